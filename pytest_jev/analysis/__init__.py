@@ -1,0 +1,1 @@
+"""From many outcomes to figures and verdicts."""

@@ -1,0 +1,1 @@
+"""The jev-routing command, one file per subcommand."""

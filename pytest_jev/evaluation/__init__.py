@@ -1,0 +1,1 @@
+"""From settings to parts, and from a suite to its results."""

@@ -1,0 +1,1 @@
+"""From logs, tables and servers to case files and catalogs."""

@@ -1,0 +1,1 @@
+"""Experiments with the agent's own chat model."""

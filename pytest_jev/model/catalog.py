@@ -1,0 +1,79 @@
+"""The tools that a router chooses among."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+NO_TOOL = "no_tool"
+
+ToolKind = Literal["tool", "mcp", "skill"]
+
+
+@dataclass(frozen=True, slots=True)
+class Tool:
+    """A tool, MCP tool or skill. A router is sent its name, description and examples."""
+
+    name: str
+    description: str = ""
+    parameters: Mapping[str, Any] | None = field(default=None, hash=False)
+    kind: ToolKind = "tool"
+    server: str | None = None
+    examples: tuple[str, ...] = ()
+    priority: float | None = None
+
+
+@dataclass(frozen=True)
+class Catalog:
+    """Tools in the order in which they are offered. Iterate for tools; `in` takes a name."""
+
+    tools: tuple[Tool, ...]
+    name: str = field(default="", compare=False)
+    source: str = field(default="", compare=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "tools", tuple(self.tools))
+
+    def __iter__(self) -> Iterator[Tool]:
+        return iter(self.tools)
+
+    def __len__(self) -> int:
+        return len(self.tools)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._by_name
+
+    def __getitem__(self, name: str) -> Tool:
+        return self._by_name[name]
+
+    def __hash__(self) -> int:
+        return hash(self._digest)
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(self._by_name)
+
+    @cached_property
+    def _by_name(self) -> dict[str, Tool]:
+        return {tool.name: tool for tool in self.tools}
+
+    @cached_property
+    def _digest(self) -> str:
+        sent = [(tool.name, tool.description, tool.examples) for tool in self.tools]
+        return hashlib.sha256(json.dumps(sent).encode()).hexdigest()[:12]
+
+
+def digest_of(catalog: Catalog) -> str:
+    """A short name for what a router is sent of this catalog."""
+    return catalog._digest
+
+
+def function_definition(tool: Tool) -> dict[str, Any]:
+    """The tool as a chat model is given it."""
+    parameters = tool.parameters or {"type": "object", "properties": {}}
+    return {
+        "type": "function",
+        "function": {"name": tool.name, "description": tool.description, "parameters": parameters},
+    }

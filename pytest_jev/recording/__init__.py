@@ -1,0 +1,1 @@
+"""Cassettes, and what it takes to fill them safely."""

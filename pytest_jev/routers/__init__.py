@@ -1,0 +1,1 @@
+"""Routers: callables from a state and a catalog to a decision."""
