@@ -1,7 +1,7 @@
 """What an agent did, step by step."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from pytest_jev.model.catalog import Catalog
@@ -46,7 +46,6 @@ class Step:
     group: str | None = None
     must: bool = False
     skip: str | None = None
-    line: int | None = field(default=None, compare=False, repr=False)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

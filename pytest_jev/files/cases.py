@@ -1,0 +1,203 @@
+"""Case files: one recorded run, or a list of independent cases."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import asdict, fields
+from typing import Annotated, Any, NotRequired
+
+from pydantic import Field, TypeAdapter, with_config
+from typing_extensions import TypedDict
+
+from pytest_jev.errors import FileProblems, Problem, bad_file
+from pytest_jev.files.catalogs import read_tools, tool_entries
+from pytest_jev.files.limits import MAX_YAML_BYTES
+from pytest_jev.files.strict_yaml import Document, as_json, dump_yaml, is_null, parse_yaml
+from pytest_jev.files.text import read_text
+from pytest_jev.files.validation import CLOSED, Name, NonNegative, Share, require_version, validated
+from pytest_jev.model.catalog import Catalog
+from pytest_jev.model.run import Call, Health, Run, Step
+
+CASE_SUFFIXES = (".yaml", ".yml")
+_VERSION = 1
+
+
+@with_config(CLOSED)
+class CallShape(TypedDict):
+    tool: Name
+    args: NotRequired[Any]
+    result: NotRequired[str]
+    ok: NotRequired[bool]
+
+
+@with_config(CLOSED)
+class HealthShape(TypedDict, total=False):
+    up: bool
+    p95_ms: NonNegative
+    success_rate: Share
+    load: Share
+
+
+@with_config(CLOSED)
+class StepShape(TypedDict, total=False):
+    id: Name
+    user: str
+    text: str
+    calls: list[CallShape]
+    expect: tuple[Name, ...]
+    chain: Annotated[tuple[Name, ...], Field(min_length=1)]
+    state: Any
+    catalog: Name
+    tools: list[Any]
+    health: dict[str, HealthShape]
+    max_latency_ms: NonNegative
+    tags: tuple[Name, ...]
+    group: Name
+    must: bool
+    skip: Name
+
+
+@with_config(CLOSED)
+class CaseFileShape(TypedDict, total=False):
+    version: Annotated[int, Field(ge=1, le=_VERSION)]
+    agent: Name
+    catalog: Name
+    group: Name
+    context: str
+    tags: tuple[Name, ...]
+    steps: list[StepShape]
+    cases: list[StepShape]
+
+
+_CASE_FILE = TypeAdapter(CaseFileShape)
+_NAME_LISTS = ("expect", "chain", "tags")
+
+
+def load_cases(path: str | os.PathLike[str]) -> Run:
+    """Read a case file. Raises a RoutingError that lists every problem with its line."""
+    document = parse_yaml(read_text(path, MAX_YAML_BYTES), path)
+    require_version(document.data, _VERSION, path)
+    if document.data is None:
+        raise bad_file(path, 1, "is empty; add `steps:` or `cases:`, or delete the file")
+    shape: dict[str, Any] = dict(validated(_CASE_FILE, _tidied_file(document.data), path, document.line))
+    if ("steps" in shape) == ("cases" in shape):
+        raise bad_file(path, 1, "needs either `steps:` (one run) or `cases:` (independent requests)")
+    key = "cases" if "cases" in shape else "steps"
+    entries = shape.pop(key)
+    shape.pop("version", None)
+    steps, problems, ids = [], [], set()
+    for index, entry in enumerate(entries):
+        entry.setdefault("id", str(index + 1))
+        faults = list(_faults(entry, key == "cases", "catalog" in shape, ids))
+        problems += [Problem(path, document.line(key, index), fault) for fault in faults]
+        ids.add(entry["id"])
+        try:
+            steps.append(_step(entry, path, document, (key, index)))
+        except FileProblems as error:
+            problems += error.problems
+    if problems:
+        raise FileProblems(problems)
+    return Run(steps=tuple(steps), independent=key == "cases", **shape)
+
+
+def line_of_step(path: str | os.PathLike[str], run: Run) -> list[int | None]:
+    """Each step's line. Found by reading the file again, since only messages need it."""
+    document = parse_yaml(read_text(path, MAX_YAML_BYTES), path)
+    return [document.line("cases" if run.independent else "steps", index) for index in range(len(run.steps))]
+
+
+def _tidied(entry: Any) -> Any:
+    """A key without a value is absent, and a lone name is a list of one."""
+    if type(entry) is not dict:
+        return entry
+    return {
+        key: [value] if key in _NAME_LISTS and isinstance(value, str) else value
+        for key, value in entry.items()
+        if type(value) is str or key == "tool" or not is_null(value)
+    }
+
+
+def _tidied_file(data: Any) -> Any:
+    data = _tidied(data)
+    for key in ("steps", "cases"):
+        if type(data) is dict and type(data.get(key)) is list:
+            data[key] = [_tidied_step(step) for step in data[key]]
+    return data
+
+
+def _tidied_step(step: Any) -> Any:
+    step = _tidied(step)
+    if type(step) is not dict:
+        return step
+    if type(step.get("calls")) is list:
+        step["calls"] = [_tidied(call) for call in step["calls"]]
+    if type(step.get("health")) is dict:
+        step["health"] = {name: _tidied(health) for name, health in step["health"].items()}
+    if "skip" in step and as_json(step["skip"]) is False:
+        del step["skip"]
+    return step
+
+
+def _faults(entry: dict[str, Any], independent: bool, has_catalog: bool, ids: set[str]) -> Iterator[str]:
+    if entry["id"] in ids:
+        yield f"the id {entry['id']!r} is used twice; give each step its own"
+    if "catalog" in entry and "tools" in entry:
+        yield "has both `catalog` and `tools`; keep one"
+    if not independent and "group" in entry:
+        yield "the steps of a run share one group; move `group` to the top of the file"
+    if "skip" in entry:
+        return
+    if not (has_catalog or "catalog" in entry or "tools" in entry):
+        yield "has no catalog; add `catalog: NAME` at the top of the file"
+    if independent and not entry.keys() & {"expect", "calls", "chain"}:
+        yield 'has no label; add `expect: [TOOL]`, or `expect: []` for "no tool"'
+    if independent and not entry.keys() & {"user", "state"}:
+        yield "has no request; add `user:`"
+
+
+def _step(
+    entry: dict[str, Any], path: str | os.PathLike[str], document: Document, location: tuple[str, int]
+) -> Step:
+    if "calls" in entry:
+        entry["calls"] = tuple(
+            [Call(c["tool"], as_json(c.get("args")), c.get("result"), c.get("ok")) for c in entry["calls"]]
+        )
+    if "state" in entry:
+        state = entry["state"]
+        entry["state"] = str(state) if isinstance(state, str) else as_json(state)
+    if "health" in entry:
+        entry["health"] = {name: Health(**health) for name, health in entry["health"].items()}
+    if "tools" in entry:
+        tools = read_tools(entry["tools"], path, document.line, (*location, "tools"))
+        entry["tools"] = Catalog(tools, "inline", "case files")
+    return Step(**entry)
+
+
+def dump_cases(run: Run) -> str:
+    head = {key: getattr(run, key) for key in ("agent", "catalog", "group", "context")} | {
+        "tags": run.tags or None
+    }
+    steps = [_step_entry(step, run.independent) for step in run.steps]
+    return dump_yaml({"version": _VERSION, **_present(head), "cases" if run.independent else "steps": steps})
+
+
+def _step_entry(step: Step, independent: bool) -> dict[str, Any]:
+    blank = Step()
+    entry = {
+        field.name: value
+        for field in fields(Step)
+        if (value := getattr(step, field.name)) != getattr(blank, field.name)
+    }
+    if step.calls or (independent and step.expect is None and not step.chain):
+        entry["calls"] = [
+            _present({"tool": call.tool, "args": call.args, "result": call.result, "ok": call.ok})
+            for call in step.calls
+        ]
+    if step.tools is not None:
+        entry["tools"] = tool_entries(step.tools)
+    if step.health is not None:
+        entry["health"] = {name: _present(asdict(health)) for name, health in step.health.items()}
+    return entry
+
+
+def _present(values: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if value is not None}

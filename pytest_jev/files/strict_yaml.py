@@ -1,0 +1,202 @@
+"""YAML that keeps what was typed, knows its lines, and refuses duplicates and bombs."""
+
+import json
+import math
+import os
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import yaml
+
+from pytest_jev.errors import bad_file
+from pytest_jev.files.limits import MAX_DEPTH, MAX_YAML_BYTES, MAX_YAML_VALUES
+from pytest_jev.files.text import refuse_conflict, too_deep
+
+_LITERAL = re.compile(
+    r"null|true|false|Null|True|False|NULL|TRUE|FALSE|~|-?(?:0|[1-9][0-9]{0,99})(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?"
+)
+_LITERAL_STARTS = frozenset("ntfNTF~-0123456789")
+_MERGE_KEY = "<<"
+
+
+class Unquoted(str):
+    """Text typed without quotes that JSON would read as a number, a boolean or null."""
+
+    __slots__ = ()
+
+
+def is_null(value: object) -> bool:
+    return value is None or (type(value) is Unquoted and value.lower() in ("null", "~"))
+
+
+def as_json(value: Any) -> Any:
+    """Read unquoted literals as JSON does, for the places where any value may stand."""
+    kind = type(value)
+    if kind is Unquoted:
+        literal = None if value == "~" else json.loads(value.lower())
+        return str(value) if isinstance(literal, float) and math.isinf(literal) else literal
+    if kind is dict:
+        return {key: item if type(item) is str else as_json(item) for key, item in value.items()}
+    if kind is list:
+        return [as_json(item) for item in value]
+    return value
+
+
+@dataclass(frozen=True)
+class Document:
+    """Dicts, lists, text and None, with a way back to their lines."""
+
+    data: Any
+    text: str
+
+    def line(self, *location: str | int) -> int | None:
+        """The line of the value at this path of keys and indexes, or of the nearest one above it."""
+        node = self.__dict__.get("_root")
+        if node is None:
+            # Only problems need lines, so a clean file never pays for them.
+            try:
+                node = self.__dict__["_root"] = yaml.compose(self.text, yaml.CBaseLoader)
+            except (yaml.YAMLError, RecursionError):
+                return None
+        line = node.start_mark.line if node else 0
+        for part in location:
+            if isinstance(node, yaml.SequenceNode) and isinstance(part, int) and part < len(node.value):
+                node = node.value[part]
+                line = node.start_mark.line
+            elif isinstance(node, yaml.MappingNode):
+                for key, value in node.value:
+                    if key.value == part:
+                        node, line = value, key.start_mark.line
+                        break
+        return int(line) + 1
+
+
+def parse_yaml(text: str, path: str | os.PathLike[str]) -> Document:
+    try:
+        return Document(_Builder(text, path).document(), text)
+    except yaml.MarkedYAMLError as error:
+        refuse_conflict(text, path)
+        mark = error.problem_mark or error.context_mark
+        remedy = "check the indentation, and put text that holds ': ' or starts with a symbol in quotes"
+        line = mark.line + 1 if mark else None
+        raise bad_file(path, line, f"is not valid YAML ({error.problem}); {remedy}") from None
+    except yaml.reader.ReaderError as error:
+        line = text.encode().count(b"\n", 0, error.position) + 1
+        raise bad_file(path, line, "holds a control character; remove it or write it as an escape") from None
+
+
+class _Builder:
+    """Builds values straight from the C parser's events, at a fraction of a loader's cost."""
+
+    def __init__(self, text: str, path: str | os.PathLike[str]) -> None:
+        self._next: Any = yaml.CBaseLoader(text).get_event
+        self._path = path
+        self._anchors: dict[str, Any] = {}
+        self._values = 0
+        self._characters = len(text)
+
+    def document(self) -> Any:
+        self._next()
+        if type(self._next()) is yaml.StreamEndEvent:
+            return None
+        data = self._value(self._next(), 0)
+        self._next()
+        if (
+            type(self._next()) is not yaml.StreamEndEvent
+            and self._value(event := self._next(), 0) is not None
+        ):
+            raise self._problem(event, "holds a second YAML document; give it a file of its own")
+        return data
+
+    def _value(self, event: Any, depth: int) -> Any:
+        kind = type(event)
+        value: Any
+        if kind is yaml.ScalarEvent:
+            value = event.value
+            if event.implicit[0] and not event.style:
+                if not value:
+                    value = None
+                elif value[0] in _LITERAL_STARTS and _LITERAL.fullmatch(value):
+                    value = Unquoted(value)
+        elif depth >= MAX_DEPTH:
+            raise self._problem(event, too_deep())
+        elif kind is yaml.MappingStartEvent:
+            value = self._mapping(depth + 1)
+        elif kind is yaml.SequenceStartEvent:
+            value = []
+            while type(item := self._next()) is not yaml.SequenceEndEvent:
+                value.append(self._value(item, depth + 1))
+                self._count(item)
+        else:
+            return self._alias(event, depth)
+        if event.anchor is not None:
+            self._anchors[event.anchor] = value
+        return value
+
+    def _mapping(self, depth: int) -> dict[str, Any]:
+        mapping: dict[str, Any] = {}
+        merged: dict[str, Any] = {}
+        while type(event := self._next()) is not yaml.MappingEndEvent:
+            if type(event) is not yaml.ScalarEvent:
+                raise self._problem(event, "has a key that is not text; put text with braces in quotes")
+            key = event.value
+            if key in mapping:
+                raise self._problem(event, f"has the key {key!r} twice; remove one")
+            value = self._value(self._next(), depth)
+            if key != _MERGE_KEY or event.style:
+                mapping[key] = value
+                continue
+            for source in value if isinstance(value, list) else [value]:
+                if not isinstance(source, dict):
+                    raise self._problem(event, "merges something that is not a mapping; point << at one")
+                merged = source | merged
+        return merged | mapping if merged else mapping
+
+    def _alias(self, event: Any, depth: int) -> Any:
+        if event.anchor not in self._anchors:
+            raise self._problem(
+                event, f"uses *{event.anchor} before its anchor; put it in quotes if it is text"
+            )
+        pending = [(self._anchors[event.anchor], depth)]
+        while pending:
+            value, level = pending.pop()
+            self._count(event, len(value) if isinstance(value, str) else 0)
+            if isinstance(value, dict | list):
+                if level >= MAX_DEPTH:
+                    raise self._problem(event, too_deep())
+                children = [*value, *value.values()] if isinstance(value, dict) else value
+                pending += [(child, level + 1) for child in children]
+        return self._anchors[event.anchor]
+
+    def _count(self, event: Any, characters: int = 0) -> None:
+        self._values += 1
+        self._characters += characters
+        if self._values > MAX_YAML_VALUES or self._characters > MAX_YAML_BYTES:
+            limit = f"{MAX_YAML_VALUES:,} values or {MAX_YAML_BYTES:,} characters"
+            raise self._problem(event, f"expands past the limit of {limit}; split it or use fewer aliases")
+
+    def _problem(self, event: Any, message: str) -> Exception:
+        return bad_file(self._path, event.start_mark.line + 1, message)
+
+
+class _Dumper(yaml.CSafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
+def _represent_text(dumper: Any, text: str) -> Any:
+    # A log may hold half of a surrogate pair, which UTF-8 cannot.
+    text = str(text).encode("utf-8", "replace").decode()
+    style = "|" if "\n" in text else None
+    if _LITERAL.fullmatch(text) or text == _MERGE_KEY or re.search("[\r\x85\u2028\u2029\ufeff]", text):
+        style = '"'
+    return dumper.represent_scalar("tag:yaml.org,2002:str", text, style=style)
+
+
+_Dumper.add_multi_representer(str, _represent_text)
+_Dumper.add_representer(str, _represent_text)
+
+
+def dump_yaml(data: Any) -> str:
+    return yaml.dump(data, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=110)

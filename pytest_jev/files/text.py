@@ -1,0 +1,105 @@
+"""Text in and out of files: bounded reads, atomic writes, safe names."""
+
+import hashlib
+import json
+import os
+import re
+import uuid
+from pathlib import Path
+from typing import Any
+
+from pytest_jev.errors import bad_file
+from pytest_jev.files.limits import MAX_DEPTH, MAX_FILE_BYTES, MEGABYTE
+
+CONFLICT_MARKER = re.compile(r"^(?:<{7}|>{7})(?: |\r?$)", re.MULTILINE)
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_LONGEST_NAME = 60
+
+
+def read_text(path: str | os.PathLike[str], limit: int = MAX_FILE_BYTES) -> str:
+    try:
+        with open(path, "rb") as file:
+            size = os.fstat(file.fileno()).st_size
+            # A pipe reports no size.
+            data = b"" if size > limit else file.read((size or limit) + 1)
+        if max(size, len(data)) > limit:
+            raise bad_file(path, None, f"is over the limit of {limit // MEGABYTE} MB; split it")
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise bad_file(path, line, "is not UTF-8 text; save it as UTF-8") from None
+    except OSError as error:
+        raise bad_file(path, None, f"cannot be read: {error.strerror}; check the path") from None
+
+
+def parse_json(text: str, path: str | os.PathLike[str], line: int | None = None) -> Any:
+    """`line` is where the text stands in the file, when it is only one line of it."""
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        refuse_conflict(text, path)
+        message = f"is not valid JSON ({error.msg}); mend it or restore it" if text.strip() else "is empty"
+        raise bad_file(path, line or error.lineno, message) from None
+    except RecursionError:
+        raise bad_file(path, line, too_deep()) from None
+    except ValueError:
+        raise bad_file(path, line, "holds a number that is too long; put it in quotes") from None
+
+
+def too_deep() -> str:
+    return f"is nested deeper than the limit of {MAX_DEPTH} levels; flatten it"
+
+
+def is_too_deep(value: Any) -> bool:
+    level = [value]
+    for _ in range(MAX_DEPTH + 1):
+        level = [
+            child
+            for parent in level
+            if isinstance(parent, dict | list | tuple)
+            for child in (parent.values() if isinstance(parent, dict) else parent)
+        ]
+        if not level:
+            return False
+    return True
+
+
+def refuse_conflict(text: str, path: str | os.PathLike[str]) -> None:
+    if marker := CONFLICT_MARKER.search(text):
+        line = text.count("\n", 0, marker.start()) + 1
+        raise bad_file(path, line, "holds an unresolved merge conflict; resolve it or keep one side")
+
+
+def write_text(path: Path, text: str) -> bool:
+    """Replace the file in one move, so that a failure leaves the old one. False if it was the same."""
+    data = text.encode("utf-8", "backslashreplace")
+    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        if path.is_file() and path.read_bytes().replace(b"\r\n", b"\n") == data:
+            return False
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            draft.write_bytes(data)
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise cannot_write(path, error) from None
+    return True
+
+
+def cannot_write(path: Path, error: OSError) -> Exception:
+    return bad_file(path, None, f"cannot be written: {error.strerror}; check free space and permissions")
+
+
+def safe_name(text: str) -> str:
+    """A file stem for any text. Texts that differ, if only in letter case, get different stems."""
+    stem = re.sub(r"[^a-z0-9_-]+", "-", text.lower()).strip("-")[:_LONGEST_NAME]
+    if stem and stem == text:
+        return stem
+    return f"{stem or 'run'}-{hashlib.sha256(text.encode('utf-8', 'backslashreplace')).hexdigest()[:10]}"
+
+
+def printable(text: str) -> str:
+    """The text with the characters that a terminal would obey spelled out."""
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
