@@ -99,10 +99,10 @@ def load_cases(path: str | os.PathLike[str]) -> Run:
     return Run(steps=tuple(steps), independent=key == "cases", **shape)
 
 
-def line_of_step(path: str | os.PathLike[str], run: Run) -> list[int | None]:
-    """Each step's line. Found by reading the file again, since only messages need it."""
-    document = parse_yaml(read_text(path, MAX_YAML_BYTES), path)
-    return [document.line("cases" if run.independent else "steps", index) for index in range(len(run.steps))]
+def line_of_step(path: str | os.PathLike[str], run: Run, index: int | None, key: str) -> int | None:
+    """The line of a step's key or, without an index, the file's own. Reads the file again."""
+    step = () if index is None else ("cases" if run.independent else "steps", index)
+    return parse_yaml(read_text(path, MAX_YAML_BYTES), path).line(*step, key)
 
 
 def _tidied(entry: Any) -> Any:

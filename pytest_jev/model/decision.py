@@ -41,6 +41,8 @@ class Decision:
     model: str | None = None
     latency_ms: float | None = None
     cost_usd: float | None = None
+    shortlist: tuple[str, ...] | None = None
+    unavailable: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
 
 

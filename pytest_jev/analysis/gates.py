@@ -1,0 +1,161 @@
+"""The one place where a threshold is judged."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import Protocol
+
+from pytest_jev.analysis.metrics import RATES, View, figure
+from pytest_jev.model.results import DRAFT_TAG, Figure, GateResult, Half, Outcome, Verdict
+from pytest_jev.stats.power import steps_for_bound
+
+
+class Labelled(Protocol):
+    """A step as it stands on disk, whether or not it ran."""
+
+    @property
+    def id(self) -> str: ...
+    @property
+    def agent(self) -> str | None: ...
+    @property
+    def tags(self) -> tuple[str, ...]: ...
+    @property
+    def split(self) -> Half | None: ...
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gate:
+    name: str
+    metric: str
+    min: float | None = None
+    max: float | None = None
+    interval: str = "wilson"
+    agent: str | None = None
+    tag: str | None = None
+    split: Half | None = None
+
+    def covers(self, step: Labelled) -> bool:
+        return (
+            (self.agent is None or fnmatchcase(step.agent or "", self.agent))
+            and (self.tag is None or self.tag in step.tags)
+            and (self.split is None or self.split == step.split)
+            and (DRAFT_TAG not in step.tags or self.tag == DRAFT_TAG)
+        )
+
+
+def judge(gate: Gate, suite: Sequence[Labelled], outcomes: Mapping[str, Outcome], view: View) -> GateResult:
+    """`suite` is every step that could have run, and `outcomes` those that did."""
+    wanted = [step.id for step in suite if gate.covers(step)]
+    steps = [outcomes[step_id] for step_id in wanted if step_id in outcomes]
+    measured = warning = None
+    if not wanted:
+        hint = (
+            "run `jev-routing split`, or check its filters"
+            if gate.split
+            else "check its filters and the cases"
+        )
+        verdict, reason = _fail(f"it has no steps; {hint}")
+    elif unsettled := incomplete(len(wanted), steps):
+        verdict, reason = unsettled
+    else:
+        measured = figure(gate.metric, steps, view)
+        verdict, reason = _against_limits(gate, measured, steps, view)
+        if verdict == "pass" and gate.metric in RATES and gate.interval == "wilson":
+            warning = _clustered_warning(gate, measured)
+    return GateResult(
+        name=gate.name,
+        verdict=verdict,
+        reason=reason,
+        metric=gate.metric,
+        interval=gate.interval if gate.metric in RATES else None,
+        min=gate.min,
+        max=gate.max,
+        figure=measured,
+        warning=warning,
+    )
+
+
+def incomplete(wanted: int, steps: Sequence[Outcome]) -> tuple[Verdict, str] | None:
+    """The verdict on a gate that lacks some of its steps."""
+    if unmeasured := sum(step.error is not None for step in steps):
+        return _fail(f"{unmeasured} of its {wanted} steps were not measured")
+    if len(steps) < wanted:
+        return "skip", f"only {len(steps)} of its {wanted} steps ran, and a partial run never passes a gate"
+    return None
+
+
+def _fail(reason: str) -> tuple[Verdict, str]:
+    return "fail", reason
+
+
+def _against_limits(
+    gate: Gate, measured: Figure, steps: Sequence[Outcome], view: View
+) -> tuple[Verdict, str]:
+    if gate.metric not in RATES:
+        if unknown := sum(step.fallback is None for step in steps if not figure(gate.metric, [step], view).n):
+            return _fail(f"{gate.metric} is unknown for {unknown} of its {len(steps)} steps")
+        if measured.value is None:
+            return _fail(f"{gate.metric} is unknown")
+        return _compare(gate, (gate.metric, measured.value), (gate.metric, measured.value))
+    if measured.value is None:
+        return _fail(f"it has no steps that {gate.metric} counts")
+    low, high, kind = measured.low, measured.high, ""
+    if gate.interval == "clustered":
+        low, high, kind = measured.clustered_low, measured.clustered_high, "clustered "
+    if low is None or high is None:
+        return _fail("a clustered interval needs at least two runs or groups; add more")
+    verdict, reason = _compare(gate, (f"{kind}lower bound", low), (f"{kind}upper bound", high))
+    if verdict == "fail":
+        return _fail(f"{reason} ({measured.hits}/{measured.n}); {_advice(gate, measured, low, high)}")
+    if gate.metric.startswith("coverage"):
+        restricted = figure("restriction", steps, view)
+        if 2 * (restricted.hits or 0) < restricted.n:
+            return _fail(
+                f"{reason}, but the {view.policy} menu restricts only {restricted.hits} of {restricted.n} steps; "
+                "the full catalog always covers, so at least half must be restricted"
+            )
+    return verdict, reason
+
+
+def _compare(gate: Gate, low: tuple[str, float], high: tuple[str, float]) -> tuple[Verdict, str]:
+    checks = []
+    if gate.min is not None:
+        held = low[1] >= gate.min
+        checks.append((held, f"{low[0]} {_beside(low[1], gate.min)} {'>=' if held else '<'} {gate.min:g}"))
+    if gate.max is not None:
+        held = high[1] <= gate.max
+        checks.append((held, f"{high[0]} {_beside(high[1], gate.max)} {'<=' if held else '>'} {gate.max:g}"))
+    failed = [words for held, words in checks if not held]
+    return _fail(" and ".join(failed)) if failed else ("pass", " and ".join(words for _, words in checks))
+
+
+def _beside(value: float, limit: float) -> str:
+    """With enough digits that rounding never makes the value look equal to its limit."""
+    texts = [f"{value:.{digits}{'f' if value >= 0.01 else 'g'}}" for digits in range(3, 12)]
+    return next((text for text in texts if float(text) != limit), texts[0])
+
+
+def _advice(gate: Gate, measured: Figure, low: float, high: float) -> str:
+    """Whether more data could pass the gate. An upper limit is a lower one on the opposite rate."""
+    observed = measured.value or 0.0
+    bound, target = low, gate.min or 0.0
+    if low >= target:
+        observed, bound, target = 1 - observed, 1 - high, 1 - (gate.max or 0.0)
+    if target >= 1:
+        return "no amount of data brings a bound all the way to 0 or 1: loosen the limit"
+    needed = steps_for_bound(observed, target) if observed > target else None
+    if needed is None:
+        return "at this rate more data cannot pass it, only a better router can"
+    if gate.interval == "clustered":
+        # Clustering makes the suite worth the number of independent steps that would give its bound.
+        worth = steps_for_bound(observed, bound) if 0 < bound < observed else None
+        needed = round(needed * measured.n / min(worth or 1, measured.n))
+    return f"at this rate about {max(needed, measured.n + 1):,} steps would pass it"
+
+
+def _clustered_warning(gate: Gate, measured: Figure) -> str | None:
+    low, high = measured.clustered_low, measured.clustered_high
+    if low is None or high is None:
+        return "it passes only on the plain bound: all its steps are of one run, so none is clustered"
+    verdict, reason = _compare(gate, ("clustered lower bound", low), ("clustered upper bound", high))
+    return f"it passes only on the plain bound: {reason}" if verdict == "fail" else None

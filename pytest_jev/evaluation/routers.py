@@ -1,0 +1,150 @@
+"""From router and state tables to the callables that they describe."""
+
+import os
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from pytest_jev.errors import SettingsError
+from pytest_jev.evaluation.suite import Case, Suite, load_suite
+from pytest_jev.files.objects import import_object
+from pytest_jev.model.decision import Router, State
+from pytest_jev.model.results import DRAFT_TAG
+from pytest_jev.model.run import Run
+from pytest_jev.routers import lexical
+from pytest_jev.routers.baselines import Example, fit_most_frequent, repeat_last
+from pytest_jev.routers.chat import ChatRouter
+from pytest_jev.routers.decisions import DecisionsRouter
+from pytest_jev.routers.local import local_endpoint
+from pytest_jev.routers.python import PythonRouter
+from pytest_jev.routers.wire import Endpoint
+from pytest_jev.settings import routers as tables
+from pytest_jev.settings.load import Settings, load_settings
+from pytest_jev.states import StateBuilder, states_of
+
+_FOLDS = 5
+_FITTED = (tables.MostFrequentTable,)
+
+
+def load_router(name: str | None = None, root: str | os.PathLike[str] | None = None) -> Router:
+    """A configured router, live, to call as router(state, catalog). By default the one the settings name."""
+    return Routers(load_settings(root).using(router=name)).whole()
+
+
+def load_state(
+    name: str | None = None, root: str | os.PathLike[str] | None = None
+) -> Callable[[Run, str | None], State]:
+    """A configured state builder, to call with the run so far and the user's new message, if any."""
+    return state_builder(load_settings(root).using(state=name))
+
+
+def state_builder(settings: Settings) -> StateBuilder:
+    table = settings.states[settings.state]
+    if table.call:
+        return StateBuilder(custom=_function(table.call, settings))
+    return StateBuilder(**{name: value for name, value in table if name != "call"})
+
+
+def chat_router(settings: Settings, name: str) -> ChatRouter:
+    table = settings.using(router=name).routers[name]
+    if not isinstance(table, tables.ChatTable):
+        raise SettingsError(f'the router {name!r} is not a chat model; name one with kind = "chat"')
+    prices = (table.usd_per_million_input, table.usd_per_million_output)
+    return ChatRouter(
+        Endpoint(table.url, table.key_env or None, *prices, table.timeout_s), table.model, table.prompt
+    )
+
+
+def is_recorded(settings: Settings, name: str) -> bool:
+    """Whether this router, or one that it calls, goes through cassettes."""
+    return any(
+        isinstance(table, tables.ServiceTable | tables.LocalTable) or getattr(table, "record", False)
+        for table in _tables_under(settings, name)
+    )
+
+
+def _tables_under(settings: Settings, name: str) -> Iterator[tables.RouterTable]:
+    yield settings.routers[name]
+    for inner in settings.routers[name].inner_routers():
+        yield from _tables_under(settings, inner)
+
+
+def _function(reference: str, settings: Settings) -> Callable[..., Any]:
+    function: Callable[..., Any] = import_object(reference, settings.root)
+    if not callable(function):
+        raise SettingsError(f"{reference} is not a function; point `call` at one")
+    return function
+
+
+class Routers:
+    """Builds the settings' router. One that learns is never asked about a group that it learnt from."""
+
+    def __init__(self, settings: Settings, suite: Suite | None = None) -> None:
+        self._settings = settings
+        self._suite = suite
+        self._built: dict[tuple[str, int | None], Router] = {}
+        self._learning = {
+            name
+            for name in settings.routers
+            if any(isinstance(table, _FITTED) for table in _tables_under(settings, name))
+        }
+
+    def whole(self) -> Router:
+        """Fitted, where it learns, on all of the tune half."""
+        return self._router(self._settings.router, None)
+
+    def for_case(self, case: Case) -> Router:
+        name = self._settings.router
+        return self._router(name, _fold_of(case) if name in self._learning else None)
+
+    def _router(self, name: str, held_out: int | None) -> Router:
+        key = (name, held_out if name in self._learning else None)
+        if key not in self._built:
+            self._built[key] = self._build(*key)
+        return self._built[key]
+
+    def _build(self, name: str, held_out: int | None) -> Router:
+        settings = self._settings
+        match table := settings.routers[name]:
+            case tables.LocalTable():
+                return DecisionsRouter(local_endpoint(table.no_tool_name), lexical.MODEL, *_wording(table))
+            case tables.DecisionsTable():
+                endpoint = Endpoint(
+                    table.url, table.key_env or None, table.usd_per_million_input, 0, table.timeout_s
+                )
+                return DecisionsRouter(endpoint, table.model, *_wording(table))
+            case tables.ChatTable():
+                return chat_router(settings, name)
+            case tables.PythonTable() if table.record:
+                from pytest_jev.recording.own_client import OwnClientRouter, stand_in_keys
+
+                # A module that makes its client on import needs a key by then.
+                with stand_in_keys(table.key_env):
+                    router = PythonRouter(_function(table.call, settings))
+                return OwnClientRouter(router, table.key_env, table.usd_per_million_input)
+            case tables.PythonTable():
+                return PythonRouter(_function(table.call, settings))
+            case tables.MostFrequentTable():
+                return fit_most_frequent(self._examples(held_out))
+            case _:
+                return repeat_last
+
+    def _examples(self, held_out: int | None) -> Sequence[Example]:
+        self._suite = self._suite or load_suite(self._settings)
+        builder = state_builder(self._settings)
+        return [
+            Example(state, case.expected)
+            for cases in self._suite.files.values()
+            if cases
+            for case, state in zip(cases, states_of(cases[0].run, builder), strict=True)
+            if case.skip is None and DRAFT_TAG not in case.tags and _fold_of(case) not in (None, held_out)
+        ]
+
+
+def _fold_of(case: Case) -> int | None:
+    """None for a group that nothing learns from. Until a split is frozen, every group counts as tune."""
+    return zlib.crc32(case.group.encode()) % _FOLDS if case.split in (None, "tune") else None
+
+
+def _wording(table: tables.QuestionTable) -> tuple[str, str, str]:
+    return table.question, table.no_tool_name, table.no_tool_description

@@ -1,0 +1,43 @@
+"""cases/split.json: which groups are for tuning and which for validation."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Literal
+
+from pydantic import TypeAdapter, with_config
+from typing_extensions import TypedDict
+
+from pytest_jev.errors import bad_file
+from pytest_jev.files.strict_yaml import Document
+from pytest_jev.files.text import parse_json, read_text
+from pytest_jev.files.validation import CLOSED, require_version, validated
+from pytest_jev.model.results import Half
+
+
+@with_config(CLOSED)
+class _SplitShape(TypedDict):
+    version: Literal[1]
+    tune: list[str]
+    validation: list[str]
+
+
+def load_split(path: Path) -> dict[str, Half] | None:
+    """Each assigned group's half, or None when no split has been frozen."""
+    if not path.exists():
+        return None
+    text = read_text(path)
+    document = Document(parse_json(text, path), text)
+    require_version(document.data, 1, path)
+    shape = validated(TypeAdapter(_SplitShape), document.data, path, document.line)
+    halves: dict[str, Half] = dict.fromkeys(shape["tune"], "tune")
+    for index, group in enumerate(shape["validation"]):
+        if halves.get(group) == "tune":
+            raise bad_file(path, document.line("validation", index), f"{group!r} is in both halves; keep one")
+        halves[group] = "validation"
+    return halves
+
+
+def dump_split(halves: Mapping[str, Half]) -> str:
+    groups = {half: sorted(g for g in halves if halves[g] == half) for half in ("tune", "validation")}
+    return json.dumps({"version": 1, **groups}, indent=1) + "\n"

@@ -1,0 +1,57 @@
+"""The git-ignored folder that holds the ledger, the journals and the writer's lock."""
+
+import json
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from pytest_jev.errors import InputError
+from pytest_jev.files.text import cannot_write, read_text, write_text
+
+_appending = threading.Lock()
+
+
+@contextmanager
+def sole_writer(work_dir: Path) -> Iterator[None]:
+    """Held by whatever spends money or changes cassettes. The system frees it if the process dies."""
+    import filelock
+
+    write_text(work_dir / ".gitignore", "*\n")
+    lock = filelock.FileLock(work_dir / "lock")
+    try:
+        lock.acquire(blocking=False)
+    except filelock.Timeout:
+        raise InputError("another recording is running in this project; wait for it to finish") from None
+    except OSError as error:
+        raise cannot_write(work_dir / "lock", error) from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def append_line(path: Path, line: str) -> None:
+    """Once this returns, the line survives a kill of the process."""
+    try:
+        with _appending, open(path, "a+b") as file:
+            if file.tell():
+                file.seek(-1, 2)
+            # A kill may have torn the last line.
+            file.write((b"" if file.read(1) in (b"", b"\n") else b"\n") + line.encode() + b"\n")
+    except OSError as error:
+        raise cannot_write(path, error) from None
+
+
+def read_lines(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Each whole entry with its line number. Torn ones are passed over."""
+    if not path.exists():
+        return
+    for number, line in enumerate(read_text(path, limit=2**32).split("\n"), 1):
+        try:
+            entry = json.loads(line)
+        except (ValueError, RecursionError):
+            continue
+        if isinstance(entry, dict):
+            yield number, entry

@@ -1,0 +1,38 @@
+"""Routers that cost nothing, for any other to beat."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from pytest_jev.model.catalog import Catalog
+from pytest_jev.model.decision import Decision, Router, State
+
+
+class Example(NamedTuple):
+    """A labelled step to learn from. No `tools` means that none was needed."""
+
+    state: State
+    tools: tuple[str, ...]
+
+
+Fit = Callable[[Sequence[Example]], Router]
+
+
+def repeat_last(state: State, catalog: Catalog) -> Decision:
+    return Decision(
+        state.previous_tool if state.previous_tool in catalog else None, model="repeat-last", cost_usd=0.0
+    )
+
+
+def fit_most_frequent(examples: Sequence[Example]) -> Router:
+    """Always picks the offered tool that the examples called most."""
+    counts = Counter(tool for example in examples for tool in example.tools)
+
+    def most_frequent(state: State, catalog: Catalog) -> Decision:
+        offered = {name: counts[name] for name in catalog.names if name in counts}
+        total = sum(offered.values())
+        shares = {name: count / total for name, count in offered.items()}
+        choice = max(shares, key=shares.__getitem__, default=None)
+        return Decision(choice, shares or None, model="most-frequent", cost_usd=0.0)
+
+    return most_frequent

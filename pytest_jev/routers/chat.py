@@ -1,0 +1,74 @@
+"""Any OpenAI-compatible chat model's own choice of tool."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from pytest_jev.files.text import safe_name
+from pytest_jev.model.catalog import Catalog, Tool, function_definition
+from pytest_jev.model.decision import Decision, Fallback, State
+from pytest_jev.routers.decisions import compact_json, model_of
+from pytest_jev.routers.failures import own_failure
+from pytest_jev.routers.wire import Endpoint, Reply, Request, cost_of, dig, send
+
+# Part of every recorded request.
+PROMPT = (
+    "You are the agent that the next message describes, part way through its work. "
+    "Take the next step: call the tool that it needs, or answer in words if it needs none."
+)
+_VALID_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
+
+
+@dataclass(frozen=True)
+class ChatRouter:
+    endpoint: Endpoint
+    model: str
+    prompt: str = PROMPT
+
+    def complete(self, messages: Sequence[dict[str, Any]], tools: Iterable[Tool] = ()) -> Reply:
+        """One chat completion. Tools are offered under their `wire_name`."""
+        body: dict[str, Any] = {"model": self.model, "messages": messages}
+        if definitions := [function_definition(_as_offered(tool)) for tool in tools]:
+            body["tools"] = definitions
+        return send(Request(self.endpoint, compact_json(body)))
+
+    def __call__(self, state: State, catalog: Catalog) -> Decision:
+        content = state.content if isinstance(state.content, str) else compact_json(state.content)
+        reply = self.complete(
+            [{"role": "system", "content": self.prompt}, {"role": "user", "content": content}], catalog
+        )
+        message = dig(reply.data, "choices", 0, "message")
+        calls = dig(message, "tool_calls") or []
+        offered = {wire_name(name): name for name in catalog.names}
+        called = [dig(call, "function", "name") for call in calls] if isinstance(calls, list) else [None]
+        finish = dig(reply.data, "choices", 0, "finish_reason")
+        fallback: Fallback | None = own_failure(reply)
+        if fallback is None:
+            if dig(message, "refusal") or finish == "content_filter":
+                fallback = "refusal"
+            elif not isinstance(message, dict) or not all(isinstance(name, str) for name in called):
+                fallback = "invalid_answer"
+            elif called and called[0] not in offered:
+                fallback = "unknown_choice"
+            elif not called and finish in ("length", "error"):
+                fallback = "invalid_answer"
+        chain = () if fallback else tuple(dict.fromkeys(offered[name] for name in called if name in offered))
+        return Decision(
+            chain[0] if chain else None,
+            chain=chain if len(chain) > 1 else (),
+            fallback=fallback,
+            model=model_of(reply),
+            latency_ms=reply.latency_ms,
+            cost_usd=cost_of(reply, self.endpoint),
+        )
+
+
+def wire_name(name: str) -> str:
+    """Chat APIs allow fewer names than MCP does."""
+    return name if _VALID_NAME.fullmatch(name) else safe_name(name)[-64:]
+
+
+def _as_offered(tool: Tool) -> Tool:
+    examples = "".join(f"\nExample: {example}" for example in tool.examples)
+    return replace(tool, name=wire_name(tool.name), description=tool.description + examples)

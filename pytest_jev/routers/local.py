@@ -1,0 +1,28 @@
+"""The embedded router: the lexical one, behind the Decisions wire format."""
+
+import json
+from functools import partial
+
+from pytest_jev.routers import lexical
+from pytest_jev.routers.decisions import QUESTION_ID
+from pytest_jev.routers.wire import Endpoint
+
+# A reserved domain: nothing can ever answer there.
+_URL = "http://local.invalid/v1/systemone"
+
+
+def local_endpoint(no_tool_name: str) -> Endpoint:
+    return Endpoint(_URL, usd_per_million_input=0.0, embedded=partial(_answer, no_tool_name))
+
+
+def _answer(no_tool_name: str, body: str) -> str:
+    request = json.loads(body)
+    options = request["questions"][QUESTION_ID]["criteria"]
+    choice, probabilities = lexical.choose(request["state"], options, no_tool_name)
+    chance = 1 / len(options)
+    confidence = round((probabilities[choice] - chance) / (1 - chance), 4) if chance < 1 else 1.0
+    answer = {"type": "choice", "choice": choice, "probabilities": probabilities, "confidence": confidence}
+    usage = {"input_tokens": 0, "output_tokens": 0, "cost": 0}
+    return json.dumps(
+        {"model": lexical.MODEL, "answers": {QUESTION_ID: answer}, "usage": usage}, separators=(",", ":")
+    )

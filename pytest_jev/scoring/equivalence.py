@@ -1,0 +1,67 @@
+"""When choosing one tool serves a call to another."""
+
+import hashlib
+import inspect
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from pytest_jev.model.results import STRICT
+from pytest_jev.model.run import Call
+from pytest_jev.shell.classify import classify_command
+
+Predicate = Callable[[str, Call], object]
+
+
+@dataclass(frozen=True)
+class Rule:
+    """Directional: choosing one of `chosen` serves a call to one of `called`."""
+
+    name: str
+    chosen: tuple[str, ...]
+    called: tuple[str, ...]
+    shell: str | None = None
+    argument: str = "command"
+
+    def __call__(self, chosen: str, call: Call) -> bool:
+        if chosen not in self.chosen or call.tool not in self.called:
+            return False
+        command = call.args.get(self.argument) if isinstance(call.args, dict) else call.args
+        return self.shell is None or (command is not None and classify_command(command) == self.shell)
+
+
+def serving(options: Iterable[str], label: Sequence[Call], rules: Sequence[Predicate]) -> dict[str, str]:
+    """Each option that serves some call of the label, with the first rule that says so."""
+    found = {call.tool: STRICT for call in label}
+    for rule in rules:
+        for option in options:
+            if option not in found and any(rule(option, call) for call in label):
+                found[option] = name_of(rule)
+    return found
+
+
+def name_of(rule: Predicate) -> str:
+    return str(getattr(rule, "name", None) or getattr(rule, "__name__", type(rule).__name__))
+
+
+def definitions_of(rules: Sequence[Predicate]) -> dict[str, str]:
+    """Enough to tell, from saved results, whether two runs were graded alike."""
+    definitions: dict[str, str] = {}
+    for rule in rules:
+        if isinstance(rule, Rule):
+            only = f" whose {rule.argument} is of the class {rule.shell}" if rule.shell else ""
+            text = f"{', '.join(rule.chosen)} for {', '.join(rule.called)}{only}"
+        else:
+            text = f"python {_source_digest(getattr(rule, '__code__', type(rule)))}"
+        name = name_of(rule)
+        definitions[name] = f"{definitions[name]}; {text}" if name in definitions else text
+    return definitions
+
+
+@lru_cache(maxsize=256)
+def _source_digest(code: Any) -> str:
+    try:
+        return hashlib.sha256(inspect.getsource(code).encode()).hexdigest()[:8]
+    except (OSError, TypeError):
+        return "without source"

@@ -1,0 +1,87 @@
+"""The shape of [tool.jev-routing], routers apart."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from pytest_jev.analysis.metrics import METRICS, RATES
+from pytest_jev.files.validation import Name, NonNegative, suggestion
+from pytest_jev.model.results import Half
+from pytest_jev.scoring.menus import Policy
+from pytest_jev.settings.routers import Positive, Reference, Table
+
+Count = Annotated[int, Field(ge=0, le=1_000_000)]
+Names = Annotated[list[Name], Field(min_length=1)]
+
+
+def _metric(name: str) -> str:
+    if name not in METRICS:
+        raise ValueError(f"is not a metric; {suggestion(name, METRICS, 'choose from ' + ', '.join(METRICS))}")
+    return name
+
+
+class StateTable(Table):
+    first_message: bool = True
+    recent: Count = 6
+    clip: Count = 500
+    text: bool = False
+    trail: bool = False
+    progress: bool = False
+    instructions: bool | str = False
+    call: Reference | None = None
+
+    @model_validator(mode="after")
+    def _switches_or_call(self) -> Self:
+        if self.call and len(self.model_fields_set) > 1:
+            raise ValueError("has both `call` and switches; keep one or the other")
+        return self
+
+
+class RuleTable(Table):
+    name: Name | None = None
+    chosen: Names
+    called: Names
+    shell: Literal["read", "write", "execute"] | None = None
+    argument: Name = "command"
+
+
+class GateTable(Table):
+    metric: Annotated[str, AfterValidator(_metric)]
+    min: NonNegative | None = None
+    max: NonNegative | None = None
+    interval: Literal["wilson", "clustered"] = "wilson"
+    agent: Name | None = None
+    tag: Name | None = None
+    split: Half | None = None
+    name: Name | None = None
+
+    @model_validator(mode="after")
+    def _has_a_sound_limit(self) -> Self:
+        limits = [limit for limit in (self.min, self.max) if limit is not None]
+        if not limits:
+            raise ValueError("needs `min` or `max`")
+        if self.metric in RATES and max(limits) > 1:
+            raise ValueError("limits a rate, which runs from 0 to 1; write 0.65 for 65%")
+        if limits != sorted(limits):
+            raise ValueError("has `min` above `max`; swap them")
+        if self.name == "regression":
+            raise ValueError("takes the regression gate's name; choose another")
+        return self
+
+
+class MainTable(Table):
+    router: Name = "local"
+    state: Name = "default"
+    menu: Policy = "guarded"
+    deadline_ms: Positive = 2000
+    min_tools: Count = 1
+    require_baseline: bool = False
+    total_budget_usd: NonNegative | None = None
+    cases: Name = "cases"
+    cassettes: Name = "cassettes"
+    catalogs: dict[str, Name] = {}
+    routers: dict[str, dict[str, Any]] = {}
+    states: dict[str, StateTable] = {}
+    renames: dict[str, Name] = {}
+    equivalence: list[RuleTable] = []
+    gates: list[GateTable] = []

@@ -1,0 +1,134 @@
+"""Builds what a router sees at a step, from what existed before it and nothing else."""
+
+import json
+from collections import Counter, deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from pytest_jev.model.decision import State
+from pytest_jev.model.run import Call, Run, Step
+from pytest_jev.shell.classify import classify_command
+
+_CONTEXT_CHARACTERS = 1500
+_compact_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=str).encode
+
+
+@dataclass(frozen=True, kw_only=True)
+class StateBuilder:
+    """The switches of a state. Call it with the run so far and what the user has just said."""
+
+    first_message: bool = True
+    recent: int = 6
+    clip: int = 500
+    text: bool = False
+    trail: bool = False
+    progress: bool = False
+    instructions: bool | str = False
+    custom: Callable[[Run, str | None], Any] | None = None
+
+    def __call__(self, past: Run, user: str | None = None) -> State:
+        history = _History(self, past)
+        for step in past.steps:
+            history.hear(step.user)
+            history.add(step)
+        history.hear(user)
+        return history.state(Step(user=user))
+
+
+def states_of(run: Run, builder: StateBuilder) -> Iterator[State]:
+    """The state of each step in turn, in time that grows linearly with the run."""
+    history = _History(builder, run)
+    for step in run.steps:
+        if run.independent:
+            history = _History(builder, run)
+        history.hear(step.user)
+        yield history.state(step)
+        if not run.independent:
+            history.add(step)
+
+
+class _History:
+    """What has happened so far. Its default content is part of the stored format: see tests/formats."""
+
+    def __init__(self, builder: StateBuilder, run: Run) -> None:
+        self._builder = builder
+        self._run = run
+        self._steps: list[Step] = []
+        self._first: str | None = None
+        self._latest: str | None = None
+        self._calls: list[Call] = []
+        self._recent: deque[dict[str, Any]] = deque(maxlen=builder.recent)
+        self._words: deque[str] = deque(maxlen=builder.recent or 1)
+        self._tools: Counter[str] = Counter()
+        self._shell: Counter[str] = Counter()
+
+    def hear(self, user: str | None) -> None:
+        if user:
+            self._first = self._first or user
+            self._latest = user
+
+    def add(self, step: Step) -> None:
+        self._steps.append(step)
+        if step.text and self._builder.text:
+            self._words.append(step.text[: self._builder.clip])
+        for call in step.calls:
+            self._calls.append(call)
+            self._recent.append(self._clipped(call))
+            if self._builder.progress:
+                self._tools[call.tool] += 1
+                if isinstance(call.args, dict) and "command" in call.args:
+                    self._shell[classify_command(call.args["command"])] += 1
+
+    def state(self, step: Step) -> State:
+        return State(
+            step.state if step.state is not None else self._content(step.user),
+            previous_tool=self._calls[-1].tool if self._calls else None,
+            health=step.health,
+            max_latency_ms=step.max_latency_ms,
+        )
+
+    def _content(self, user: str | None) -> Any:
+        builder, run = self._builder, self._run
+        if builder.custom:
+            # Labels, tags and the group stay out: a builder in production would not have them.
+            past = tuple(Step(user=step.user, text=step.text, calls=step.calls) for step in self._steps)
+            return builder.custom(replace(run, steps=past, tags=(), group=None), user)
+        content: dict[str, Any] = {}
+        if run.agent:
+            content["agent"] = run.agent
+        if run.context:
+            content["context"] = (
+                run.context if builder.instructions is True else run.context[:_CONTEXT_CHARACTERS]
+            )
+        if builder.instructions and builder.instructions is not True:
+            content["instructions"] = builder.instructions
+        if builder.first_message and self._first != self._latest:
+            content["first_message"] = self._first
+        if self._latest:
+            content["latest_message"] = self._latest
+        if self._words:
+            content["assistant_text"] = list(self._words)
+        if self._recent:
+            content["recent_calls"] = list(self._recent)
+        if builder.trail and self._calls:
+            content["trail"] = [call.tool for call in self._calls]
+        if builder.progress:
+            content["progress"] = {
+                "steps": len(self._steps),
+                "calls_by_tool": dict(self._tools),
+                "shell_commands": dict(self._shell),
+                "last_call_failed": bool(self._calls) and self._calls[-1].ok is False,
+            }
+        return content
+
+    def _clipped(self, call: Call) -> dict[str, Any]:
+        entry: dict[str, Any] = {"tool": call.tool}
+        clip = self._builder.clip
+        if call.args is not None and clip:
+            entry["args"] = (call.args if isinstance(call.args, str) else _compact_json(call.args))[:clip]
+        if call.result is not None and clip:
+            entry["result"] = call.result[:clip]
+        if call.ok is not None:
+            entry["ok"] = call.ok
+        return entry
