@@ -1,0 +1,1 @@
+"""Harmless changes to a request, and drafts for tools that have no case."""
