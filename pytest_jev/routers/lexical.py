@@ -1,0 +1,95 @@
+"""BM25 over the options' names, descriptions and examples."""
+
+import json
+import math
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+from pytest_jev.model.decision import text_in
+
+# Part of every request, so that a change of the algorithm must raise it and makes recordings stale.
+MODEL = "local-bm25-1"
+
+_K1, _B = 1.2, 0.75
+_NAME_REPEATS = 2
+# Parts of a built state count for less, the further they are from the decision at hand.
+_WEIGHTS = {"latest_message": 1.0, "first_message": 0.3, "recent_calls": 0.15, "context": 0.0, "agent": 0.0}
+_OTHER_WEIGHT = 0.15
+# The score of "no tool": under one rare word of the request, over one that many options share.
+_ABSTAIN_SCORE = 0.45
+_SHARPNESS = 4.0
+
+_CJK = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff"
+_WORD = re.compile(f"([{_CJK}]+)|[^\\W_{_CJK}]+")
+_CAMEL_JOINT = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_SUFFIX = re.compile(r"(?<=...)(?:ations?|ions?|ates?|ated|ating|ing|ies|ed|es|(?<!s)s|e|y)$")
+_STOP_WORDS = frozenset(
+    re.findall(
+        r"\w+",
+        "a an the of to in on at by for from with and or is are was were be been it its this that these those "
+        "i me my we us our you your he she they them their can could would will should do does did have has "
+        "had as if so not no s t ll m d re ve please what which who how there about into than then just",
+    )
+)
+
+
+def words(text: str) -> list[str]:
+    """Stems of the words, with snake_case and camelCase split. CJK text gives pairs of characters."""
+    found = []
+    for match in _WORD.finditer(_CAMEL_JOINT.sub(" ", unicodedata.normalize("NFKC", text)).casefold()):
+        if run := match[1]:
+            found += [run[at : at + 2] for at in range(max(len(run) - 1, 1))]
+        elif match[0] not in _STOP_WORDS:
+            found.append(_SUFFIX.sub("", match[0]))
+    return found
+
+
+def choose(state: Any, options: Mapping[str, Any], no_tool: str) -> tuple[str, dict[str, float]]:
+    """The best option and every option's share. `no_tool` wins when nothing matches well."""
+    index = _index(json.dumps({name: option for name, option in options.items() if name != no_tool}))
+    scores = dict.fromkeys(options, 0.0)
+    for word, weight in _query(state).items():
+        for name, score in index.get(word, {}).items():
+            scores[name] += weight * score
+    if no_tool in scores:
+        scores[no_tool] = _ABSTAIN_SCORE
+    choice = max(scores, key=scores.__getitem__)
+    odds = {name: (score / (scores[choice] or 1)) ** _SHARPNESS for name, score in scores.items()}
+    total = math.fsum(odds.values())
+    return choice, {name: round(odd / total if total else 1 / len(odds), 4) for name, odd in odds.items()}
+
+
+def _query(state: Any) -> dict[str, float]:
+    is_built = isinstance(state, dict) and "latest_message" in state
+    weights: dict[str, float] = {}
+    for key, part in state.items() if is_built else [("latest_message", state)]:
+        for word in words(text_in(part)):
+            weights[word] = max(weights.get(word, 0), _WEIGHTS.get(key, _OTHER_WEIGHT))
+    return weights
+
+
+@lru_cache(maxsize=32)
+def _index(options_json: str) -> dict[str, dict[str, float]]:
+    """For each word, the options that have it and its score there, 1 being about that of a rare word."""
+    documents = {
+        name: Counter(words(name) * _NAME_REPEATS + words(text_in(option)))
+        for name, option in json.loads(options_json).items()
+    }
+    count = len(documents)
+    mean_length = sum(document.total() for document in documents.values()) / (count or 1)
+    holders = Counter(word for document in documents.values() for word in document)
+    index: dict[str, dict[str, float]] = {}
+    for name, document in documents.items():
+        damping = _K1 * (1 - _B + _B * document.total() / (mean_length or 1))
+        for word, times in document.items():
+            rarity = _idf(holders[word], count) / _idf(1, count)
+            index.setdefault(word, {})[name] = rarity * times * (_K1 + 1) / (times + damping)
+    return index
+
+
+def _idf(holders: int, count: int) -> float:
+    return math.log(1 + (count - holders + 0.5) / (holders + 0.5))

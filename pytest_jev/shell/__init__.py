@@ -1,0 +1,1 @@
+"""What a shell command does: read, write or execute."""
