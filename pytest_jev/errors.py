@@ -38,6 +38,10 @@ class FileProblems(InputError):
         super().__init__("\n".join(lines))
 
 
+class NewerFormat(FileProblems):
+    """A file from a later release, which must not be overwritten."""
+
+
 class SettingsError(InputError):
     """Settings or options that cannot be used."""
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 
-from pytest_jev.errors import FileProblems, Problem, bad_file
+from pytest_jev.errors import FileProblems, NewerFormat, Problem
 
 T = TypeVar("T")
 LineFinder = Callable[..., int | None]
@@ -69,8 +69,5 @@ def require_version(data: Any, newest: int, path: str | os.PathLike[str], key: s
     """Refuse a later format as such, before its keys are taken for mistakes."""
     version = str(data.get(key)) if isinstance(data, dict) else ""
     if version.isascii() and version.isdigit() and len(version) < 10 and int(version) > newest:
-        raise bad_file(
-            path,
-            1,
-            f"is in format version {version}, newer than this release reads; upgrade pytest-jev-routing",
-        )
+        message = f"is in format version {version}, newer than this release reads; upgrade pytest-jev-routing"
+        raise NewerFormat([Problem(path, 1, message)])

@@ -1,7 +1,7 @@
 """The one seam that every request to a service passes, so that it can be replayed or recorded."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -115,3 +115,11 @@ def estimated_tokens(request: Request) -> int:
 def estimated_cost(request: Request) -> float | None:
     price = request.endpoint.usd_per_million_input
     return None if price is None else estimated_tokens(request) * price / 1e6
+
+
+def price_in_words(costs: Sequence[float | None]) -> str:
+    known = [cost for cost in costs if cost is not None]
+    if len(known) < len(costs):
+        return "unknown (set usd_per_million_input for the router)"
+    total = sum(known)
+    return "$0" if not total else "under $0.0001" if total < 0.0001 else f"${total:.4f}"

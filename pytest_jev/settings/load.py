@@ -58,6 +58,12 @@ class Settings:
         """Git-ignored: the ledger, the lock and journals."""
         return self.root / ".jev-routing"
 
+    def tables_under(self, router: str) -> Iterator[RouterTable]:
+        """The router's table, and those of all that it calls."""
+        yield self.routers[router]
+        for inner in self.routers[router].inner_routers():
+            yield from self.tables_under(inner)
+
     def using(self, router: str | None = None, state: str | None = None) -> "Settings":
         chosen = replace(self, router=router or self.router, state=state or self.state)
         for _, message in _unknown_names(chosen):

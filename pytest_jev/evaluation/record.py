@@ -1,0 +1,147 @@
+"""A recording from start to end: what to ask, what it may cost, and what came of it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+
+from pytest_jev.evaluation.steps import Evaluator
+from pytest_jev.evaluation.suite import Case
+from pytest_jev.recording.budget import PaidLine, paid_line
+from pytest_jev.recording.journal import Journal, mark_of
+from pytest_jev.recording.progress import Say, progress
+from pytest_jev.recording.recorder import Recorder, Task, fallback_in
+from pytest_jev.recording.replay import Job, Library
+from pytest_jev.routers.decisions import refusal_of
+from pytest_jev.routers.wire import estimated_cost, price_in_words
+from pytest_jev.settings.load import Settings
+from pytest_jev.settings.routers import ServiceTable
+
+_MOST_NAMED = 5
+
+
+@dataclass
+class _Plan:
+    tasks: list[Task] = field(default_factory=list)
+    costs: list[float | None] = field(default_factory=list)
+    refused: list[tuple[Job, str]] = field(default_factory=list)
+    damaged: list[str] = field(default_factory=list)
+    resumed: int = 0
+    control: Job | None = None
+
+
+def record_suite(
+    evaluator: Evaluator, cases: Sequence[Case], *, mode: str, budget_usd: float, concurrency: int, say: Say
+) -> None:
+    settings = evaluator.suite.settings
+    tables = list(settings.tables_under(settings.router))
+    # A user's client is recorded by patching the whole process, and threads would only slow `local` down.
+    is_serial = any(getattr(table, "record", False) for table in tables) or not any(
+        isinstance(table, ServiceTable) for table in tables
+    )
+    record_jobs(
+        settings,
+        evaluator.library,
+        [evaluator.job(case) for case in cases if case.skip is None],
+        purpose=f"record {settings.router}/{settings.state}",
+        mode=mode,
+        budget_usd=budget_usd,
+        concurrency=1 if is_serial else concurrency,
+        say=say,
+    )
+
+
+def record_jobs(
+    settings: Settings,
+    library: Library,
+    jobs: Sequence[Job],
+    *,
+    purpose: str,
+    mode: str = "stale",
+    budget_usd: float,
+    concurrency: int,
+    say: Say,
+) -> None:
+    """Saves all that was answered, then raises what stopped it early, if anything did."""
+    renewing = mode == "all"
+    with paid_line(settings.work_dir, purpose, budget_usd, settings.total_budget_usd) as paid:
+        journal = Journal(settings.work_dir, library)
+        journal.compact()
+        plan = _plan(library, jobs, journal.renewed() if renewing else None)
+        _announce(plan, len(jobs), paid, say)
+        recorder = Recorder(journal, paid, renewing=renewing, suite_size=len(jobs))
+        with progress(len(plan.tasks), say) as update:
+            recorder.run(plan.tasks, concurrency, update)
+        recorder.settle_blocked(plan.control)
+        journal.compact(also=plan.damaged)
+        if plan.tasks:
+            _conclude(recorder, len(plan.tasks), paid, say)
+        if recorder.interrupted:
+            raise KeyboardInterrupt
+        if recorder.failure:
+            raise recorder.failure
+        if renewing:
+            journal.finish_renewing((job.file, job.step) for job in jobs)
+
+
+def _plan(library: Library, jobs: Sequence[Job], renewed: set[str] | None) -> _Plan:
+    plan = _Plan()
+    for file, jobs_of_file in groupby(sorted(jobs, key=lambda job: job.file), lambda job: job.file):
+        shelf = library.open(file)
+        if shelf.refusal:
+            raise shelf.refusal
+        if shelf.damage:
+            plan.damaged.append(file)
+        for job in jobs_of_file:
+            playback = shelf.play(job)
+            is_good = bool(playback.used) and not playback.error and not fallback_in(playback)
+            stored = [each for each in playback.used if renewed is None or mark_of(file, each) in renewed]
+            requests = playback.requests[len(stored) :]
+            if is_good and plan.control is None:
+                plan.control = job
+            if not requests:
+                plan.resumed += bool(renewed and stored)
+            elif refusal := next(filter(None, map(refusal_of, requests)), None):
+                plan.refused.append((job, refusal))
+            else:
+                plan.tasks.append(Task(job, stored, is_good))
+                plan.costs += map(estimated_cost, requests)
+    return plan
+
+
+def _announce(plan: _Plan, selected: int, paid: PaidLine, say: Say) -> None:
+    _name(f"not sending {len(plan.refused)} steps that the service would refuse:", plan.refused, say)
+    if plan.damaged:
+        say(
+            f"rebuilding {len(plan.damaged)} damaged or conflicted cassettes from what is still fresh in them"
+        )
+    if plan.resumed:
+        say(f"resuming an interrupted recording, which had renewed {plan.resumed} steps")
+    if plan.tasks:
+        say(
+            f"recording {len(plan.tasks)} of {selected} steps, estimated cost {price_in_words(plan.costs)}, "
+            f"cap ${paid.left_usd:g}"
+        )
+    elif not plan.refused:
+        say("nothing to record")
+
+
+def _conclude(recorder: Recorder, wanted: int, paid: PaidLine, say: Say) -> None:
+    fallbacks = ", ".join(f"{count} {name}" for name, count in recorder.fallbacks.most_common())
+    say(
+        f"recorded {recorder.saved} of {wanted} steps, ${paid.spent_usd:.4f} spent"
+        + (f"; without a pick: {fallbacks}" if fallbacks else "")
+    )
+    if paid.unpriced:
+        say(
+            f"warning: {paid.unpriced} answers gave no cost, so the budget could only estimate or ignore them"
+        )
+    _name(f"kept the earlier answer of {len(recorder.kept)} steps that now fell back:", recorder.kept, say)
+
+
+def _name(heading: str, jobs: Sequence[tuple[Job, str]], say: Say) -> None:
+    if jobs:
+        say(heading)
+    for job, reason in jobs[:_MOST_NAMED]:
+        say(f"  {job.file}::{job.step}: {reason}")
+    if len(jobs) > _MOST_NAMED:
+        say(f"  and {len(jobs) - _MOST_NAMED} more")

@@ -1,0 +1,67 @@
+"""The line that one step's requests go down: recorded answers first, then the service, if allowed."""
+
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING
+
+from pytest_jev.errors import NotMeasured, RoutingError
+from pytest_jev.recording.cassette import Exchange, asked_by
+from pytest_jev.routers.wire import Reply, Request
+
+if TYPE_CHECKING:
+    from pytest_jev.recording.budget import PaidLine
+
+
+class Tape:
+    """Remembers what went wrong, so that a router that swallows errors still leaves its step unmeasured."""
+
+    def __init__(
+        self,
+        step: str,
+        stored: Iterable[Exchange],
+        paid: "PaidLine | None" = None,
+        before_paying: Callable[["Tape"], None] | None = None,
+    ) -> None:
+        self.paid = paid
+        self.requests: list[Request] = []
+        self.used: list[Exchange] = []
+        self.new: list[Exchange] = []
+        self.missed: Request | None = None
+        self.failure: RoutingError | None = None
+        self._step = step
+        self._unplayed = list(stored)
+        self._before_paying = before_paying
+
+    def __call__(self, request: Request) -> Reply:
+        reply = self.replayed(request)
+        if reply is None and self.paid:
+            try:
+                self.keep(request, self.paid(request))
+            except RoutingError as error:
+                self.failure = error
+                raise
+        return reply or self.used[-1].reply
+
+    def replayed(self, request: Request) -> Reply | None:
+        """None means that the request is to be sent. Where it may not be, this raises NotMeasured."""
+        self.requests.append(request)
+        asked = asked_by(request)
+        for at, exchange in enumerate(self._unplayed):
+            if exchange.asked == asked:
+                self.used.append(self._unplayed.pop(at))
+                return exchange.reply
+        if self.paid is None:
+            self.missed = self.missed or request
+            raise NotMeasured("this request has no recording")
+        if self._before_paying:
+            self._before_paying(self)
+        return None
+
+    def keep(self, request: Request, reply: Reply) -> None:
+        exchange = Exchange(self._step, asked_by(request), reply)
+        self.used.append(exchange)
+        self.new.append(exchange)
+
+    def rewind(self, position: int) -> None:
+        """Make the answers from this position on playable again, for another attempt."""
+        self._unplayed[:0] = self.used[position:]
+        del self.used[position:]
