@@ -22,11 +22,22 @@ _OTHER_WEIGHT = 0.15
 # The score of "no tool": under one rare word of the request, over one that many options share.
 _ABSTAIN_SCORE = 0.45
 _SHARPNESS = 4.0
+# A word that both of two options hold is not common for that, and must not lose to "no tool".
+_FEWEST_OPTIONS = 6
 
-_CJK = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff"
-_WORD = re.compile(f"([{_CJK}]+)|[^\\W_{_CJK}]+")
+# Chinese, Japanese, Korean, Thai and Lao, where spaces do not set a word apart.
+_UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff"
+# Their vowel signs are not letters to \w, which would cut words into pieces.
+_INDIC = "\u0900-\u0963\u0966-\u0dff"
+_WORD = re.compile(f"([{_UNSPACED}]+)|[{_INDIC}]+|[^\\W_{_UNSPACED}]+")
+_ACCENT = re.compile("[\u0300-\u036f]")
 _CAMEL_JOINT = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
-_SUFFIX = re.compile(r"(?<=...)(?:ations?|ions?|ates?|ated|ating|ing|ies|ed|es|(?<!s)s|e|y)$")
+# Taken off in turn: a plural, a suffix, and a consonant that the suffix doubled.
+_ENDINGS = (
+    re.compile(r"(?<=..[^su])s$"),
+    re.compile(r"(?<=...)(?:at(?:ion|ing|ed|e|or)|ion|ing|ied?|ed|e|(?<![aeou])y(?:ing)?)$"),
+    re.compile(r"(?<=..([bdgmnprt]))\1$|(?<=...el)l$"),
+)
 _STOP_WORDS = frozenset(
     re.findall(
         r"\w+",
@@ -40,12 +51,20 @@ _STOP_WORDS = frozenset(
 def words(text: str) -> list[str]:
     """Stems of the words, with snake_case and camelCase split. CJK text gives pairs of characters."""
     found = []
-    for match in _WORD.finditer(_CAMEL_JOINT.sub(" ", unicodedata.normalize("NFKC", text)).casefold()):
+    plain = unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", text)))
+    for match in _WORD.finditer(_CAMEL_JOINT.sub(" ", plain).casefold()):
         if run := match[1]:
             found += [run[at : at + 2] for at in range(max(len(run) - 1, 1))]
         elif match[0] not in _STOP_WORDS:
-            found.append(_SUFFIX.sub("", match[0]))
+            found.append(_stem(match[0]))
     return found
+
+
+@lru_cache(maxsize=16384)
+def _stem(word: str) -> str:
+    for ending in _ENDINGS:
+        word = ending.sub("", word)
+    return word
 
 
 def choose(state: Any, options: Mapping[str, Any], no_tool: str) -> tuple[str, dict[str, float]]:
@@ -92,4 +111,4 @@ def _index(options_json: str) -> dict[str, dict[str, float]]:
 
 
 def _idf(holders: int, count: int) -> float:
-    return math.log(1 + (count - holders + 0.5) / (holders + 0.5))
+    return math.log(1 + (max(count, _FEWEST_OPTIONS) - holders + 0.5) / (holders + 0.5))
