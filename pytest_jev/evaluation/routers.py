@@ -3,12 +3,14 @@
 import os
 import zlib
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from pytest_jev.errors import SettingsError
 from pytest_jev.evaluation.suite import Case, Suite, load_suite
 from pytest_jev.files.objects import import_object
-from pytest_jev.model.decision import Router, State
+from pytest_jev.model.catalog import Catalog
+from pytest_jev.model.decision import Decision, Router, State
 from pytest_jev.model.results import DRAFT_TAG
 from pytest_jev.model.run import Run
 from pytest_jev.routers import lexical
@@ -17,13 +19,13 @@ from pytest_jev.routers.chat import ChatRouter
 from pytest_jev.routers.decisions import DecisionsRouter
 from pytest_jev.routers.local import local_endpoint
 from pytest_jev.routers.python import PythonRouter
-from pytest_jev.routers.wire import Endpoint
+from pytest_jev.routers.wire import Endpoint, Reply, Request, current_line, using
 from pytest_jev.settings import routers as tables
 from pytest_jev.settings.load import Settings, load_settings
 from pytest_jev.states import StateBuilder, states_of
 
 _FOLDS = 5
-_FITTED = (tables.MostFrequentTable,)
+_FITTED = (tables.MostFrequentTable, tables.LearnedTable)
 
 
 def load_router(name: str | None = None, root: str | os.PathLike[str] | None = None) -> Router:
@@ -72,7 +74,7 @@ def _tables_under(settings: Settings, name: str) -> Iterator[tables.RouterTable]
 def _function(reference: str, settings: Settings) -> Callable[..., Any]:
     function: Callable[..., Any] = import_object(reference, settings.root)
     if not callable(function):
-        raise SettingsError(f"{reference} is not a function; point `call` at one")
+        raise SettingsError(f"{reference} is not a function; point the setting at one")
     return function
 
 
@@ -82,7 +84,8 @@ class Routers:
     def __init__(self, settings: Settings, suite: Suite | None = None) -> None:
         self._settings = settings
         self._suite = suite
-        self._built: dict[tuple[str, int | None], Router] = {}
+        self._built: dict[tuple[str, int | None, bool], Router] = {}
+        self._labelled: list[tuple[int, Example]] | None = None
         self._learning = {
             name
             for name in settings.routers
@@ -91,19 +94,20 @@ class Routers:
 
     def whole(self) -> Router:
         """Fitted, where it learns, on all of the tune half."""
-        return self._router(self._settings.router, None)
+        return self._router(self._settings.router, None, is_test=False)
 
     def for_case(self, case: Case) -> Router:
         name = self._settings.router
-        return self._router(name, _fold_of(case) if name in self._learning else None)
+        return self._router(name, _fold_of(case) if name in self._learning else None, is_test=True)
 
-    def _router(self, name: str, held_out: int | None) -> Router:
-        key = (name, held_out if name in self._learning else None)
+    def _router(self, name: str, held_out: int | None, is_test: bool) -> Router:
+        is_planner = isinstance(self._settings.routers[name], tables.PlannerTable)
+        key = (name, held_out if name in self._learning else None, is_test and is_planner)
         if key not in self._built:
             self._built[key] = self._build(*key)
         return self._built[key]
 
-    def _build(self, name: str, held_out: int | None) -> Router:
+    def _build(self, name: str, held_out: int | None, is_test: bool) -> Router:
         settings = self._settings
         match table := settings.routers[name]:
             case tables.LocalTable():
@@ -126,19 +130,68 @@ class Routers:
                 return PythonRouter(_function(table.call, settings))
             case tables.MostFrequentTable():
                 return fit_most_frequent(self._examples(held_out))
+            case tables.LearnedTable():
+                from pytest_jev.routers.learned import fit_learned
+
+                return fit_learned(self._examples(held_out), table.no_tool_weight)
+            case tables.RulesTable():
+                from pytest_jev.routers.rules import load_rules
+
+                return load_rules(settings.root / table.path)
+            case tables.EmbeddingTable():
+                return _embedding_router(table, settings)
+            case tables.PlannerTable():
+                return self._planner(table, held_out, is_test)
             case _:
                 return repeat_last
 
+    def _planner(self, table: tables.PlannerTable, held_out: int | None, is_test: bool) -> Router:
+        from pytest_jev.routers.planner import Planner
+
+        options = table.model_dump(exclude={"kind", "health", "mcp_health"}, exclude_none=True)
+        for role in options.keys() & {"inner", "fallback", "shortlist"}:
+            options[role] = self._router(options[role], held_out, is_test)
+        if is_test:
+            return partial(_off_the_clock, Planner(**options))
+        return Planner(**options, health=_health_source(table, self._settings))
+
     def _examples(self, held_out: int | None) -> Sequence[Example]:
-        self._suite = self._suite or load_suite(self._settings)
-        builder = state_builder(self._settings)
-        return [
-            Example(state, case.expected)
-            for cases in self._suite.files.values()
-            if cases
-            for case, state in zip(cases, states_of(cases[0].run, builder), strict=True)
-            if case.skip is None and DRAFT_TAG not in case.tags and _fold_of(case) not in (None, held_out)
-        ]
+        if self._labelled is None:
+            suite = self._suite or load_suite(self._settings)
+            builder = state_builder(self._settings)
+            self._labelled = [
+                (fold, Example(state, case.expected))
+                for cases in suite.files.values()
+                if any(_fold_of(case) is not None for case in cases)
+                for case, state in zip(cases, states_of(cases[0].run, builder), strict=True)
+                if case.skip is None and DRAFT_TAG not in case.tags and (fold := _fold_of(case)) is not None
+            ]
+        return [example for fold, example in self._labelled if fold != held_out]
+
+
+def _embedding_router(table: tables.EmbeddingTable, settings: Settings) -> Router:
+    from pytest_jev.routers.embedding import EmbeddingRouter
+    from pytest_jev.routers.onnx_model import OnnxModel
+
+    model = OnnxModel(table.model, settings.root, table.download)
+    reranker = OnnxModel(table.reranker, settings.root, table.download) if table.reranker else None
+    return EmbeddingRouter(model, reranker, table.min_similarity, table.rerank_top)
+
+
+def _health_source(table: tables.PlannerTable, settings: Settings) -> Callable[..., Any] | None:
+    return _function(table.health, settings) if table.health else None
+
+
+def _off_the_clock(planner: Router, state: State, catalog: Catalog) -> Decision:
+    """A planner goes by recorded time only under a line, and a test of in-process routers may have none."""
+    with using(current_line() or _send_live):
+        return planner(state, catalog)
+
+
+def _send_live(request: Request) -> Reply:
+    from pytest_jev.routers.network import direct_line
+
+    return direct_line()(request)
 
 
 def _fold_of(case: Case) -> int | None:

@@ -1,12 +1,12 @@
 """The tables under [tool.jev-routing.routers], one class a kind."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BaseModel, Field
+from pydantic import AfterValidator, BaseModel, Field, model_validator
 
 from pytest_jev.files.objects import REFERENCE
-from pytest_jev.files.validation import CLOSED, Name, NonNegative
+from pytest_jev.files.validation import CLOSED, Name, NonNegative, Share
 from pytest_jev.model.catalog import NO_TOOL
 from pytest_jev.routers import chat, decisions
 
@@ -38,6 +38,7 @@ Url = Annotated[str, AfterValidator(_url)]
 Variable = Annotated[str, AfterValidator(_variable)]
 Reference = Annotated[str, AfterValidator(_reference)]
 Positive = Annotated[float, Field(gt=0)]
+AtLeastOne = Annotated[int, Field(ge=1, le=1_000_000)]
 
 
 class Table(BaseModel):
@@ -96,6 +97,54 @@ class MostFrequentTable(RouterTable):
     kind: Literal["most-frequent"]
 
 
+class LearnedTable(RouterTable):
+    kind: Literal["learned"]
+    no_tool_weight: Annotated[float, Field(gt=0, le=100)] = 0.25
+
+
+class RulesTable(RouterTable):
+    kind: Literal["rules"]
+    path: Name
+
+
+class EmbeddingTable(RouterTable):
+    kind: Literal["embedding"]
+    model: Name = "Xenova/all-MiniLM-L6-v2"
+    reranker: Name | None = None
+    rerank_top: AtLeastOne = 5
+    min_similarity: Share = 0.15
+    download: bool = False
+
+
+class PlannerTable(RouterTable):
+    """A number that is left out takes the default of routers.planner.Planner."""
+
+    kind: Literal["planner"]
+    inner: Name
+    fallback: Name | None = None
+    shortlist: Name | None = None
+    health: Reference | None = None
+    mcp_health: Name | None = None
+    shortlist_size: AtLeastOne | None = None
+    threshold: Share | None = None
+    timeout_ms: Annotated[float, Field(gt=0, le=3_600_000)] | None = None
+    max_load: Share | None = None
+    max_repeats: AtLeastOne | None = None
+    max_per_minute: AtLeastOne | None = None
+    chains: bool = True
+
+    def inner_routers(self) -> tuple[str, ...]:
+        return tuple(name for name in (self.inner, self.fallback, self.shortlist) if name)
+
+    @model_validator(mode="after")
+    def _has_no_idle_key(self) -> Self:
+        if self.health and self.mcp_health:
+            raise ValueError("has both `health` and `mcp_health`; keep one, or join them in your function")
+        if self.shortlist_size and not self.shortlist:
+            raise ValueError('has `shortlist_size` but no `shortlist`; name a router, such as "local"')
+        return self
+
+
 KINDS: dict[str, type[RouterTable]] = {
     "decisions": DecisionsTable,
     "local": LocalTable,
@@ -103,6 +152,10 @@ KINDS: dict[str, type[RouterTable]] = {
     "python": PythonTable,
     "repeat-last": RepeatLastTable,
     "most-frequent": MostFrequentTable,
+    "learned": LearnedTable,
+    "rules": RulesTable,
+    "embedding": EmbeddingTable,
+    "planner": PlannerTable,
 }
 
 BUILT_IN: dict[str, dict[str, Any]] = {
@@ -121,4 +174,5 @@ BUILT_IN: dict[str, dict[str, Any]] = {
     "local": {"kind": "local"},
     "repeat-last": {"kind": "repeat-last"},
     "most-frequent": {"kind": "most-frequent"},
+    "learned": {"kind": "learned"},
 }

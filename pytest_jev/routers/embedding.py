@@ -1,0 +1,84 @@
+"""Picks the tool whose description or example is nearest in meaning to the request."""
+
+import math
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+from pytest_jev.errors import SettingsError
+from pytest_jev.model.catalog import NO_TOOL, Catalog, Tool
+from pytest_jev.model.decision import Decision, State
+from pytest_jev.routers.onnx_model import OnnxModel
+
+# The scale at which sentence-transformers trains cosine similarities as a softmax's input.
+_SHARPNESS = 20
+_MOST_VECTORS_KEPT = 20_000
+# Far more than the tokens that a model reads; it spares the tokenizer a pasted document.
+_LONGEST_TEXT = 4000
+_WORD_BREAK = re.compile(r"[_.\-/]+|(?<=[a-z])(?=[A-Z])")
+
+
+class EmbeddingRouter:
+    def __init__(
+        self, model: OnnxModel, reranker: OnnxModel | None, min_similarity: float, rerank_top: int
+    ) -> None:
+        self._model = model
+        self._reranker = reranker
+        self._min_similarity = min_similarity
+        self._rerank_top = rerank_top
+        self._vector = lru_cache(_MOST_VECTORS_KEPT)(self._embed)
+
+    def __call__(self, state: State, catalog: Catalog) -> Decision:
+        request = state.request[:_LONGEST_TEXT]
+        wanted = self._vector(request)
+        similarity = {
+            tool.name: max(float(self._vector(text) @ wanted) for text in (_text_of(tool), *tool.examples))
+            for tool in (catalog if request.strip() else ())
+        }
+        nearest = sorted(similarity, key=similarity.__getitem__, reverse=True)
+        shares = _softmax(
+            {n: _SHARPNESS * s for n, s in (similarity | {NO_TOOL: self._min_similarity}).items()}
+        )
+        model = self._model.name
+        if self._reranker:
+            model += f"+{self._reranker.name}"
+            if nearest and similarity[nearest[0]] >= self._min_similarity:
+                # The reranker shares out anew what the nearest tools hold. Its scores mean nothing alone.
+                top = nearest[: self._rerank_top]
+                held = sum(shares[name] for name in top)
+                scores = {name: _relevance(self._reranker, request, catalog[name]) for name in top}
+                shares |= {name: held * share for name, share in _softmax(scores).items()}
+        choice = max(shares, key=shares.__getitem__)
+        return Decision(
+            None if choice == NO_TOOL else choice,
+            {name: round(share, 4) for name, share in shares.items()},
+            model=model,
+            cost_usd=0.0,
+        )
+
+    def _embed(self, text: str) -> Any:
+        vector = self._model.output(text[:_LONGEST_TEXT])
+        if vector.ndim == 2:
+            vector = vector[0] if self._model.pools_first_token else vector.mean(axis=0)
+        if vector.size <= 2:
+            raise SettingsError(f"{self._model.name} gives scores, not embeddings; name it as the reranker")
+        return vector / (math.sqrt(vector @ vector) or 1)
+
+
+def _text_of(tool: Tool) -> str:
+    return f"{_WORD_BREAK.sub(' ', tool.name).strip()}: {tool.description}"
+
+
+def _relevance(reranker: OnnxModel, request: str, tool: Tool) -> float:
+    score = reranker.output(request, " ".join([_text_of(tool), *tool.examples])[:_LONGEST_TEXT])
+    if score.size != 1:
+        raise SettingsError(f"{reranker.name} gives no single score for a pair; name a cross-encoder")
+    return float(score.item())
+
+
+def _softmax(scores: Mapping[str, float]) -> dict[str, float]:
+    most = max(scores.values())
+    weights = {name: math.exp(score - most) for name, score in scores.items()}
+    total = sum(weights.values())
+    return {name: weight / total for name, weight in weights.items()}
