@@ -1,0 +1,61 @@
+"""Why steps were missed, and what the equivalence rules rescued."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Literal
+
+from pytest_jev.analysis.confidence import confidence_of
+from pytest_jev.analysis.metrics import rate
+from pytest_jev.model.catalog import NO_TOOL
+from pytest_jev.model.results import STRICT, Figure, Outcome
+
+Cause = Literal["fallback", "missing input", "abstained", "rhythm", "disagreement"]
+
+# In the order tried: a miss has the first cause that fits.
+CAUSES: dict[Cause, str] = {
+    "fallback": "The router was late or gave no usable answer.",
+    "missing input": "The state lacked the request, or the result of the call before.",
+    "abstained": "The router chose no tool where one was called.",
+    "rhythm": "The agent called the pick within the next three steps.",
+    "disagreement": "The router and the label really differ.",
+}
+
+
+def cause_of(miss: Outcome) -> Cause:
+    if miss.fallback:
+        return "fallback"
+    if miss.missing_input:
+        return "missing input"
+    if miss.choice == NO_TOOL:
+        return "abstained"
+    return "rhythm" if miss.choice in miss.upcoming else "disagreement"
+
+
+def most_confident_misses(steps: Iterable[Outcome]) -> list[Outcome]:
+    misses = [step for step in steps if step.hit is False]
+    return sorted(misses, key=lambda step: (step.fallback is not None, -(confidence_of(step) or 0)))
+
+
+def cascade(steps: Sequence[Outcome], rules: Iterable[str]) -> list[tuple[str, Figure]]:
+    """`top1` under strict names, then with each rule added in turn."""
+    with_tool = [step for step in steps if step.expected]
+    allowed: set[str] = set()
+    stages = []
+    for rule in dict.fromkeys([STRICT, *rules, *(step.rule for step in with_tool if step.rule)]):
+        allowed.add(rule)
+        stages.append((rule, rate((step.group, step.rule in allowed) for step in with_tool)))
+    return stages
+
+
+def confusion(steps: Iterable[Outcome]) -> Counter[tuple[str, str]]:
+    """Answered steps by (label, pick). Of several labels, the pick's own counts, or else the first."""
+    return Counter(
+        (step.choice if step.choice in step.expected else (*step.expected, NO_TOOL)[0], step.choice)
+        for step in steps
+        if step.choice is not None and not step.fallback
+    )
+
+
+def mix_ups(steps: Iterable[Outcome]) -> Counter[tuple[str, str]]:
+    """The same, for misses alone."""
+    return confusion(step for step in steps if not step.hit)

@@ -1,0 +1,61 @@
+"""jev-routing compare: saved results, paired step by step with the first."""
+
+import argparse
+from collections.abc import Mapping
+
+from pytest_jev.analysis.regression import regression_between
+from pytest_jev.analysis.study import is_whole
+from pytest_jev.analysis.variants import aligned
+from pytest_jev.cli.output import say
+from pytest_jev.errors import InputError
+from pytest_jev.files.results import load_results
+from pytest_jev.model.results import Results
+from pytest_jev.reports.answers import shortfall
+from pytest_jev.reports.comparison import variant_lines
+from pytest_jev.reports.regression import regression_lines
+
+_REGRESSION, _NOT_MEASURED = 1, 3
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("first", metavar="A.json", help="the results to hold the others against")
+    parser.add_argument("others", metavar="B.json", nargs="+", help="later results, or other variants")
+
+
+def run(args: argparse.Namespace) -> int:
+    variants: dict[str, Results] = {}
+    for place, path in enumerate([args.first, *args.others], 1):
+        variants[f"{path} ({place})" if path in variants else path] = load_results(path)
+    _require_same_rules(variants)
+    first, *others = variants
+    regressions = {name: regression_between(variants[first], variants[name]) for name in others}
+    worse = [name for name, regression in regressions.items() if regression.failures]
+    is_partial = not all(map(is_whole, variants.values()))
+    if worse:
+        say(f"FAIL: a regression against {first} in {', '.join(worse)}")
+    elif is_partial:
+        say("NOT MEASURED: partial results cannot show that nothing got worse")
+    else:
+        say(f"PASS: no regression against {first}")
+    for name, results in variants.items():
+        if warning := shortfall(results):
+            say(f"{name}: {warning}")
+    for name, regression in regressions.items():
+        if regression.failures or not is_partial:
+            say(f"\n{first} -> {name}")
+            say("\n".join(f"  {line}" for line in regression_lines(regression)))
+    say()
+    say("\n".join(variant_lines(variants, aligned(variants))))
+    return _REGRESSION if worse else _NOT_MEASURED if is_partial else 0
+
+
+def _require_same_rules(variants: Mapping[str, Results]) -> None:
+    (first, reference), *others = variants.items()
+    for name, results in others:
+        old, new = reference.rules, results.rules
+        if differing := [rule for rule in old | new if old.get(rule) != new.get(rule)]:
+            raise InputError(
+                f"{first} and {name} were graded under different equivalence rules ({', '.join(differing)}), "
+                "so their hits cannot be compared; save both again under the same rules with "
+                "pytest -m routing --routing-report FILE.json"
+            )

@@ -1,0 +1,220 @@
+"""The sections on how often the router is right: gates, metrics, baselines and slices."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from itertools import pairwise
+
+from pytest_jev.analysis.metrics import RATES
+from pytest_jev.analysis.misses import cascade
+from pytest_jev.analysis.slices import Slice, slice_of, slices
+from pytest_jev.analysis.study import Study
+from pytest_jev.analysis.tool_health import shortlist_recall
+from pytest_jev.model.catalog import NO_TOOL
+from pytest_jev.model.results import DRAFT_TAG, STRICT, Figure, GateResult, Results, Verdict
+from pytest_jev.reports.blocks import Badge, Cell, Listing, Plot, Section, Table, Tone, plot_of, section
+from pytest_jev.reports.phrases import UNKNOWN, between, clustered, counted, difference, dollars, listed
+from pytest_jev.reports.regression import regression_lines
+
+_TONES: dict[Verdict, Tone] = {"fail": "bad", "skip": "open", "pass": "good"}
+_MEANINGS = {
+    "top1": "the pick serves a call",
+    "top2": "one of the two likeliest does",
+    "top3": "one of the three likeliest does",
+    "abstain": "no tool, where none was called",
+    "overall": "right on any step",
+    "repeat_last": "the previous tool serves a call",
+    "coverage": "the menu holds a right tool",
+    "restriction": "the menu is shorter than the catalog",
+    "fallback": "late, or no usable answer",
+    "chain": "every tool, in order",
+    "shortlist recall": "the planner's shortlist kept a right tool",
+}
+
+
+def gates_section(results: Results) -> Section:
+    gates = sorted(results.gates, key=lambda gate: list(_TONES).index(gate.verdict))
+    table = Table(
+        "", ("Gate", "Verdict", "Why", "Interval and limit"), list(map(_gate_row, gates)), words=range(3)
+    )
+    return section("Gates", table if gates else "No gate is set, so no figure here can fail a run.")
+
+
+def _gate_row(gate: GateResult) -> list[Cell]:
+    figure = gate.figure if gate.figure and gate.metric in RATES else Figure()
+    reason = f"{gate.reason}. Warning: {gate.warning}" if gate.warning else gate.reason
+    return [gate.name, Badge(gate.verdict, _TONES[gate.verdict]), reason, plot_of(figure, _limits([gate]))]
+
+
+def _limits(gates: Sequence[GateResult]) -> list[float]:
+    return [value for gate in gates for value in (gate.min, gate.max) if value is not None]
+
+
+def regression_section(results: Results) -> Section:
+    regression = results.regression
+    if regression is None:
+        return section("")
+    flips: list[list[Cell]] = [
+        [
+            flip.id,
+            badge,
+            listed(flip.expected),
+            flip.before or "fallback",
+            flip.after or "fallback",
+            "yes" if flip.decisive else "no",
+        ]
+        for badge, group in (
+            (Badge("broke", "bad"), regression.broken),
+            (Badge("fixed", "good"), regression.fixed),
+        )
+        for flip in sorted(group, key=lambda flip: not flip.decisive)
+    ]
+    header = ("Step", "Change", "Label", "Pick before", "Pick now", "Decisive")
+    return section(
+        "Since the baseline",
+        Listing(regression_lines(regression)),
+        Table("Steps that changed", header, flips, words=range(6)),
+        Table("No longer measured", ("Step", "Why"), list(regression.lost.items()), words=(0, 1)),
+    )
+
+
+def unmeasured_section(results: Results) -> Section:
+    errors = {step.id: step.error for step in results.steps if step.error is not None}
+    return section(
+        "Left out",
+        _by_reason("Steps that were not measured", errors, folded=False),
+        _by_reason("Steps that were skipped", results.skipped, folded=True),
+    )
+
+
+def _by_reason(title: str, reasons: dict[str, str], folded: bool) -> Table:
+    example = {reason: step_id for step_id, reason in reversed(reasons.items())}
+    rows = [(why, f"{n:,}", example[why]) for why, n in Counter(reasons.values()).most_common()]
+    return Table(
+        f"{title} ({len(reasons):,})", ("Why", "Steps", "Such as"), rows, words=(0, 2), folded=folded
+    )
+
+
+def accuracy_section(study: Study) -> Section:
+    figures = {name: study.metrics[name] for name in RATES} | {
+        "shortlist recall": shortlist_recall(study.steps)
+    }
+    rows: list[list[Cell]] = []
+    for name, figure in figures.items():
+        # A gate with filters is over other steps, so its limit does not belong on this row.
+        gates = [gate for gate in study.results.gates if gate.metric == name and gate.figure == figure]
+        is_repeat = name.endswith("_strict") and figure == figures[name.removesuffix("_strict")]
+        if figure.n and (gates or not is_repeat):
+            intervals = between(figure.low, figure.high), clustered(figure)
+            meaning = _MEANINGS.get(name, "the same, by exact name")
+            rows.append([name, meaning, figure, *intervals, plot_of(figure, _limits(gates))])
+    latency, cost = study.metrics["latency_p95_ms"], study.metrics["cost_per_step"]
+    return section(
+        "Accuracy",
+        Table("", ("Metric", "Counts", "Rate", "95% Wilson", "95% clustered", ""), rows, words=(0, 1)),
+        f"Latency at the 95th percentile: {_known(latency, f'{latency.value or 0:,.0f} ms', study)}. "
+        f"Cost per step: {_known(cost, dollars(cost.value), study)}.",
+        _baselines_table(study),
+        _cascade_table(study),
+    )
+
+
+def _known(figure: Figure, text: str, study: Study) -> str:
+    if not figure.n:
+        return "not measured"
+    return text if figure.n == len(study.steps) else f"{text} (known for {counted(figure.n, 'step')})"
+
+
+def _baselines_table(study: Study) -> Table:
+    ends = [
+        abs(end or 0) for each in study.baselines.values() for end in (each.difference, each.low, each.high)
+    ]
+    reach = math.ceil(max([0.1, *ends]) * 10) / 10
+    rows: list[list[Cell]] = [
+        [
+            name,
+            each.theirs,
+            each.ours,
+            f"{each.only_theirs:,} / {each.only_ours:,}",
+            difference(each),
+            Plot(each.difference, (None, None), (each.low, each.high), [0], (-reach, reach)),
+        ]
+        for name, each in study.baselines.items()
+    ]
+    return Table(
+        "Against free baselines, on the same steps",
+        (
+            "Baseline",
+            "Its top1",
+            "Router's top1",
+            "Only it / only the router",
+            "Router's lead, 95% clustered",
+            "",
+        ),
+        rows,
+        note="repeat-last offers the previous tool again, so it has no pick on a run's first call. "
+        "most-frequent offers the tool that other groups called most.",
+    )
+
+
+def _cascade_table(study: Study) -> Table | None:
+    stages = cascade(study.steps, study.results.rules)
+    if len(stages) < 2 or not stages[0][1].n:
+        return None
+    rows: list[list[Cell]] = [[STRICT, "the same name", stages[0][1], UNKNOWN, plot_of(stages[0][1])]]
+    for (_, before), (rule, figure) in pairwise(stages):
+        allows = study.results.rules.get(rule, "")
+        gained = f"+{(figure.hits or 0) - (before.hits or 0):,}"
+        allows = "a Python predicate" if allows.startswith("python ") else allows
+        rows.append([f"+ {rule}", allows, figure, gained, plot_of(figure)])
+    return Table("What the equivalence rules add", ("Rule", "Allows", "top1", "Hits", ""), rows, words=(0, 1))
+
+
+def slices_section(study: Study) -> Section:
+    steps, view = study.steps, study.view
+    kinds = {
+        "all steps": steps,
+        "without suspect steps": [step for step in steps if not step.suspect],
+        "with several tools": [step for step in steps if len(step.expected) > 1],
+    }
+    parts = [slice_of(name, part, view) for name, part in kinds.items() if part]
+    parts += slices(steps, view, lambda step: [step.split and f"split: {step.split}"])
+    note = "A step is suspect when one of its calls failed or got no result."
+    return section(
+        "Slices",
+        _slice_table("", "Steps", parts, note=note),
+        _slice_table("By tool called", "Tool", slices(steps, view, lambda step: step.expected or [NO_TOOL])),
+        _slice_table("By agent", "Agent", slices(steps, view, lambda step: [step.agent])),
+        _slice_table("By tag", "Tag", slices(steps, view, lambda step: step.tags)),
+    )
+
+
+def drafts_section(study: Study) -> Section:
+    drafts = [step for step in study.results.steps if step.error is None and DRAFT_TAG in step.tags]
+    if not drafts:
+        return section("")
+    by_tool = slices(drafts, study.view, lambda step: step.expected or [NO_TOOL])
+    return section(
+        "Drafted steps",
+        f"Steps tagged {DRAFT_TAG} were drafted from the catalog, not taken from real use. "
+        "They count in no other section, unless a gate names the tag.",
+        _slice_table("", "Tool", [slice_of("all drafts", drafts, study.view), *by_tool]),
+    )
+
+
+def _slice_table(title: str, kind: str, parts: Sequence[Slice], note: str = "") -> Table:
+    header = (kind, "Count", "top1", "95% clustered", "", "repeat_last", "coverage", "abstain")
+    rows: list[list[Cell]] = [
+        [
+            p.name,
+            f"{p.steps:,}",
+            p.top1,
+            clustered(p.top1),
+            plot_of(p.top1),
+            p.repeat_last,
+            p.coverage,
+            p.abstain,
+        ]
+        for p in parts
+    ]
+    return Table(title, header, rows, note=note, folded=len(parts) == 1 and bool(title))

@@ -1,0 +1,183 @@
+"""A report's first lines: what was measured, and what it says."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from pytest_jev.analysis.baselines import Contest
+from pytest_jev.analysis.menu_study import MenuFigures
+from pytest_jev.analysis.study import Study, is_whole
+from pytest_jev.model.results import Figure, Results
+from pytest_jev.reports.blocks import Badge, Tone
+from pytest_jev.reports.phrases import clustered, counted, difference, limit, listed, percent, share
+from pytest_jev.stats.power import steps_for_bound
+
+# With fewer, the estimate of how alike a group's steps are is itself mostly noise.
+_FEW_GROUPS = 10
+
+
+@dataclass(frozen=True)
+class Answer:
+    question: str
+    verdict: str
+    tone: Tone
+    reason: str
+
+
+def status(results: Results) -> Badge:
+    verdicts = [gate.verdict for gate in results.gates]
+    if not any(step.error is None for step in results.steps):
+        return Badge("not measured", "bad")
+    if "fail" in verdicts:
+        return Badge(f"{verdicts.count('fail')} of {counted(len(verdicts), 'gate')} failed", "bad")
+    if not is_whole(results):
+        return Badge("partial results", "open")
+    if "skip" in verdicts:
+        return Badge(f"{verdicts.count('skip')} of {counted(len(verdicts), 'gate')} skipped", "open")
+    return (
+        Badge(f"{counted(len(verdicts), 'gate')} passed", "good") if verdicts else Badge("no gates", "open")
+    )
+
+
+def shortfall(results: Results) -> str | None:
+    """Why these results do not stand for the suite."""
+    unmeasured = sum(step.error is not None for step in results.steps)
+    if unmeasured == len(results.steps):
+        return "Not measured: no step has an answer, so there are no figures."
+    if unmeasured:
+        return (
+            f"Partial results: {unmeasured:,} of {len(results.steps):,} steps were not measured. "
+            "The figures leave them out and may not hold for the suite."
+        )
+    if not results.complete:
+        ran = counted(len(results.steps), "step")
+        return f"Partial results: only {ran} of the suite ran. The figures may not hold for the rest."
+    return None
+
+
+def answers(study: Study) -> list[Answer]:
+    if not study.steps:
+        return []
+    found = [
+        Answer("Does it beat the free baselines?", *_on_baselines(study)),
+        Answer("Which menu is safe?", *_on_menus(study)),
+    ]
+    if not is_whole(study.results):
+        found = [
+            replace(a, verdict="Not settled", tone="open", reason=f"On the measured steps alone: {a.reason}")
+            for a in found
+        ]
+    return [*found, Answer("Is there enough data to say?", *_on_data(study))]
+
+
+def _on_baselines(study: Study) -> tuple[str, Tone, str]:
+    contests = study.baselines
+    if not contests:
+        return (
+            "Not measured",
+            "open",
+            "No step with a tool has an earlier call, or other groups to learn from.",
+        )
+    reason = " ".join(
+        f"It is right on {percent(result.ours.value)} of {counted(result.ours.n, 'step')} where {name} gets "
+        f"{percent(result.theirs.value)}: {difference(result)}."
+        for name, result in sorted(contests.items(), key=lambda item: item[1].difference)
+    )
+    if better := [name for name, result in contests.items() if result.is_lost]:
+        return f"No, it loses to {' and '.join(better)}", "bad", reason
+    if same := [name for name, result in contests.items() if _is_tied(result)]:
+        return f"No, it hits the same steps as {' and '.join(same)}", "bad", reason
+    if close := [name for name, result in contests.items() if not result.is_won]:
+        return f"Too close to call against {' and '.join(close)}", "open", reason
+    return "Yes", "good", reason
+
+
+def _is_tied(result: Contest) -> bool:
+    return not result.only_ours and not result.only_theirs
+
+
+def _on_menus(study: Study) -> tuple[str, Tone, str]:
+    if not study.menus:
+        return "Not measured", "open", "No step called a tool."
+    best = _best_menu(study)
+    if best is None:
+        return "Only the full catalog", "bad", "No policy shortens the catalog on half of the steps or more."
+    bound = best.coverage.clustered_low
+    trust = "one group gives no lower bound" if bound is None else f"its lower bound is {percent(bound)}"
+    record = (
+        f"holds a right tool on {share(best.coverage)} of steps with {best.mean_size:.1f} tools on average; "
+        f"{trust}, against a target of {limit(study.target)}."
+    )
+    if study.safe_menus:
+        others = [menu.policy for menu in study.safe_menus[1:]]
+        return best.policy, "good", f"It {record}" + (f" Also safe: {listed(others)}." if others else "")
+    reason = f"The best short menu, {best.policy}, {record}"
+    if _falls_short(best.coverage, study.target):
+        return "Only the full catalog", "bad", reason
+    return "None is shown to be safe", "open", reason
+
+
+def _best_menu(study: Study) -> MenuFigures | None:
+    if study.safe_menus:
+        return study.safe_menus[0]
+    return max(study.restricting_menus, key=lambda menu: (menu.coverage.hits, -menu.tokens), default=None)
+
+
+def _falls_short(coverage: Figure, target: float) -> bool:
+    return coverage.clustered_high is not None and coverage.clustered_high < target
+
+
+def _on_data(study: Study) -> tuple[str, Tone, str]:
+    groups, top1 = len({step.group for step in study.steps}), study.metrics["top1"]
+    size = f"{counted(len(study.steps), 'step')} in {counted(groups, 'group')}"
+    if not is_whole(study.results):
+        return "No", "bad", f"The results are partial: {size}. Measure the whole suite."
+    if not top1.n:
+        return "No", "bad", f"Of {size}, none called a tool."
+    if top1.clustered_low is None:
+        return "No", "bad", "The steps with a tool are all of one group, which gives no interval. Add runs."
+    reason = f"{size} put top1 at {clustered(top1)}."
+    if doubts := " ".join(_open_questions(study)):
+        return "Not yet", "open", f"{reason} {doubts}"
+    if groups < _FEW_GROUPS:
+        return "Barely", "open", f"{reason} Intervals from under {_FEW_GROUPS} groups are rough; add runs."
+    return "Yes", "good", f"{reason} Both answers lie outside the noise."
+
+
+def _open_questions(study: Study) -> Iterator[str]:
+    if not study.baselines:
+        yield "No baseline could be measured."
+    if not any(result.is_lost or _is_tied(result) for result in study.baselines.values()):
+        for name, result in study.baselines.items():
+            if not result.is_won:
+                yield _to_tell_apart(name, result)
+    best = _best_menu(study)
+    if best and not study.safe_menus and not _falls_short(best.coverage, study.target):
+        yield _to_show_safe(best, study.target)
+
+
+def _to_tell_apart(name: str, result: Contest) -> str:
+    if result.low is not None and result.high is not None and result.difference:
+        # An interval narrows with the square root of the data.
+        growth = ((result.high - result.low) / 2 / result.difference) ** 2
+        if growth > 1:
+            steps = _rough(result.ours.n * growth)
+            return f"At this gap, telling it from {name} takes about {steps} such steps."
+    return f"These steps cannot tell it from {name}."
+
+
+def _to_show_safe(menu: MenuFigures, target: float) -> str:
+    observed, bound = menu.coverage.value or 0, menu.coverage.clustered_low or 0
+    needed = steps_for_bound(observed, target) if observed > target else None
+    if not needed:
+        return f"At its present coverage, more data cannot show {menu.policy} safe; only a better router can."
+    # The suite is worth the number of independent steps that would give its clustered bound.
+    worth = min(steps_for_bound(observed, bound) or 1, menu.coverage.n)
+    steps = _rough(max(needed * menu.coverage.n / worth, menu.coverage.n + 1))
+    return f"At this rate, showing {menu.policy} safe takes about {steps} steps with a tool."
+
+
+def _rough(steps: float) -> str:
+    """Rounded up to two digits, since it is an extrapolation."""
+    unit = 10 ** max(len(str(int(steps))) - 2, 0)
+    return f"{math.ceil(steps / unit) * unit:,}"

@@ -1,0 +1,105 @@
+"""What a report is made of, whatever its format. Its text is plain, and is escaped on the way out."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Literal
+
+from pytest_jev.model.results import Figure
+
+Tone = Literal["good", "bad", "open"]
+Span = tuple[float | None, float | None]
+
+
+@dataclass(frozen=True)
+class Badge:
+    text: str
+    tone: Tone
+
+
+@dataclass(frozen=True)
+class Plot:
+    """A cell that draws a value, its intervals, and limits to hold them against."""
+
+    value: float | None
+    plain: Span
+    clustered: Span
+    limits: Sequence[float] = ()
+    axis: tuple[float, float] = (0, 1)
+
+
+@dataclass(frozen=True)
+class Bar:
+    """A cell that draws shares of a whole."""
+
+    shares: Sequence[tuple[Tone, float]]
+
+
+Cell = str | Figure | Badge | Plot | Bar
+
+
+@dataclass(frozen=True)
+class Table:
+    """Columns hold numbers, but for those listed in `words`. One without rows is left out."""
+
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+    _: KW_ONLY
+    words: Sequence[int] = (0,)
+    note: str = ""
+    # For look-up: closed until the reader opens it.
+    folded: bool = False
+
+
+@dataclass(frozen=True)
+class Line:
+    name: str
+    points: Sequence[tuple[float, Figure]]
+
+
+@dataclass(frozen=True)
+class Chart:
+    """Rates against x, which runs from the first tick to the last. The first line gets its intervals."""
+
+    title: str
+    x_label: str
+    ticks: Sequence[float]
+    lines: Sequence[Line]
+    target: float | None = None
+    diagonal: bool = False
+
+
+@dataclass(frozen=True)
+class HeatMap:
+    """A row per label and a column per pick. A cell holds its steps, and how many of them were hits."""
+
+    title: str
+    columns: Sequence[str]
+    rows: Sequence[tuple[str, Sequence[tuple[int, int]]]]
+    note: str
+
+
+@dataclass(frozen=True)
+class Listing:
+    """Lines whose indentation matters."""
+
+    lines: Sequence[str]
+
+
+Block = str | Table | Chart | HeatMap | Listing
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    blocks: Sequence[Block]
+
+
+def section(title: str, *blocks: Block | None) -> Section:
+    return Section(title, [b for b in blocks if b and not (isinstance(b, Table) and not b.rows)])
+
+
+def plot_of(figure: Figure, limits: Sequence[float] = ()) -> Plot:
+    return Plot(
+        figure.value, (figure.low, figure.high), (figure.clustered_low, figure.clustered_high), limits
+    )

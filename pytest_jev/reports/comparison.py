@@ -1,0 +1,112 @@
+"""Several saved results side by side, for a terminal."""
+
+from collections.abc import Iterator, Mapping
+from itertools import combinations
+
+from rich.cells import cell_len
+
+from pytest_jev.analysis.baselines import contest
+from pytest_jev.analysis.metrics import View, figure
+from pytest_jev.analysis.misses import cascade
+from pytest_jev.analysis.variants import Aligned, agreement, is_same_setup, leaders, top1_on
+from pytest_jev.model.results import STRICT, Results
+from pytest_jev.reports.blocks import Cell, Table
+from pytest_jev.reports.phrases import (
+    UNKNOWN,
+    answering_model,
+    clustered,
+    counted,
+    difference,
+    dollars,
+    listed,
+    share,
+    text_rows,
+)
+
+
+def variant_lines(variants: Mapping[str, Results], shared: Aligned) -> Iterator[str]:
+    """The first variant is the one that the others are held against."""
+    for name, results in variants.items():
+        setup = f"router {results.router}, state {results.state}, menu {results.menu}"
+        yield f"{name}: answered by {answering_model(results)} ({setup})"
+    reference = next(iter(variants))
+    if not shared[reference]:
+        return
+    yield f"\nOn the {counted(len(shared[reference]), 'step')} that all of them measured, drafts apart:"
+    yield from _table_lines(_figures_table(variants, shared))
+    if variants[reference].rules:
+        yield "\ntop1 by exact name, then with each equivalence rule:"
+        yield from _table_lines(_cascade_table(variants[reference], shared))
+    yield ""
+    yield from _choice_lines(shared)
+    for one, other in combinations(variants, 2):
+        if is_same_setup(variants[one], variants[other]):
+            yield from _agreement_lines(one, other, shared)
+
+
+def _figures_table(variants: Mapping[str, Results], shared: Aligned) -> Table:
+    reference = next(iter(variants))
+    rows: list[list[Cell]] = []
+    for name, steps in shared.items():
+        view = View(variants[name].catalogs, variants[name].menu)
+        lead = contest(
+            (step.group, bool(step.hit), bool(first.hit))
+            for step, first in zip(steps, shared[reference], strict=True)
+            if step.expected
+        )
+        rows.append(
+            [
+                name,
+                figure("top1", steps, view),
+                difference(lead) if lead and name != reference else UNKNOWN,
+                figure("overall", steps, view),
+                figure("coverage", steps, view),
+                dollars(figure("cost_per_step", steps, view).value),
+            ]
+        )
+    return Table("", ("", "top1", "against the first (95%)", "overall", "coverage", "cost/step"), rows)
+
+
+def _cascade_table(reference: Results, shared: Aligned) -> Table:
+    stages = [STRICT, *reference.rules]
+    figures = {name: dict(cascade(steps, reference.rules)) for name, steps in shared.items()}
+    rows: list[list[Cell]] = [[name, *map(each.__getitem__, stages)] for name, each in figures.items()]
+    return Table("", ("", STRICT, *(f"+ {rule}" for rule in reference.rules)), rows)
+
+
+def _choice_lines(shared: Aligned) -> Iterator[str]:
+    tune, validation = top1_on("tune", shared), top1_on("validation", shared)
+    winners, confirmed = leaders(tune), leaders(validation)
+    if not winners:
+        yield "No winner is named: no step is in the tune half. Run `jev-routing split`, then save again."
+        return
+    rows: list[list[Cell]] = [[name, tune[name], validation[name]] for name in shared]
+    yield from _table_lines(Table("", ("", "top1 on tune", "on validation"), rows))
+    if len(winners) > 1:
+        yield f"No winner on tune: {listed(winners)} tie."
+    else:
+        beside = f"; on validation it has {share(validation[winners[0]])}" if confirmed else ""
+        yield f"Winner on tune: {winners[0]}, with {share(tune[winners[0]])}{beside}."
+    if not confirmed:
+        yield "The validation half was not measured."
+    elif set(winners).isdisjoint(confirmed):
+        yield f"The validation half would have chosen another: {listed(confirmed)}."
+
+
+def _agreement_lines(one: str, other: str, shared: Aligned) -> Iterator[str]:
+    answers = [[(s.choice, s.probabilities, s.latency_ms) for s in shared[name]] for name in (one, other)]
+    same = agreement(shared[one], shared[other])
+    if same.n:
+        interval = "" if same.clustered_low is None else f" (95%: {clustered(same)})"
+        yield f"\nThe router agrees with itself on {share(same)} of picks in {one} and {other}{interval}."
+        if answers[0] == answers[1]:
+            yield "Every answer is identical: if both replay one recording, this says nothing about noise."
+
+
+def _table_lines(table: Table) -> Iterator[str]:
+    rows, is_words = text_rows(table)
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        gaps = [" " * (width - cell_len(text)) for text, width in zip(row, widths, strict=True)]
+        cells = zip(row, gaps, is_words, strict=True)
+        yield "  " + "  ".join(text + gap if words else gap + text for text, gap, words in cells)

@@ -1,0 +1,80 @@
+"""How one step was routed and scored, for a terminal."""
+
+import json
+from collections.abc import Iterator, Sequence
+from textwrap import indent
+from typing import Any
+
+from pytest_jev.analysis.confidence import far_from_likeliest
+from pytest_jev.analysis.misses import CAUSES, cause_of
+from pytest_jev.model.catalog import NO_TOOL
+from pytest_jev.model.results import STRICT, Outcome
+from pytest_jev.reports.phrases import dollars, listed
+from pytest_jev.scoring.menus import menu_of
+
+_BAR = 20
+
+
+def explanation_lines(step: Outcome, state: Any, names: Sequence[str], policy: str) -> Iterator[str]:
+    """`names` are the catalog's tools."""
+    yield (
+        f"Label: {listed(step.expected) or NO_TOOL}"
+        + " (suspect: a call failed or got no result)" * step.suspect
+    )
+    if step.error is not None:
+        yield f"Not measured: {step.error}"
+    else:
+        yield from _answer_lines(step)
+        yield from _menu_lines(step, names, policy)
+        if step.notes:
+            yield "\nThe router's notes:"
+            yield from (indent(note, "  ") for note in step.notes)
+        yield from _option_lines(step)
+    if state is not None:
+        yield "\nState:"
+        yield indent(json.dumps(state, indent=2, ensure_ascii=False, default=str), "  ")
+
+
+def _answer_lines(step: Outcome) -> Iterator[str]:
+    yield f"Pick: {step.choice or 'none'}"
+    if step.hit:
+        yield "Result: hit, by " + ("exact name (strict)" if step.rule == STRICT else f"the rule {step.rule}")
+    else:
+        cause = cause_of(step)
+        yield f"Result: miss ({cause}{f': {step.fallback}' if step.fallback else ''}). {CAUSES[cause]}"
+        yield f"Would be a hit: {listed([f'{name} ({rule})' for name, rule in step.serves.items()])}"
+    if step.expected_chain:
+        verdict = "right" if step.chain_hit else f"wrong; it should be {' > '.join(step.expected_chain)}"
+        yield f"Chain: {' > '.join(step.chain) or 'none'} ({verdict})"
+    facts = [
+        step.model or "an unnamed model",
+        "" if step.confidence is None else f"confidence {step.confidence:.2f}",
+        "" if step.latency_ms is None else f"{step.latency_ms:,.0f} ms",
+        "" if step.cost_usd is None else dollars(step.cost_usd),
+    ]
+    yield f"Answered by: {', '.join(filter(None, facts))}"
+
+
+def _menu_lines(step: Outcome, names: Sequence[str], policy: str) -> Iterator[str]:
+    menu = menu_of(step, names, policy)
+    offered = f"the full catalog of {len(names)}" if len(menu) == len(names) else listed(menu)
+    holds = "no right tool" if step.serves.keys().isdisjoint(menu) else "a right tool"
+    yield f"Previous tool: {step.previous or 'none'}"
+    yield f"Menu ({policy}): {offered}" + f"; it holds {holds}" * bool(step.expected)
+    if step.shortlist is not None:
+        yield f"Shortlist: {listed(step.shortlist) or 'empty'}"
+    if step.unavailable:
+        yield f"Unavailable: {listed(step.unavailable)}"
+
+
+def _option_lines(step: Outcome) -> Iterator[str]:
+    if not step.probabilities:
+        yield "\nThe router gave no probabilities."
+        return
+    yield "\nProbabilities:"
+    for name, probability in sorted(step.probabilities.items(), key=lambda item: -item[1]):
+        roles = ["pick"] * (name == step.choice) + ["right"] * (name in step.serves)
+        bar = "#" * round(min(probability, 1) * _BAR)
+        yield f"  {probability:.3f} {bar:<{_BAR}} {name}" + f"  <- {', '.join(roles)}" * bool(roles)
+    for _, likeliest in far_from_likeliest([step]):
+        yield f"The pick is far below the likeliest option, {likeliest}; the pick is what is scored."

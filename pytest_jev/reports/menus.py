@@ -1,0 +1,167 @@
+"""The sections on what to offer the chat model: menu policies, and restricting by confidence."""
+
+from pytest_jev.analysis.confidence import (
+    Calibration,
+    calibration,
+    confidence_curve,
+    far_from_likeliest,
+    lowest_safe_threshold,
+    pick_probability,
+)
+from pytest_jev.analysis.menu_study import MenuFigures, coverage_curve
+from pytest_jev.analysis.study import Study
+from pytest_jev.model.results import Figure
+from pytest_jev.reports.blocks import Badge, Bar, Block, Cell, Chart, Line, Section, Table, plot_of, section
+from pytest_jev.reports.phrases import clustered, dollars, limit, percent, share
+
+_TICKS = (0, 0.2, 0.4, 0.6, 0.8, 1)
+_PRICE_NOTE = (
+    "Tokens are those of the tool definitions (bytes / 4), per step. The router pays for itself when the "
+    "chat model's input costs more than the break-even price, per million tokens. That ignores the prompt "
+    "cache: a menu that changes from step to step can break it and cost more than it saves. Measure that "
+    "with jev-routing ab."
+)
+
+
+def menus_section(study: Study) -> Section:
+    if not study.menus:
+        return section("")
+    return section(
+        "Menus",
+        f"A menu is what the chat model is offered in place of the catalog; the settings choose "
+        f"{study.results.menu}. One is safe when the clustered lower bound of its coverage reaches "
+        f"{limit(study.target)} and it restricts at least half of the steps.",
+        Table(
+            "",
+            ("Policy", "Verdict", "Coverage", "95% clustered", "", "Strict", "Restricted", "Coverage there"),
+            [_coverage_row(menu, study) for menu in study.menus],
+            words=(0, 1),
+        ),
+        Table(
+            "Coverage is a ceiling",
+            ("Policy", "", "Guaranteed", "Contested", "Won by pick / previous / other", "Lost"),
+            list(map(_ceiling_row, study.menus)),
+            note="Guaranteed: every option is a hit. Contested: the chat model must still choose well. "
+            "Lost: no option is a hit.",
+        ),
+        Table(
+            "Size and price",
+            ("Policy", "Mean size", "One-tool menus", "Cuts off a call", "Tokens", "Saved", "Break-even"),
+            list(map(_price_row, study.menus)),
+            note=_PRICE_NOTE,
+        ),
+    )
+
+
+def _coverage_row(menu: MenuFigures, study: Study) -> list[Cell]:
+    verdict = Badge("safe", "good") if menu in study.safe_menus else Badge("not shown safe", "open")
+    if menu not in study.restricting_menus:
+        verdict = Badge("restricts too little", "open")
+    elif (menu.coverage.clustered_high or 1) < study.target:
+        verdict = Badge("unsafe", "bad")
+    return [
+        menu.policy,
+        "" if menu.policy == "full" else verdict,
+        menu.coverage,
+        clustered(menu.coverage),
+        plot_of(menu.coverage, [study.target]),
+        menu.coverage_strict,
+        menu.restriction,
+        menu.coverage_when_restricted,
+    ]
+
+
+def _ceiling_row(menu: MenuFigures) -> list[Cell]:
+    n = menu.coverage.n
+    bar = Bar([("good", menu.guaranteed / n), ("open", menu.contested / n), ("bad", menu.lost / n)])
+    won = " / ".join(f"{menu.contested_by[option]:,}" for option in ("pick", "previous", "other"))
+    return [menu.policy, bar, f"{menu.guaranteed:,}", f"{menu.contested:,}", won, f"{menu.lost:,}"]
+
+
+def _price_row(menu: MenuFigures) -> list[Cell]:
+    counts = (menu.one_tool, menu.cuts_off_a_call, menu.tokens, menu.tokens_saved)
+    return [menu.policy, f"{menu.mean_size:.1f}", *(f"{n:,.0f}" for n in counts), dollars(menu.break_even)]
+
+
+def confidence_section(study: Study) -> Section:
+    curve, calibrated = confidence_curve(study.steps), calibration(study.steps)
+    if not curve and not calibrated:
+        return section("Confidence", "Not measured: the router gave no confidence or probability for a pick.")
+    advice = f"At no confidence threshold is the pick alone shown right {limit(study.target)} of the time."
+    if safe := lowest_safe_threshold(curve, study.target):
+        advice = (
+            f"From a confidence of {safe.threshold:g}, the pick alone can be offered: that restricts "
+            f"{percent(safe.restricted.value)} of steps and is right on {share(safe.right)} of them, with a "
+            f"lower bound of {percent(safe.right.clustered_low)} against a target of {limit(study.target)}."
+        )
+    ranks = coverage_curve(study.steps, study.view)
+    lines = [
+        Line("right, where restricted", [(point.threshold, point.right) for point in curve]),
+        Line("restricted", [(point.threshold, point.restricted) for point in curve]),
+    ]
+    rows: list[list[Cell]] = [
+        [
+            f"{p.threshold:g}",
+            p.restricted,
+            p.right,
+            f"{p.right.n - (p.right.hits or 0):,}",
+            clustered(p.right),
+        ]
+        for p in curve
+    ]
+    return section(
+        "Confidence",
+        advice,
+        _coverage_chart(ranks, study.target),
+        Chart("Confidence curve", "lowest confidence restricted", _TICKS, lines, study.target)
+        if curve
+        else None,
+        *(_reliability(calibrated) if calibrated else ()),
+        Table(
+            "Coverage by k",
+            ("k", "Hit", "95% clustered"),
+            [[str(k), f, clustered(f)] for k, f in ranks],
+            folded=True,
+        ),
+        Table("Each threshold", ("From", "Restricted", "Right", "Wrong", "95% clustered"), rows, folded=True),
+        _odd_picks_table(study),
+    )
+
+
+def _coverage_chart(ranks: list[tuple[int, Figure]], target: float) -> Chart | None:
+    if not ranks:
+        return None
+    line = Line("a hit among them", ranks)
+    return Chart("Coverage curve", "likeliest tools offered", [k for k, _ in ranks], [line], target)
+
+
+def _reliability(calibrated: Calibration) -> list[Block]:
+    line = Line("right", [(each.mean_probability, each.right) for each in calibrated.bins])
+    rows: list[list[Cell]] = [
+        [f"{each.start:g} to {each.end:g}", f"{each.mean_probability:.2f}", each.right, clustered(each.right)]
+        for each in calibrated.bins
+    ]
+    return [
+        Chart("Reliability", "the pick's probability", _TICKS, [line], diagonal=True),
+        f"The pick's probability is off from its hit rate by {calibrated.ece * 100:.1f} points on average "
+        f"(ECE {calibrated.ece:.3f}, Brier score {calibrated.brier:.3f}, over {calibrated.n:,} answers).",
+        Table("Each bin of probability", ("Bin", "Mean", "Right", "95% clustered"), rows, folded=True),
+    ]
+
+
+def _odd_picks_table(study: Study) -> Table:
+    rows = [
+        [
+            step.id,
+            f"{step.choice} ({pick_probability(step):.2f})",
+            f"{name} ({(step.probabilities or {})[name]:.2f})",
+        ]
+        for step, name in far_from_likeliest(study.steps)
+    ]
+    return Table(
+        f"Picks far below the likeliest option ({len(rows):,})",
+        ("Step", "Pick", "Likeliest"),
+        rows,
+        words=range(3),
+        note="The pick is what was scored. Here the router's choice and its probabilities disagree.",
+    )

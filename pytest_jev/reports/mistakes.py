@@ -1,0 +1,102 @@
+"""The sections on what went wrong: misses by cause, confusion, and the catalog's weak spots."""
+
+from collections import Counter
+
+from pytest_jev.analysis.confidence import confidence_of
+from pytest_jev.analysis.misses import CAUSES, cause_of, confusion, mix_ups
+from pytest_jev.analysis.study import Study
+from pytest_jev.analysis.tool_health import look_alikes, never_picked, offered_tools, unexercised
+from pytest_jev.model.catalog import NO_TOOL
+from pytest_jev.model.decision import State
+from pytest_jev.model.results import Outcome
+from pytest_jev.reports.blocks import Bar, Cell, HeatMap, Section, Table, section
+from pytest_jev.reports.phrases import UNKNOWN, counted, listed, shortened
+
+_MOST_IN_HEAT_MAP = 24
+_MOST_NAMED = 60
+MISS_HEADER = ("Step", "Request", "Label", "Pick", "Cause", "Confidence")
+
+
+def causes_section(study: Study) -> Section:
+    causes = Counter(cause_of(step) for step in study.steps if not step.hit)
+    if not causes:
+        return section("Causes", "No step was missed.")
+    rows: list[list[Cell]] = [
+        [cause, meaning, f"{causes[cause]:,}", Bar([("bad", causes[cause] / causes.total())])]
+        for cause, meaning in CAUSES.items()
+    ]
+    pairs = [(label, pick, f"{n:,}") for (label, pick), n in mix_ups(study.steps).most_common()]
+    return section(
+        "Causes",
+        f"{causes.total():,} of {counted(len(study.steps), 'step')} missed, by the first cause that fits.",
+        Table("", ("Cause", "Meaning", "Misses", ""), rows, words=(0, 1)),
+        _heat_map(study),
+        Table("Confusions, commonest first", ("Label", "Pick", "Misses"), pairs, words=(0, 1), folded=True),
+    )
+
+
+def _heat_map(study: Study) -> HeatMap | None:
+    counts, wrong = confusion(study.steps), mix_ups(study.steps)
+    steps: Counter[str] = Counter()
+    trouble: Counter[str] = Counter()
+    for (label, pick), n in counts.items():
+        steps.update({pick: 0, label: n})
+        trouble.update(dict.fromkeys((label, pick), wrong[label, pick]))
+    names = sorted(
+        dict(trouble.most_common(_MOST_IN_HEAT_MAP)), key=lambda name: (name == NO_TOOL, -steps[name])
+    )
+    rows = [
+        (label, [(counts[label, pick], counts[label, pick] - wrong[label, pick]) for pick in names])
+        for label in names
+        if any(counts[label, pick] for pick in names)
+    ]
+    note = "Rows are labels and columns are picks; the deeper the colour, the larger the share of its row."
+    if len(trouble) > len(names):
+        note += f" Of {len(trouble):,} tools, these {len(names)} are in most misses."
+    return HeatMap("Confusion", names, rows, note) if rows else None
+
+
+def catalog_section(study: Study) -> Section:
+    tools = offered_tools(study.steps, study.results.catalogs)
+    idle = {
+        "No step exercises": unexercised(study.steps, tools),
+        "Never picked": never_picked(study.steps, tools),
+    }
+    rows = [
+        (
+            p.first,
+            p.second,
+            f"{p.taken_by_first:,} / {p.taken_by_second:,}",
+            f"{p.similarity:.2f}",
+            listed(p.shared_words),
+        )
+        for p in look_alikes(study.steps, tools)
+    ]
+    sources = [
+        study.results.catalogs[key].source for key in dict.fromkeys(step.catalog for step in study.steps)
+    ]
+    named = [source or "inline lists" for source in dict.fromkeys(sources)]
+    return section(
+        "Catalog",
+        f"{counted(len(tools), 'tool')}, from {listed(named, 5)}.",
+        *(f"{what} ({len(names):,}): {listed(names, _MOST_NAMED)}." for what, names in idle.items() if names),
+        None if any(idle.values()) else "Every tool is exercised by a step, and every tool was picked.",
+        Table(
+            "Look-alike descriptions that steal from each other",
+            ("Tool", "Look-alike", "Steps taken by each", "Similarity", "Shared words"),
+            rows,
+            words=(0, 1, 4),
+        ),
+    )
+
+
+def miss_row(miss: Outcome) -> list[str]:
+    confidence = confidence_of(miss)
+    return [
+        miss.id,
+        shortened(State(miss.state).request, 160),
+        listed(miss.expected) or NO_TOOL,
+        f"fallback: {miss.fallback}" if miss.fallback else miss.choice or UNKNOWN,
+        cause_of(miss),
+        UNKNOWN if confidence is None else f"{confidence:.2f}",
+    ]

@@ -1,0 +1,24 @@
+"""Which sections a report has, and in what order."""
+
+from pytest_jev.analysis.study import Study
+from pytest_jev.reports import accuracy, menus, mistakes
+from pytest_jev.reports.blocks import Section
+
+
+def verdict_sections(study: Study) -> list[Section]:
+    """What decided the run, and what it left out."""
+    builders = (accuracy.gates_section, accuracy.regression_section, accuracy.unmeasured_section)
+    return [part for build in builders if (part := build(study.results)).blocks]
+
+
+def study_sections(study: Study) -> list[Section]:
+    builders = (
+        accuracy.accuracy_section,
+        menus.menus_section,
+        menus.confidence_section,
+        accuracy.slices_section,
+        mistakes.catalog_section,
+        mistakes.causes_section,
+    )
+    parts = [build(study) for build in builders if study.steps]
+    return [part for part in [*parts, accuracy.drafts_section(study)] if part.blocks]

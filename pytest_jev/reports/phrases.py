@@ -1,0 +1,79 @@
+"""Numbers and lists in words, the same in every format. Unknown is a dash, never 0."""
+
+from collections.abc import Sequence
+
+from pytest_jev.analysis.baselines import Contest
+from pytest_jev.model.results import Figure, Results
+from pytest_jev.reports.blocks import Badge, Bar, Cell, Plot, Table
+
+UNKNOWN = "-"
+
+
+def percent(value: float | None) -> str:
+    if value is None:
+        return UNKNOWN
+    # One miss in thousands must not read as none.
+    return f"{min(max(value, 0.001), 0.999) if 1e-9 < value < 1 - 1e-9 else value:.1%}"
+
+
+def limit(value: float) -> str:
+    return f"{value * 100:g}%"
+
+
+def share(figure: Figure) -> str:
+    return f"{percent(figure.value)} ({figure.hits:,}/{figure.n:,})" if figure.n else UNKNOWN
+
+
+def between(low: float | None, high: float | None) -> str:
+    return UNKNOWN if low is None else f"{percent(low)[:-1]} to {percent(high)}"
+
+
+def clustered(figure: Figure) -> str:
+    return between(figure.clustered_low, figure.clustered_high)
+
+
+def difference(result: Contest) -> str:
+    text = f"{result.difference * 100:+.1f} points"
+    if result.low is None or result.high is None:
+        return f"{text} (no interval)"
+    return f"{text} ({result.low * 100:+.1f} to {result.high * 100:+.1f})"
+
+
+def dollars(value: float | None) -> str:
+    if value is None:
+        return UNKNOWN
+    return f"${value:,.2f}" if value >= 1 else "$" + f"{float(f'{value:.3g}'):.12f}".rstrip("0").rstrip(".")
+
+
+def counted(n: int, noun: str, plural: str = "") -> str:
+    return f"{n:,} {noun if n == 1 else plural or noun + 's'}"
+
+
+def listed(names: Sequence[str], most: int = 20) -> str:
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
+
+
+def shortened(text: str, most: int) -> str:
+    """On one line."""
+    line = " ".join(text.split())
+    return line if len(line) <= most else line[: most - 3] + "..."
+
+
+def answering_model(results: Results) -> str:
+    if results.models:
+        return listed(results.models)
+    return "an unnamed model" if any(step.error is None for step in results.steps) else "no model"
+
+
+def text_rows(table: Table) -> tuple[list[list[str]], list[bool]]:
+    """The header and rows without the drawn columns, and for each column whether it holds words."""
+    kept = [index for index, cell in enumerate(table.rows[0]) if not isinstance(cell, Plot | Bar)]
+    rows: list[Sequence[Cell]] = [table.header, *table.rows]
+    return [[_text_of(row[index]) for index in kept] for row in rows], [
+        index in table.words for index in kept
+    ]
+
+
+def _text_of(cell: Cell) -> str:
+    return share(cell) if isinstance(cell, Figure) else cell.text if isinstance(cell, Badge) else str(cell)
