@@ -1,0 +1,170 @@
+"""Builds one run from what was said and called, pairing each result with its call."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from pytest_jev.importers.messages import Answer, Asked, Message, joined
+from pytest_jev.importers.reading import Logged, Reading, folder_of, slug
+from pytest_jev.importers.records import Record
+from pytest_jev.importers.values import as_name, as_object, digest, first_of
+from pytest_jev.model.catalog import Catalog
+from pytest_jev.model.run import Call, Run, Step
+
+HISTORY = "replayed history, not a logged model call"
+NOT_OFFERED = "the model was offered no tools"
+_LONGEST_PROMPT = 20_000
+# Shorter openings, such as a greeting, say nothing about the task.
+_SHORTEST_TASK = 20
+
+
+@dataclass(slots=True)
+class _Draft:
+    user: str | None
+    tools: Catalog | None
+    skip: str | None
+    text: str = ""
+    calls: list[Call] = field(default_factory=list)
+    ids: list[str] = field(default_factory=list)
+
+
+class Conversation:
+    """Text is cleaned as it comes in, so that a long run is never held at its full size."""
+
+    def __init__(self, record: Record, reading: Reading, name: str = "", started: Any = None) -> None:
+        self.name = name
+        self.folder = folder_of(record)
+        self.agent = ""
+        self.group = ""
+        self.tags: tuple[str, ...] = ()
+        self.tools: Catalog | None = None
+        self._where = replace(record, data={})
+        self._redactor = reading.redactor
+        self._context = ""
+        self._heard: list[str] = []
+        self._steps: list[_Draft] = []
+        self._open: list[tuple[_Draft, int]] = []
+        self._marks: list[str] = []
+        self._mark = digest(started)
+        self._task = ""
+
+    def __len__(self) -> int:
+        return len(self._steps)
+
+    def describe(self, wrapper: dict[str, Any]) -> None:
+        """Take the run's name, task and grade from the record around its messages."""
+        facts = as_object(wrapper.get("metadata")) | wrapper
+        task = as_name(first_of(facts, "task_id", "instance_id", "_ng_task_index"))
+        trial = as_name(first_of(facts, "trial", "_ng_rollout_index"))
+        if task:
+            self.group = f"task-{task}"
+            self.name = f"task-{task}-trial-{trial}" if trial else self.group
+        else:
+            own = first_of(facts, "run_id", "conversation_id", "session_id", "thread_id", "id")
+            self.name = as_name(own) or self.name
+        self.agent = as_name(facts.get("agent") or as_object(facts.get("agent_ref")).get("name"))
+        reward = first_of(as_object(facts.get("reward_info")) | facts, "reward")
+        if isinstance(reward, int | float):
+            self.tags = ("run-passed" if reward >= 1 else "run-failed",)
+
+    def add(self, messages: Iterable[Message], skip: str | None = None) -> None:
+        for message in messages:
+            if message.role == "assistant":
+                self.step(skip)
+                self.say(message.text, message.calls)
+            elif message.role == "system":
+                self.instruct(message.text)
+            elif message.role == "user":
+                self.hear(message.text)
+            for answer in message.answers:
+                self.answer(answer)
+
+    def instruct(self, text: str) -> None:
+        """Later instructions are left out: the context is shown to every step, earlier ones too."""
+        if not self._steps and text:
+            self._context = joined([self._context, text])
+
+    def hear(self, text: str) -> None:
+        if text.strip():
+            self._heard.append(text)
+
+    def step(self, skip: str | None = None) -> int:
+        """Begin a model call, and return its index."""
+        user = joined(self._heard)
+        self._heard = []
+        self._task = self._task or user
+        self._mark = digest(self._mark, user)
+        self._marks.append(self._mark)
+        cleaned = self._redactor.text(user, max(_LONGEST_PROMPT, self._redactor.clip))
+        self._steps.append(_Draft(cleaned or None, self.tools, skip))
+        return len(self._steps) - 1
+
+    def say(self, text: str, calls: Iterable[Asked] = (), index: int = -1) -> None:
+        step, clip = self._steps[index], self._redactor.clip
+        if text.strip():
+            step.text = joined([step.text, self._redactor.text(text, clip)])
+        for call in calls:
+            if not call.tool:
+                raise self._where.problem("has a tool call without a name; add the name or remove the call")
+            self._open.append((step, len(step.calls)))
+            step.calls.append(Call(call.tool, self._redactor.value(call.args, clip)))
+            step.ids.append(call.id)
+            self._mark = digest(self._mark, call.id, call.tool)
+        self._mark = digest(self._mark, text)
+
+    def answer(self, answer: Answer) -> None:
+        """A result goes to the latest step with an unanswered call that fits, and there to the first."""
+        found = None
+        for place in range(len(self._open) - 1, -1, -1):
+            step, index = self._open[place]
+            if found is not None and step is not self._open[found][0]:
+                break
+            if _fits(answer, step.ids[index], step.calls[index].tool, step is self._steps[-1]):
+                found = place
+            # Calls that never got a result would otherwise make this search quadratic.
+            if len(self._open) - place > 1000:
+                break
+        if found is not None:
+            step, index = self._open.pop(found)
+            call = step.calls[index]
+            text = None if answer.text is None else self._redactor.text(answer.text, self._redactor.clip)
+            step.calls[index] = Call(call.tool, call.args, text, answer.ok if call.ok is None else call.ok)
+
+    def judge(self, call_id: str, tool: str, ok: bool) -> None:
+        """Say how the call with this id went or, without an id, the latest call of this tool."""
+        for step in reversed(self._steps):
+            for index in reversed(range(len(step.calls))):
+                if step.ids[index] == call_id if call_id else step.calls[index].tool == tool:
+                    step.calls[index] = replace(step.calls[index], ok=ok)
+                    return
+
+    def finish(self) -> Logged:
+        clean = self._redactor.text
+        steps = tuple(
+            Step(
+                id=f"s{number}",
+                user=step.user,
+                text=step.text or None,
+                calls=tuple(step.calls),
+                tools=step.tools,
+                skip=step.skip,
+            )
+            for number, step in enumerate(self._steps, 1)
+        )
+        same_task = f"request-{digest(self._task)}" if len(self._task) >= _SHORTEST_TASK else None
+        run = Run(
+            steps=steps,
+            agent=clean(self.agent) or None,
+            group=clean(self.group) or same_task,
+            context=clean(self._context, max(_LONGEST_PROMPT, self._redactor.clip)) or None,
+            tags=self.tags,
+        )
+        # Never the line number: a run keeps its name when others are added around it.
+        name = slug(clean(self.name), 60) or f"run-{digest(self._marks[:1])}"
+        return Logged(run=run, path=self._where.path, folder=self.folder, name=name, marks=tuple(self._marks))
+
+
+def _fits(answer: Answer, call_id: str, tool: str, in_last_step: bool) -> bool:
+    if answer.id and call_id:
+        return answer.id == call_id
+    return answer.tool == tool if answer.tool else in_last_step

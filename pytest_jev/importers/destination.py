@@ -1,0 +1,164 @@
+"""Decides which file under cases/ each run and catalog goes to, and never takes one that is not ours."""
+
+import os
+from collections.abc import Container
+from itertools import count
+from pathlib import Path
+
+from pytest_jev.errors import bad_file
+from pytest_jev.files.cases import CASE_SUFFIXES, dump_cases, load_cases
+from pytest_jev.files.catalogs import CATALOG_SUFFIXES, dump_catalog, load_catalog
+from pytest_jev.files.limits import MAX_YAML_BYTES, MEGABYTE
+from pytest_jev.files.schemas import with_schema
+from pytest_jev.files.text import read_text, safe_name, write_text
+from pytest_jev.importers.edits import key_digests, with_edits
+from pytest_jev.importers.manifest import Entry, load_manifest, save_manifest
+from pytest_jev.importers.reading import Logged, slug
+from pytest_jev.importers.spool import Spool
+from pytest_jev.importers.values import digest
+from pytest_jev.model.catalog import Catalog, Tool, digest_of
+from pytest_jev.model.run import Run
+
+_HEADER = "# Written by jev-routing import. Importing again keeps your changes to its values.\n"
+_NOT_OURS = "is in the way, and no import is known to have written it; move it, or rename the log"
+
+
+class Destination:
+    """Files are staged, and written only once every log has been read without a fault."""
+
+    def __init__(self, cases_dir: Path, staged: Spool[tuple[str, str, str, Entry]]) -> None:
+        self._dir = cases_dir
+        self._staged = staged
+        self._manifest = load_manifest(cases_dir)
+        self._taken: set[str] = set()
+        self._first_untaken: dict[str, int] = {}
+        self._shared: set[str] = set()
+        self.folders: dict[str, None] = {}
+        self.case_files = self.new = self.updated = 0
+
+    def add_run(self, logged: Logged, run: Run) -> None:
+        text = dump_cases(run)
+        if len(text) * 4 > MAX_YAML_BYTES and len(text.encode()) > MAX_YAML_BYTES - MEGABYTE:
+            limit = f"{MAX_YAML_BYTES // MEGABYTE} MB"
+            raise bad_file(logged.path, None, f"gives a case file over the limit of {limit}; lower --clip")
+        entry = Entry(text=digest(text), keys=key_digests(run))
+        if logged.marks:
+            entry["mark"] = (len(logged.marks), logged.marks[-1])
+        else:
+            entry["source"] = digest(Path(os.path.relpath(logged.path, self._dir)).as_posix())
+        name = self._place(logged, entry)
+        path = self._dir / name
+        self.case_files += 1
+        if not path.exists():
+            self.new += 1
+        elif (before := self._ours(name, text)) and before["text"] == entry["text"]:
+            return
+        elif before:
+            self.updated += 1
+            text = dump_cases(with_edits(run, load_cases(path), before.get("keys", {})))
+        self._staged.add("cases", (name, "cases", text, entry))
+
+    def _place(self, logged: Logged, entry: Entry) -> str:
+        """The run's own file, or else the first free one of name, name-2, name-3 and so on."""
+        folder = folder_name(logged.folder) + "/" if logged.folder else ""
+        stem = folder + safe_name(slug(logged.name, 60) or logged.name)
+        self.folders[folder or f"{stem}.yaml"] = None
+        for number in count(self._first_untaken.get(stem, 1)):
+            name = f"{stem}.yaml" if number == 1 else f"{stem}-{number}.yaml"
+            known = self._manifest.get(name)
+            if name not in self._taken and (known is None or _is_same_run(known, entry, logged)):
+                break
+        self._taken.add(name)
+        if number == self._first_untaken.get(stem, 1) or not self._manifest:
+            self._first_untaken[stem] = number + 1
+        if (twin := (self._dir / name).with_suffix(CASE_SUFFIXES[1])).exists():
+            raise bad_file(twin, None, _NOT_OURS)
+        return name
+
+    def _ours(self, name: str, text: str) -> Entry | None:
+        """What is known of a file that exists. None if nothing is, but it already holds this text."""
+        on_disk = read_text(self._dir / name, MAX_YAML_BYTES).replace("\r\n", "\n")
+        if name in self._manifest and _HEADER in on_disk:
+            return self._manifest[name]
+        if on_disk.endswith(_HEADER + text):
+            return None
+        raise bad_file(self._dir / name, None, _NOT_OURS)
+
+    def shared_catalog(self, folder: str, catalog: Catalog) -> str:
+        """Stage a log's own catalog, named after its content, and return the name."""
+        name = f"{folder_name(folder)[:40]}-{digest_of(catalog)[:8]}"
+        if name not in self._shared and not self._catalog_paths(name):
+            self._stage_catalog(name, catalog)
+        self._shared.add(name)
+        return name
+
+    def given_catalog(self, wanted: str, catalog: Catalog, reserved: Container[str]) -> str:
+        """Stage a copy of the user's catalog, and return its name."""
+        name = safe_name(slug(wanted) or wanted)
+        for candidate in (name, f"{name}-{digest_of(catalog)[:8]}"):
+            paths = self._catalog_paths(candidate)
+            if candidate in reserved:
+                continue
+            if paths and load_catalog(paths[0]) == catalog:
+                return candidate
+            if not paths or self._is_unedited(paths[0]):
+                self._stage_catalog(candidate, catalog)
+                return candidate
+            if self._manifest.get(f"catalogs/{paths[0].name}", {}).get("text") == digest(
+                dump_catalog(catalog)
+            ):
+                return candidate
+        raise bad_file(self._dir / "catalogs" / f"{name}.yaml", None, _NOT_OURS)
+
+    def seen_catalog(self, name: str, names: set[str]) -> tuple[Path, Catalog]:
+        """Add names to the catalog of those seen. The descriptions that the user has written stay."""
+        paths = self._catalog_paths(name)
+        tools = load_catalog(paths[0]).tools if paths else ()
+        missing = sorted(names - {tool.name for tool in tools})
+        tools += tuple(Tool(tool) for tool in missing)
+        if missing:
+            if paths and not self._ours(f"catalogs/{paths[0].name}", ""):
+                raise bad_file(paths[0], None, _NOT_OURS)
+            self._stage_catalog(name, Catalog(tools))
+        return self._dir / "catalogs" / f"{name}.yaml", Catalog(tools, name)
+
+    def _catalog_paths(self, name: str) -> list[Path]:
+        paths = (self._dir / "catalogs" / f"{name}{suffix}" for suffix in CATALOG_SUFFIXES)
+        return [path for path in paths if path.exists()]
+
+    def _is_unedited(self, path: Path) -> bool:
+        text = read_text(path).replace("\r\n", "\n").partition(_HEADER)[2]
+        return self._manifest.get(f"catalogs/{path.name}", {}).get("text") == digest(text)
+
+    def _stage_catalog(self, name: str, catalog: Catalog) -> None:
+        text = dump_catalog(catalog)
+        self._staged.add("catalogs", (f"catalogs/{name}.yaml", "catalog", text, Entry(text=digest(text))))
+
+    def write(self) -> None:
+        try:
+            for group in self._staged.groups():
+                for name, kind, text, entry in group:
+                    path = self._dir / name
+                    write_text(path, with_schema(_HEADER + text, kind, path, self._dir))
+                    self._manifest[name] = entry
+        finally:
+            if self._manifest:
+                save_manifest(self._dir, self._manifest)
+
+
+def folder_name(log: str) -> str:
+    name = safe_name(slug(log) or log)
+    return "catalogs-log" if name == "catalogs" else name
+
+
+def _is_same_run(known: Entry, entry: Entry, logged: Logged) -> bool:
+    """Two logs may use the same file name and run ids, and one must not replace the other's cases."""
+    if "mark" in known:
+        steps, mark = known["mark"]
+        return logged.marks[steps - 1 : steps] == (mark,)
+    if logged.marks:
+        return False
+    # A table that has moved still has most of its rows.
+    old, new = known.get("keys", {}), entry.get("keys", {})
+    same = sum(key in old and old[key].get("user") == new[key].get("user") for key in new if key)
+    return known.get("source") == entry.get("source") or same * 2 >= len(old)

@@ -1,0 +1,67 @@
+"""Carries a user's edits of a case file over to a new import of its log."""
+
+from dataclasses import fields, replace
+from typing import Any, TypeVar
+
+from pytest_jev.importers.values import digest
+from pytest_jev.model.catalog import Catalog, digest_of
+from pytest_jev.model.run import Run, Step
+
+Part = TypeVar("Part", Run, Step)
+KeyDigests = dict[str, dict[str, str]]
+
+# Where the log and the user have both changed one of these, the user wins.
+_USERS_KEYS = ("expect", "skip", "tags", "must", "group")
+_DEFAULTS = {
+    kind: {field.name: field.default for field in fields(kind) if field.name not in ("id", "steps")}
+    for kind in (Run, Step)
+}
+
+
+def key_digests(run: Run) -> KeyDigests:
+    return {"": _digests(run)} | {step.id: _digests(step) for step in run.steps}
+
+
+def _digests(part: Run | Step) -> dict[str, str]:
+    return {
+        key: digest(digest_of(value) if isinstance(value, Catalog) else value)
+        for key, default in _DEFAULTS[type(part)].items()
+        if (value := getattr(part, key)) != default
+    }
+
+
+def with_edits(new: Run, on_disk: Run, imported: KeyDigests) -> Run:
+    """`imported` is what the log gave last time. Steps that the user added or deleted stay so."""
+    old = {step.id: step for step in on_disk.steps}
+    logged = {step.id for step in new.steps}
+    added: dict[str | None, list[Step]] = {}
+    previous = None
+    for step in on_disk.steps:
+        if step.id in logged:
+            previous = step.id
+        elif _is_users(step, imported):
+            added.setdefault(previous, []).append(step)
+    steps = added.get(None, [])
+    for step in new.steps:
+        if step.id in old:
+            steps += [_merged(step, old[step.id], imported.get(step.id, {})), *added.get(step.id, [])]
+        elif step.id not in imported:
+            steps.append(step)
+    return replace(_merged(new, on_disk, imported.get("", {})), steps=tuple(steps))
+
+
+def _is_users(step: Step, imported: KeyDigests) -> bool:
+    """Whether a step that the log does not have was added or edited by the user."""
+    now = _digests(step)
+    return step.id not in imported or any(now.get(key) != imported[step.id].get(key) for key in _USERS_KEYS)
+
+
+def _merged(new: Part, old: Part, imported: dict[str, str]) -> Part:
+    in_log, on_disk = _digests(new), _digests(old)
+    kept: dict[str, Any] = {
+        key: getattr(old, key)
+        for key in _DEFAULTS[type(new)]
+        if in_log.get(key) == imported.get(key)
+        or (key in _USERS_KEYS and on_disk.get(key) != imported.get(key))
+    }
+    return replace(new, **kept)

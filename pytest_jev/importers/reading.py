@@ -1,0 +1,87 @@
+"""What the readers of all formats share during one import, and what they hand back."""
+
+import re
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from pytest_jev.errors import Problem
+from pytest_jev.files.catalogs import catalog_from
+from pytest_jev.importers.records import Record
+from pytest_jev.importers.redaction import Redactor
+from pytest_jev.importers.values import as_name, as_object, as_objects, first_of
+from pytest_jev.model.catalog import Catalog
+from pytest_jev.model.run import Run
+
+_TOOL_KEYS = ("name", "description", "type", "examples", "kind", "server", "priority")
+_SCHEMA_KEYS = ("parameters", "inputSchema", "input_schema", "parameters_json_schema")
+_REMEMBERED_CATALOGS = 16
+
+
+@dataclass(frozen=True, kw_only=True)
+class Logged:
+    """A run as its log tells it. Each step's `tools` are those that the log says it was offered."""
+
+    run: Run
+    path: Path
+    # The folder under cases/ and the name that its file would like.
+    folder: str
+    name: str
+    # For each step, a digest of all that came before it: by these a run is known again when it has grown.
+    marks: tuple[str, ...] = ()
+
+
+@dataclass
+class Reading:
+    redactor: Redactor = field(default_factory=Redactor)
+    # Our name of a table's column, to the name that the user's table has.
+    columns: dict[str, str] = field(default_factory=dict)
+    warnings: dict[str, None] = field(default_factory=dict)
+    # Why part of a file gave no steps.
+    gaps: dict[tuple[Path, str], Problem] = field(default_factory=dict)
+    _catalogs: list[tuple[Any, Catalog | None]] = field(default_factory=list)
+
+    def warn(self, message: str) -> None:
+        self.warnings[message] = None
+
+    def gap(self, record: Record, cause: str) -> None:
+        self.gaps.setdefault((record.path, cause), Problem(record.path, record.line, cause))
+
+    def catalog(self, tools: Any, record: Record) -> Catalog | None:
+        """The tools that a log lists, in any provider's shape. Most logs repeat the same list."""
+        if not tools:
+            return None
+        for known, catalog in self._catalogs:
+            if known == tools:
+                return catalog
+        entries = {entry["name"]: entry for entry in _tool_entries(tools) if entry["name"]}
+        where = f"{record.path}:{record.line}" if record.line else str(record.path)
+        catalog = catalog_from(self.redactor.value(list(entries.values())), "", where) if entries else None
+        catalog = catalog and replace(catalog, source="")
+        self._catalogs = [(tools, catalog), *self._catalogs[:_REMEMBERED_CATALOGS]]
+        return catalog
+
+
+def _tool_entries(tools: Any) -> list[dict[str, Any]]:
+    entries = []
+    for item in tools if isinstance(tools, list) else as_objects(tools):
+        tool = as_object(item) or {"name": item}
+        if members := first_of(tool, "function_declarations", "functionDeclarations", "tools"):
+            entries += _tool_entries(members)
+            continue
+        tool = as_object(first_of(tool, "function", "custom", "toolSpec")) or tool
+        entry = {key: tool[key] for key in _TOOL_KEYS if key in tool}
+        entry["name"] = as_name(
+            tool.get("name") or (tool.get("type") != "function" and tool.get("type")) or ""
+        )
+        entries.append(entry | {"parameters": as_object(first_of(tool, *_SCHEMA_KEYS)) or None})
+    return entries
+
+
+def slug(text: str, longest: int = 48) -> str:
+    return re.sub(r"[^a-z0-9_]+", "-", text.lower())[:longest].strip("-")
+
+
+def folder_of(record: Record) -> str:
+    """Named after the log: the file or, where each file holds one record, their folder."""
+    return record.path.absolute().parent.name if record.alone else record.path.stem
