@@ -1,8 +1,9 @@
 """Catalogs, in our own shape and in those of MCP, OpenAI, Anthropic and Docker's registry."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NotRequired
 
@@ -26,6 +27,10 @@ from pytest_jev.model.catalog import NO_TOOL, Catalog, Tool, ToolKind
 
 CATALOG_SUFFIXES = (".yaml", ".yml", ".json")
 _SCHEMA_KEYS = ("parameters", "inputSchema", "input_schema")
+_LIST_KEYS = ("tools", "functions", "functiondeclarations", "function_declarations")
+
+_Location = tuple[str | int, ...]
+_Placed = tuple[Any, _Location]
 
 
 @with_config(CLOSED)
@@ -41,6 +46,7 @@ class ToolShape(TypedDict):
 
 _TOOLS = TypeAdapter(list[ToolShape], config={"defer_build": True})
 _KEYS = tuple(ToolShape.__annotations__)
+_SPELLINGS = {key.lower(): key for key in (*_KEYS, *_SCHEMA_KEYS)}
 
 
 def load_catalog(path: str | os.PathLike[str]) -> Catalog:
@@ -50,13 +56,51 @@ def load_catalog(path: str | os.PathLike[str]) -> Catalog:
     document = Document(parse_json(text, path), text) if is_json else parse_yaml(text, path)
     data = document.data
     require_version(data, 1, path)
-    under: tuple[str, ...] = ()
-    for wrapper in ("result", "tools"):
-        if isinstance(data, dict) and wrapper in data:
-            data, under = data[wrapper], (*under, wrapper)
-    if not isinstance(data, list) or not data:
+    if isinstance(data, dict) and "mcpServers" in data:
+        raise bad_file(path, 1, f"lists servers, not tools; run: jev-routing catalog pull {path}")
+    data, under = _unwrapped(data, ())
+    if isinstance(data, dict) and under and str(under[-1]).lower() == "tools":
+        if isinstance(data.get("name"), str):
+            raise bad_file(path, document.line(*under), "has no list; start each tool with a dash: `- name:`")
+        entries: list[_Placed] = [(_named(name, entry), (*under, name)) for name, entry in data.items()]
+    else:
+        entries = list(_placed(data, under)) if isinstance(data, list) else []
+    if not entries:
         raise bad_file(path, document.line(*under), "has no tools; list them under `tools:`")
-    return Catalog(read_tools(data, path, document.line, under), Path(path).stem, str(path))
+    last_page = document.data[-1] if isinstance(document.data, list) else document.data
+    if _has_next_page(last_page):
+        message = "is one page of a longer list (it has a nextCursor); use jev-routing catalog pull"
+        raise bad_file(path, None, message)
+    return Catalog(_read(entries, path, document.line, under), Path(path).stem, str(path))
+
+
+def _unwrapped(data: Any, under: _Location) -> tuple[Any, _Location]:
+    for wrappers in (("result",), _LIST_KEYS):
+        for key in data if isinstance(data, dict) else ():
+            if str(key).lower() in wrappers:
+                data, under = data[key], (*under, key)
+                break
+    return data, under
+
+
+def _has_next_page(page: Any) -> bool:
+    page = page.get("result", page) if isinstance(page, dict) else None
+    return isinstance(page, dict) and not is_null(page.get("nextCursor"))
+
+
+def _named(name: str, entry: Any) -> Any:
+    return {"name": name} | (entry if isinstance(entry, dict) else {"description": entry})
+
+
+def _placed(entries: list[Any], under: _Location) -> Iterator[_Placed]:
+    """Each tool with where it stands. Pages and namespaces are opened, and empty rows passed over."""
+    for index, entry in enumerate(entries):
+        members, at = _unwrapped(entry, (*under, index))
+        is_group = members is not entry and isinstance(members, list)
+        if is_group and ("name" not in entry or entry.get("type") == "namespace"):
+            yield from ((member, (*at, place)) for place, member in enumerate(members))
+        elif not is_null(entry):
+            yield entry, (*under, index)
 
 
 def catalog_from(tools: Iterable[Any], name: str = "", source: str = "") -> Catalog:
@@ -69,29 +113,30 @@ def catalog_from(tools: Iterable[Any], name: str = "", source: str = "") -> Cata
 def read_tools(
     entries: list[Any], path: str | os.PathLike[str], line_of: LineFinder, under: tuple[str | int, ...]
 ) -> tuple[Tool, ...]:
-    entries = [_in_our_shape(tool) for entry in entries for tool in _members(entry)]
+    return _read(list(_placed(entries, under)), path, line_of, under)
+
+
+def _read(
+    placed: list[_Placed], path: str | os.PathLike[str], line_of: LineFinder, under: _Location
+) -> tuple[Tool, ...]:
+    def line_of_tool(*location: Any) -> int | None:
+        index, *keys = location[len(under) :]
+        return line_of(*placed[index][1], *keys)
+
+    entries = [_in_our_shape(entry) for entry, _ in placed]
     if is_too_deep(entries):
         raise bad_file(path, line_of(*under), too_deep())
-    tools = tuple(Tool(**entry) for entry in validated(_TOOLS, _resolved(entries), path, line_of, under))
+    tools = tuple(Tool(**entry) for entry in validated(_TOOLS, _resolved(entries), path, line_of_tool, under))
     problems, seen = [], set()
-    for index, tool in enumerate(tools):
+    for tool, (_, at) in zip(tools, placed, strict=True):
         if tool.name == NO_TOOL:
-            problems.append(
-                Problem(path, line_of(*under, index), f"the name {NO_TOOL} is reserved; rename it")
-            )
+            problems.append(Problem(path, line_of(*at), f"the name {NO_TOOL} is reserved; rename it"))
         elif tool.name in seen:
-            problems.append(
-                Problem(path, line_of(*under, index), f"two tools are named {tool.name!r}; rename one")
-            )
+            problems.append(Problem(path, line_of(*at), f"two tools are named {tool.name!r}; rename one"))
         seen.add(tool.name)
     if problems:
         raise FileProblems(problems)
     return tools
-
-
-def _members(entry: Any) -> list[Any]:
-    is_group = isinstance(entry, dict) and entry.get("type") == "namespace"
-    return entry["tools"] if is_group and isinstance(entry.get("tools"), list) else [entry]
 
 
 def _in_our_shape(entry: Any) -> Any:
@@ -99,10 +144,15 @@ def _in_our_shape(entry: Any) -> Any:
         entry = asdict(entry)
     elif hasattr(entry, "model_dump"):
         entry = entry.model_dump(by_alias=True, include={*_KEYS, *_SCHEMA_KEYS, "function"})
+    elif isinstance(entry, str):
+        entry = {"name": entry}
     if not isinstance(entry, Mapping):
         return entry
     if isinstance(entry.get("function"), Mapping):
         entry = entry["function"]
+    entry = {_SPELLINGS.get(str(key).lower(), key): value for key, value in entry.items()} | {
+        key: value for key, value in entry.items() if key in _KEYS
+    }
     tool = {
         key: value
         for key, value in entry.items()
@@ -112,6 +162,10 @@ def _in_our_shape(entry: Any) -> Any:
     }
     if "name" not in tool and isinstance(entry.get("type"), str) and entry["type"] != "function":
         tool["name"] = entry["type"]
+    if isinstance(kind := tool.get("kind", "mcp" if "inputSchema" in entry else None), str):
+        tool["kind"] = kind.lower()
+    if isinstance(tool.get("examples"), str):
+        tool["examples"] = [tool["examples"]]
     schema = next((entry[key] for key in _SCHEMA_KEYS if not is_null(entry.get(key))), None)
     if schema is not None:
         tool["parameters"] = schema
@@ -120,8 +174,9 @@ def _in_our_shape(entry: Any) -> Any:
     return tool
 
 
+@lru_cache(maxsize=256)
 def _is_near_miss(key: str) -> bool:
-    foreign = ("type", "title", "annotations", "input_examples", "server_label", "server_url")
+    foreign = ("type", "title", "annotations", "input_examples", "server_label", "server_url", "server_name")
     return key not in foreign and bool(suggestion(key, _KEYS, "", cutoff=0.8))
 
 

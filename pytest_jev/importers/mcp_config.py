@@ -17,8 +17,8 @@ from pytest_jev.files.limits import MAX_YAML_BYTES
 from pytest_jev.files.strict_yaml import Document
 from pytest_jev.files.text import parse_json, read_text
 from pytest_jev.files.validation import Name, validated
+from pytest_jev.importers.redaction import REDACTED
 
-REDACTED = "REDACTED"
 _LISTS = ("mcpServers", "servers")
 _VARIABLE = re.compile(r"\$\{(?:env:)?([^{}:]+|input:[^{}]+)(?::-([^{}]*))?\}")
 _SECRET_NAME = re.compile(r"key|token|secret|passw|auth|credential|cookie|(?:\b|_)pa(?:t|ss)\b", re.I)

@@ -1,0 +1,169 @@
+"""jev-routing catalog pull, and jev-routing catalog diff."""
+
+import argparse
+import json
+import os
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+from pytest_jev.cli.options import non_negative
+from pytest_jev.cli.output import say, warn
+from pytest_jev.errors import InputError, bad_file
+from pytest_jev.evaluation.suite import find_catalog
+from pytest_jev.files.catalogs import CATALOG_SUFFIXES, dump_catalog, load_catalog, tool_entries
+from pytest_jev.files.objects import REFERENCE
+from pytest_jev.files.schemas import with_schema
+from pytest_jev.files.text import write_text
+from pytest_jev.importers.mcp_pull import Pulled, merged, pull
+from pytest_jev.importers.redaction import REDACTED
+from pytest_jev.model.catalog import Catalog
+from pytest_jev.model.changes import catalog_changes
+from pytest_jev.settings.load import load_settings
+
+_UNSENT = {"parameters": "other parameters", "kind": "another kind", "server": "another server"}
+_UNSENT |= {"priority": "another priority"}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    actions = parser.add_subparsers(required=True, metavar="ACTION")
+    job = "write or update a catalog from MCP servers and skills"
+    puller = actions.add_parser("pull", help=job, description=f"W{job[1:]}.")
+    puller.add_argument(
+        "sources",
+        nargs="+",
+        metavar="SOURCE",
+        help="a server's URL, a server's command in quotes, a .mcp.json (its commands are run), "
+        "a folder of skills, or a saved list of tools",
+    )
+    puller.add_argument(
+        "-o", "--output", type=Path, metavar="FILE", help="the catalog (default cases/catalogs/pulled.yaml)"
+    )
+    puller.add_argument("--check", action="store_true", help="write nothing; exit 1 if FILE is out of date")
+    puller.add_argument(
+        "--prefix", action="store_true", help="name every MCP tool mcp__SERVER__TOOL, as Claude Code does"
+    )
+    puller.add_argument(
+        "--timeout", type=non_negative, default=30.0, metavar="SECONDS", help="for each server (default 30)"
+    )
+    puller.set_defaults(action=_pull)
+    job = "show what changed between two catalogs; exit 1 if they differ"
+    differ = actions.add_parser("diff", help=job, description=f"S{job[1:]}.")
+    for name in ("old", "new"):
+        differ.add_argument(name, metavar=name.upper(), help="a file, a catalog's name, or module:attr")
+    differ.set_defaults(action=_diff)
+
+
+def run(args: argparse.Namespace) -> int:
+    return int(args.action(args))
+
+
+def _pull(args: argparse.Namespace) -> int:
+    cases_dir = load_settings().cases_dir
+    path = args.output or Path(os.path.relpath(cases_dir / "catalogs" / "pulled.yaml"))
+    if path.suffix.lower() not in CATALOG_SUFFIXES:
+        raise bad_file(path, None, "should end in .yaml or .json")
+    home = path.resolve().parent
+    if home.is_relative_to(cases_dir.resolve()) and not home.is_relative_to(cases_dir.resolve() / "catalogs"):
+        raise bad_file(path, None, f"would be read as a case file; put it in {cases_dir.name}/catalogs/")
+    if args.check and not path.exists():
+        raise bad_file(path, None, "does not exist; pull it first, or name the catalog with -o")
+    old = load_catalog(path) if path.exists() else Catalog((), source=str(path))
+    pulled = pull(args.sources, args.timeout)
+    new = merged(old, pulled, prefix=args.prefix)
+    _describe(pulled, new)
+    changes = _changes(old, new)
+    if not changes:
+        say(f"{path} is up to date.")
+        return 0
+    if old:
+        _show(changes, old, new)
+    if args.check:
+        say(f"{path} is out of date. Run the same command without --check to update it.")
+        return 1
+    if not new:
+        raise InputError("the sources have no tools, so nothing was written; check the servers' settings")
+    _save(new, path, cases_dir)
+    say(f"Wrote {_count(len(new), 'tool')} to {path}.")
+    if old:
+        say("Next: jev-routing status")
+    elif home == cases_dir.resolve() / "catalogs":
+        say(f"Next: jev-routing import LOGS --catalog {path.stem}, or `catalog: {path.stem}` in a case file")
+    else:
+        say(f"Next: jev-routing import LOGS --catalog {path}")
+    return 0
+
+
+def _describe(pulled: Pulled, new: Catalog) -> None:
+    counts = Counter(tool.server for tool in pulled.tools)
+    for server in pulled.servers:
+        say(f"{server}: {_count(counts[server], 'tool')}")
+    if counts[None]:
+        say(_count(counts[None], "skill"))
+    if others := [tool.server or f"{tool.kind}s without a server" for tool in new if not pulled.covers(tool)]:
+        say(f"Kept as they are, since they were not pulled: {', '.join(dict.fromkeys(others))}")
+    if shared := [name for name, uses in Counter(tool.name for tool in pulled.tools).items() if uses > 1]:
+        say(f"Told apart by a prefix, such as mcp__SERVER__: {', '.join(shared)}")
+    if hidden := [tool.name for tool in pulled.tools if REDACTED in repr(tool)]:
+        warn(f"warning: {REDACTED} stands for a secret that the server repeated in: {', '.join(hidden)}")
+    if bare := [tool.name for tool in new if not tool.description.strip()]:
+        warn(f"warning: no description, so a router sees only the name: {', '.join(bare)}")
+
+
+def _save(catalog: Catalog, path: Path, cases_dir: Path) -> None:
+    if path.suffix.lower() == ".json":
+        text = json.dumps({"version": 1, "tools": tool_entries(catalog)}, ensure_ascii=False, indent=2) + "\n"
+    elif path.resolve().is_relative_to(cases_dir.resolve()):
+        text = with_schema(dump_catalog(catalog), "catalog", path, cases_dir)
+    else:
+        text = dump_catalog(catalog)
+    write_text(path, text)
+
+
+def _diff(args: argparse.Namespace) -> int:
+    old, new = _catalog(args.old), _catalog(args.new)
+    if changes := _changes(old, new):
+        _show(changes, old, new)
+        return 1
+    say(f"The catalogs are the same: {_count(len(new), 'tool')}.")
+    return 0
+
+
+def _catalog(given: str) -> Catalog:
+    is_file = os.path.exists(given) and not os.path.isdir(given)
+    if is_file or given.lower().endswith(CATALOG_SUFFIXES):
+        return load_catalog(given)
+    settings = load_settings()
+    if REFERENCE.fullmatch(given):
+        settings = replace(settings, catalogs={given: given})
+    if (catalog := find_catalog(settings, given)) is None:
+        raise InputError(f"{given!r} is not a file, a catalog's name or module:attr; check the spelling")
+    return catalog
+
+
+def _changes(old: Catalog, new: Catalog) -> list[str]:
+    return catalog_changes(old, new) + [
+        f"tool {tool.name} has {change}"
+        for tool in new
+        for key, change in _UNSENT.items()
+        # A saved tools/list result names no server.
+        if tool.name in old and (key != "server" or (tool.server and old[tool.name].server))
+        if getattr(tool, key) != getattr(old[tool.name], key)
+    ]
+
+
+def _show(changes: list[str], old: Catalog, new: Catalog) -> None:
+    for change in changes:
+        say(change)
+    removed = [name for name in old.names if name not in new]
+    added = sum(name not in old for name in new.names)
+    changed = sum(bool(_changes(Catalog((old[t.name],)), Catalog((t,)))) for t in new if t.name in old)
+    counts = f"{len(removed)} removed, {added} added, {changed} changed"
+    say(f"\n{len(old)} -> {_count(len(new), 'tool')}: {counts}.")
+    if removed:
+        say("Steps labelled with a removed tool fail. If it was renamed or merged, say so in pyproject.toml:")
+        say(f'  [tool.jev-routing.renames]\n  {json.dumps(removed[0], ensure_ascii=False)} = "NEW_NAME"')
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
