@@ -97,8 +97,8 @@ def _given_catalog(given: str, settings: Settings, destination: Destination) -> 
 def _summary(job: Import, settings: Settings) -> Iterator[str]:
     found, redactor, files = job.findings, job.reading.redactor, job.destination
     yield (
-        f"Found {_many(found.runs, 'run')}, {_many(found.steps, 'step')} ({found.without_tool:,} without a tool, "
-        f"{found.several_tools:,} with several) and {_many(found.calls.total(), 'call')} "
+        f"Found {_many(found.runs, 'run')}, {_many(found.steps, 'step')} "
+        f"({found.without_tool:,} without a tool, {found.several_tools:,} with several) and {_many(found.calls.total(), 'call')} "
         f"of {_many(len(found.calls), 'tool')}."
     )
     if found.history:
@@ -108,7 +108,8 @@ def _summary(job: Import, settings: Settings) -> Iterator[str]:
     kinds = ", ".join(f"{kind}: {number:,}" for kind, number in redactor.redacted.most_common())
     yield (
         f"Redacted {_many(redactor.redacted.total(), 'secret')}{f' ({kinds})' if kinds else ''}; "
-        f"clipped {_many(redactor.clipped, 'long text')} by {_many(redactor.characters_clipped, 'character')}."
+        f"clipped {_many(redactor.clipped, 'long text')} "
+        f"by {_many(redactor.characters_clipped, 'character')}."
     )
     places = _listed([_shown(settings.cases_dir / folder) for folder in files.folders])
     unchanged = files.case_files - files.new - files.updated
@@ -122,18 +123,18 @@ def _warnings(job: Import) -> Iterator[str]:
     if found.outside:
         tools = _listed([f"{tool} ({steps:,})" for tool, steps in found.outside.most_common()])
         yield f"not in the catalog: {tools}. Add them, or map old names under [tool.jev-routing.renames]"
-    for path, missing in job.undescribed.items():
+    for name, missing in job.undescribed.items():
         yield (
-            f"{_shown(path)} holds only the tools that the log names, and descriptions are missing for "
+            f"the catalog {name} holds only the tools that the log names, and descriptions are missing for "
             f"{missing:,}. A router chooses by description: write them in, or import with --catalog"
         )
     for path, runs in found.actions_as_text.items():
         yield (
-            f"{path}: the agent seems to write its actions as text in {_many(runs, 'run')}, so steps that ran "
-            'tools are labelled "no tool". Set `expect` on them, or import a log with structured calls'
+            f"{path}: the agent seems to write its actions as text in {_many(runs, 'run')}, so steps "
+            'that ran tools are labelled "no tool". Set `expect` on them, or log structured calls'
         )
     for path, runs in found.unprompted.items():
-        yield f"{path}: no user message is logged in {_many(runs, 'run')}, so a router will not see the request"
+        yield f"{path}: no user message is logged in {_many(runs, 'run')}, so routers see no request"
     yield from job.reading.warnings
     yield from (f"left out: {problem}" for problem in job.reading.gaps.values())
 

@@ -48,9 +48,6 @@ class Conversation:
         self._mark = digest(started)
         self._task = ""
 
-    def __len__(self) -> int:
-        return len(self._steps)
-
     def describe(self, wrapper: dict[str, Any]) -> None:
         """Take the run's name, task and grade from the record around its messages."""
         facts = as_object(wrapper.get("metadata")) | wrapper
@@ -112,17 +109,20 @@ class Conversation:
             self._mark = digest(self._mark, call.id, call.tool)
         self._mark = digest(self._mark, text)
 
-    def answer(self, answer: Answer) -> None:
-        """A result goes to the latest step with an unanswered call that fits, and there to the first."""
-        found = None
+    def answer(self, answer: Answer, of_last: int = 0) -> None:
+        """A result goes to the latest step with an unanswered call that fits, and there to the first.
+
+        With `of_last`, only that many of the fitting calls, the last ones, are getting results.
+        """
+        found, fitting = None, 0
         for place in range(len(self._open) - 1, -1, -1):
             step, index = self._open[place]
             if found is not None and step is not self._open[found][0]:
                 break
             if _fits(answer, step.ids[index], step.calls[index].tool, step is self._steps[-1]):
-                found = place
+                found, fitting = place, fitting + 1
             # Calls that never got a result would otherwise make this search quadratic.
-            if len(self._open) - place > 1000:
+            if fitting == of_last > 0 or len(self._open) - place > 1000:
                 break
         if found is not None:
             step, index = self._open.pop(found)
@@ -132,9 +132,14 @@ class Conversation:
 
     def judge(self, call_id: str, tool: str, ok: bool) -> None:
         """Say how the call with this id went or, without an id, the latest call of this tool."""
-        for step in reversed(self._steps):
+        for step in reversed(self._steps[-1000:]):
             for index in reversed(range(len(step.calls))):
-                if step.ids[index] == call_id if call_id else step.calls[index].tool == tool:
+                if _fits(
+                    Answer(call_id, tool, None),
+                    step.ids[index],
+                    step.calls[index].tool,
+                    step is self._steps[-1],
+                ):
                     step.calls[index] = replace(step.calls[index], ok=ok)
                     return
 

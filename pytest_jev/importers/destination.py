@@ -9,10 +9,10 @@ from pytest_jev.errors import bad_file
 from pytest_jev.files.cases import CASE_SUFFIXES, dump_cases, load_cases
 from pytest_jev.files.catalogs import CATALOG_SUFFIXES, dump_catalog, load_catalog
 from pytest_jev.files.limits import MAX_YAML_BYTES, MEGABYTE
-from pytest_jev.files.schemas import with_schema
+from pytest_jev.files.schemas import Kind, with_schema
 from pytest_jev.files.text import read_text, safe_name, write_text
 from pytest_jev.importers.edits import key_digests, with_edits
-from pytest_jev.importers.manifest import Entry, load_manifest, save_manifest
+from pytest_jev.importers.manifest import Entry, Manifest
 from pytest_jev.importers.reading import Logged, slug
 from pytest_jev.importers.spool import Spool
 from pytest_jev.importers.values import digest
@@ -26,10 +26,10 @@ _NOT_OURS = "is in the way, and no import is known to have written it; move it, 
 class Destination:
     """Files are staged, and written only once every log has been read without a fault."""
 
-    def __init__(self, cases_dir: Path, staged: Spool[tuple[str, str, str, Entry]]) -> None:
+    def __init__(self, cases_dir: Path, staged: Spool[tuple[Kind, str, Entry]]) -> None:
         self._dir = cases_dir
         self._staged = staged
-        self._manifest = load_manifest(cases_dir)
+        self._manifest = Manifest(cases_dir)
         self._taken: set[str] = set()
         self._first_untaken: dict[str, int] = {}
         self._shared: set[str] = set()
@@ -41,12 +41,12 @@ class Destination:
         if len(text) * 4 > MAX_YAML_BYTES and len(text.encode()) > MAX_YAML_BYTES - MEGABYTE:
             limit = f"{MAX_YAML_BYTES // MEGABYTE} MB"
             raise bad_file(logged.path, None, f"gives a case file over the limit of {limit}; lower --clip")
-        entry = Entry(text=digest(text), keys=key_digests(run))
+        entry = Entry(file="", text=digest(text), keys=key_digests(run))
         if logged.marks:
             entry["mark"] = (len(logged.marks), logged.marks[-1])
         else:
             entry["source"] = digest(Path(os.path.relpath(logged.path, self._dir)).as_posix())
-        name = self._place(logged, entry)
+        name = entry["file"] = self._place(logged, entry)
         path = self._dir / name
         self.case_files += 1
         if not path.exists():
@@ -56,7 +56,7 @@ class Destination:
         elif before:
             self.updated += 1
             text = dump_cases(with_edits(run, load_cases(path), before.get("keys", {})))
-        self._staged.add("cases", (name, "cases", text, entry))
+        self._staged.add("cases", ("cases", text, entry))
 
     def _place(self, logged: Logged, entry: Entry) -> str:
         """The run's own file, or else the first free one of name, name-2, name-3 and so on."""
@@ -69,7 +69,7 @@ class Destination:
             if name not in self._taken and (known is None or _is_same_run(known, entry, logged)):
                 break
         self._taken.add(name)
-        if number == self._first_untaken.get(stem, 1) or not self._manifest:
+        if known is None or number == self._first_untaken.get(stem, 1):
             self._first_untaken[stem] = number + 1
         if (twin := (self._dir / name).with_suffix(CASE_SUFFIXES[1])).exists():
             raise bad_file(twin, None, _NOT_OURS)
@@ -77,9 +77,9 @@ class Destination:
 
     def _ours(self, name: str, text: str) -> Entry | None:
         """What is known of a file that exists. None if nothing is, but it already holds this text."""
-        on_disk = read_text(self._dir / name, MAX_YAML_BYTES).replace("\r\n", "\n")
-        if name in self._manifest and _HEADER in on_disk:
-            return self._manifest[name]
+        on_disk = _text_of(self._dir / name)
+        if (known := self._manifest.get(name)) and _HEADER in on_disk:
+            return known
         if on_disk.endswith(_HEADER + text):
             return None
         raise bad_file(self._dir / name, None, _NOT_OURS)
@@ -101,16 +101,14 @@ class Destination:
                 continue
             if paths and load_catalog(paths[0]) == catalog:
                 return candidate
-            if not paths or self._is_unedited(paths[0]):
+            if not paths or self._wrote(paths[0], _text_of(paths[0]).partition(_HEADER)[2]):
                 self._stage_catalog(candidate, catalog)
                 return candidate
-            if self._manifest.get(f"catalogs/{paths[0].name}", {}).get("text") == digest(
-                dump_catalog(catalog)
-            ):
+            if self._wrote(paths[0], dump_catalog(catalog)):
                 return candidate
         raise bad_file(self._dir / "catalogs" / f"{name}.yaml", None, _NOT_OURS)
 
-    def seen_catalog(self, name: str, names: set[str]) -> tuple[Path, Catalog]:
+    def seen_catalog(self, name: str, names: set[str]) -> Catalog:
         """Add names to the catalog of those seen. The descriptions that the user has written stay."""
         paths = self._catalog_paths(name)
         tools = load_catalog(paths[0]).tools if paths else ()
@@ -120,30 +118,35 @@ class Destination:
             if paths and not self._ours(f"catalogs/{paths[0].name}", ""):
                 raise bad_file(paths[0], None, _NOT_OURS)
             self._stage_catalog(name, Catalog(tools))
-        return self._dir / "catalogs" / f"{name}.yaml", Catalog(tools, name)
+        return Catalog(tools, name)
 
     def _catalog_paths(self, name: str) -> list[Path]:
         paths = (self._dir / "catalogs" / f"{name}{suffix}" for suffix in CATALOG_SUFFIXES)
         return [path for path in paths if path.exists()]
 
-    def _is_unedited(self, path: Path) -> bool:
-        text = read_text(path).replace("\r\n", "\n").partition(_HEADER)[2]
-        return self._manifest.get(f"catalogs/{path.name}", {}).get("text") == digest(text)
+    def _wrote(self, catalog: Path, text: str) -> bool:
+        known = self._manifest.get(f"catalogs/{catalog.name}")
+        return known is not None and known["text"] == digest(text)
 
     def _stage_catalog(self, name: str, catalog: Catalog) -> None:
         text = dump_catalog(catalog)
-        self._staged.add("catalogs", (f"catalogs/{name}.yaml", "catalog", text, Entry(text=digest(text))))
+        self._staged.add(
+            "catalogs", ("catalog", text, Entry(file=f"catalogs/{name}.yaml", text=digest(text)))
+        )
 
     def write(self) -> None:
         try:
             for group in self._staged.groups():
-                for name, kind, text, entry in group:
-                    path = self._dir / name
+                for kind, text, entry in group:
+                    path = self._dir / entry["file"]
                     write_text(path, with_schema(_HEADER + text, kind, path, self._dir))
-                    self._manifest[name] = entry
+                    self._manifest.set(entry)
         finally:
-            if self._manifest:
-                save_manifest(self._dir, self._manifest)
+            self._manifest.save()
+
+
+def _text_of(path: Path) -> str:
+    return read_text(path, MAX_YAML_BYTES).replace("\r\n", "\n")
 
 
 def folder_name(log: str) -> str:

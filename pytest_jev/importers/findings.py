@@ -11,7 +11,8 @@ from pytest_jev.model.run import Run, label_of
 
 _ACTION_AS_TEXT = re.compile(
     r"<(?:function[= >_]|tool_call|tool_use|invoke |execute_|code>|command>)|\[TOOL_CALLS\]"
-    r'|^Action(?: Input)?:|"(?:commands|keystrokes|tool|tool_name|action)"\s*:|```(?:bash|sh|tool_code)\n[^`]*```\s*\Z',
+    r'|^Action(?: Input)?:|"(?:commands|keystrokes|tool|tool_name|action)"\s*:'
+    r"|```(?:bash|sh|tool_code)\n[^`]*```\s*\Z",
     re.MULTILINE,
 )
 

@@ -3,33 +3,39 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from pytest_jev.errors import FileProblems, Problem, bad_file
 from pytest_jev.files.text import too_deep
+from pytest_jev.importers.atif import is_atif, read_atif
 from pytest_jev.importers.bfcl import is_bfcl, is_bfcl_answers, read_bfcl
 from pytest_jev.importers.chat import is_chat, read_chats
+from pytest_jev.importers.claude_code import is_claude_code, read_claude_code
+from pytest_jev.importers.codex import EXEC_STREAM, is_codex, is_exec_stream, read_codex
+from pytest_jev.importers.delimited import delimited_records
+from pytest_jev.importers.events import is_event, is_event_header, read_events
 from pytest_jev.importers.reading import Logged, Reading
 from pytest_jev.importers.records import Record, holds_json, json_records
+from pytest_jev.importers.spans import has_spans
+from pytest_jev.importers.tables import is_table, read_tables
+from pytest_jev.importers.traces import read_traces
 
 _LOG_SUFFIXES = (".json", ".jsonl", ".ndjson", ".traj", ".csv", ".tsv", ".log")
 # A transcript may open with many lines of bookkeeping.
 _RECORDS_TRIED = 200
 
 
-@dataclass(frozen=True)
-class _Format:
-    matches: Callable[[dict[str, Any]], bool]
-    read: Callable[[Iterable[Record], Reading], Iterator[Logged]]
-
-
-# Tried in this order, the most particular first.
-FORMATS = {
-    "bfcl": _Format(is_bfcl, read_bfcl),
-    "chat": _Format(is_chat, read_chats),
+FORMATS: dict[str, Callable[[Iterable[Record], Reading], Iterator[Logged]]] = {
+    "atif": read_atif,
+    "bfcl": read_bfcl,
+    "chat": read_chats,
+    "claude-code": read_claude_code,
+    "codex": read_codex,
+    "events": read_events,
+    "spans": read_traces,
+    "table": read_tables,
 }
 
 
@@ -80,12 +86,16 @@ def _format_of(path: Path, reading: Reading, chosen: str | None) -> str | None:
         if is_bfcl_answers(record.data):
             # They are read with their questions.
             return None
-        for name, candidate in FORMATS.items():
-            if name == chosen or (not chosen and candidate.matches(record.data)):
+        if is_exec_stream(record.data):
+            raise bad_file(path, None, EXEC_STREAM)
+        try:
+            if name := chosen or _format_of_record(record.data, reading):
                 return name
+        except RecursionError:
+            raise record.problem(too_deep()) from None
         keys = keys or list(record.data)
     if keys is None:
-        raise bad_file(path, None, "is empty")
+        raise bad_file(path, None, "holds no records or rows")
     raise bad_file(
         path,
         None,
@@ -94,8 +104,25 @@ def _format_of(path: Path, reading: Reading, chosen: str | None) -> str | None:
     )
 
 
+def _format_of_record(data: dict[str, Any], reading: Reading) -> str | None:
+    # The most particular first.
+    signs: dict[str, Callable[[dict[str, Any]], bool]] = {
+        "atif": is_atif,
+        "bfcl": is_bfcl,
+        "claude-code": is_claude_code,
+        "codex": is_codex,
+        "table": lambda row: is_table(row, reading),
+        "spans": has_spans,
+        "events": is_event,
+        "chat": is_chat,
+    }
+    return next((name for name, matches in signs.items() if matches(data)), None)
+
+
 def _records(path: Path, reading: Reading) -> Iterator[Record]:
-    return json_records(path, reading.warn)
+    if holds_json(path):
+        return json_records(path, reading.warn)
+    return delimited_records(path, lambda header: is_table(header, reading) or is_event_header(header))
 
 
 def read_logs(name: str, paths: list[Path], reading: Reading) -> Iterator[Logged]:
@@ -105,10 +132,11 @@ def read_logs(name: str, paths: list[Path], reading: Reading) -> Iterator[Logged
     def records() -> Iterator[Record]:
         nonlocal latest
         for path in paths:
-            for latest in _records(path, reading):
-                yield latest
+            for record in _records(path, reading):
+                latest = record
+                yield record
 
     try:
-        yield from FORMATS[name].read(records(), reading)
+        yield from FORMATS[name](records(), reading)
     except RecursionError:
         raise latest.problem(too_deep()) from None

@@ -11,13 +11,11 @@ from pytest_jev.importers.destination import Destination, folder_name
 from pytest_jev.importers.findings import Findings
 from pytest_jev.importers.formats import read_logs
 from pytest_jev.importers.labels import labelled_tools, on_own_catalogs, tied_to, without_catalog
-from pytest_jev.importers.reading import Logged, Reading
+from pytest_jev.importers.reading import MOST_STEPS, Logged, Reading, part_name
 from pytest_jev.importers.spool import Spool, spooling
 from pytest_jev.model.catalog import NO_TOOL, Catalog
 from pytest_jev.model.run import Run
 
-# Keeps a case file within what the loader reads.
-_MOST_STEPS = 5000
 _NO_STEPS = "holds no model calls or labelled requests, so it gives no steps"
 
 
@@ -30,7 +28,7 @@ class Import:
     known_as: Callable[[str], str] = str
     findings: Findings = field(default_factory=Findings)
     # Catalogs of names seen, with how many of their tools have no description.
-    undescribed: dict[Path, int] = field(default_factory=dict)
+    undescribed: dict[str, int] = field(default_factory=dict)
 
     def run(self, logs: dict[str, list[Path]]) -> None:
         with spooling() as uncatalogued:
@@ -39,7 +37,7 @@ class Import:
                 if self.catalog:
                     self._add(logged, tied_to(logged.run, self.catalog, self.known_as))
                 elif any(step.tools for step in logged.run.steps):
-                    name_of = partial(self.destination.shared_catalog, logged.folder)
+                    name_of = partial(self._shared_catalog, logged.folder)
                     self._add(logged, on_own_catalogs(logged.run, name_of))
                 else:
                     called = (tool for step in logged.run.steps for tool in labelled_tools(step))
@@ -60,15 +58,22 @@ class Import:
                 if has_steps:
                     self.findings.count_logged(logged.run, logged.path)
                     yield logged
-            for path in filter(stepless.get, stepless):
+            explained = {path for path, _ in self.reading.gaps}
+            for path in sorted(set(filter(stepless.get, stepless)) - explained):
                 self.reading.gaps[path, _NO_STEPS] = Problem(path, None, _NO_STEPS)
+
+    def _shared_catalog(self, folder: str, catalog: Catalog) -> str:
+        name = self.destination.shared_catalog(folder, catalog)
+        if not any(tool.description for tool in catalog):
+            self.undescribed[name] = len(catalog)
+        return name
 
     def _add_with_names_seen(self, runs: Spool[Logged], names: dict[str, set[str]]) -> None:
         catalogs = {}
         for name, tools in names.items():
-            path, catalogs[name] = self.destination.seen_catalog(name, tools - {NO_TOOL})
+            catalogs[name] = self.destination.seen_catalog(name, tools - {NO_TOOL})
             if missing := sum(not tool.description for tool in catalogs[name]):
-                self.undescribed[path] = missing
+                self.undescribed[name] = missing
         for group in runs.groups():
             for logged in group:
                 catalog = catalogs[_seen_name(logged)]
@@ -78,10 +83,10 @@ class Import:
 
     def _add(self, logged: Logged, run: Run) -> None:
         self.findings.count_skips(run)
-        for start in range(0, len(run.steps), _MOST_STEPS):
-            part = slice(start, start + _MOST_STEPS)
-            name = f"{logged.name[:50]}-part-{start // _MOST_STEPS + 1}" if start else logged.name
-            group = run.group or (logged.name if len(logged.marks) > _MOST_STEPS else None)
+        for start in range(0, len(run.steps), MOST_STEPS):
+            part = slice(start, start + MOST_STEPS)
+            name = part_name(logged.name, start // MOST_STEPS)
+            group = run.group or (logged.name if len(logged.marks) > MOST_STEPS else None)
             self.destination.add_run(
                 replace(logged, name=name, marks=logged.marks[part]),
                 replace(run, steps=run.steps[part], group=group),

@@ -12,7 +12,9 @@ NO_TOOLS = "the log names no tools; import it with --catalog"
 
 def tied_to(run: Run, catalog: Catalog, known_as: Callable[[str], str]) -> Run:
     """Every step on the one catalog. `known_as` gives today's name of a logged tool."""
-    steps = tuple(_within(replace(step, tools=None), catalog, known_as) for step in run.steps)
+    steps = tuple(
+        _within(_spelt_as(replace(step, tools=None), catalog), catalog, known_as) for step in run.steps
+    )
     return replace(run, steps=steps, catalog=catalog.name)
 
 
@@ -37,6 +39,17 @@ def without_catalog(run: Run) -> Run:
 
 def labelled_tools(step: Step) -> list[str]:
     return list({call.tool: None for call in label_of(step)})
+
+
+def _spelt_as(step: Step, catalog: Catalog) -> Step:
+    """A typed label takes the catalog's letter case."""
+    if not step.expect or step.calls:
+        return step
+    names = []
+    for typed in step.expect:
+        alike = [] if typed in catalog else [n for n in catalog.names if n.casefold() == typed.casefold()]
+        names.append(alike[0] if len(alike) == 1 else typed)
+    return replace(step, expect=tuple(dict.fromkeys(names)))
 
 
 def _within(step: Step, catalog: Catalog, known_as: Callable[[str], str]) -> Step:

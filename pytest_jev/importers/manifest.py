@@ -1,4 +1,4 @@
-"""cases/.imported.json: which files an import wrote, and digests by which edits to them are told."""
+"""cases/.imported.jsonl: which files an import wrote, and digests by which edits to them are told."""
 
 import json
 from pathlib import Path
@@ -7,15 +7,16 @@ from typing import NotRequired
 from pydantic import TypeAdapter, with_config
 from typing_extensions import TypedDict
 
-from pytest_jev.files.text import parse_json, read_text, write_text
+from pytest_jev.files.text import parse_json, read_text, refuse_conflict, write_text
 from pytest_jev.files.validation import CLOSED, require_version, validated
 
 _VERSION = 1
-_NAME = ".imported.json"
 
 
 @with_config(CLOSED)
 class Entry(TypedDict):
+    # Under the cases folder.
+    file: str
     # Of the text that the log gave, before any edit was merged in.
     text: str
     # A table's path, or how many steps a run had and its mark at the last of them.
@@ -25,24 +26,30 @@ class Entry(TypedDict):
     keys: NotRequired[dict[str, dict[str, str]]]
 
 
-@with_config(CLOSED)
-class _Shape(TypedDict):
-    version: int
-    files: dict[str, Entry]
+_ENTRY = TypeAdapter(Entry)
 
 
-def load_manifest(cases_dir: Path) -> dict[str, Entry]:
-    path = cases_dir / _NAME
-    if not path.exists():
-        return {}
-    data = parse_json(read_text(path), path)
-    require_version(data, _VERSION, path)
-    return validated(TypeAdapter(_Shape), data, path, lambda *_: None)["files"]
+class Manifest:
+    """A line for each file, so that imports on two branches merge. Lines stay text until needed."""
 
+    def __init__(self, cases_dir: Path) -> None:
+        self._path = path = cases_dir / ".imported.jsonl"
+        self._lines: dict[str, str] = {}
+        text = read_text(path) if path.exists() else ""
+        refuse_conflict(text, path)
+        for number, line in enumerate(text.splitlines(), 1):
+            data = parse_json(line, path, number) if line.strip() else {"version": _VERSION}
+            require_version(data, _VERSION, path)
+            if data != {"version": _VERSION}:
+                entry = validated(_ENTRY, data, path, lambda *_, at=number: at)
+                self._lines[entry["file"]] = line
 
-def save_manifest(cases_dir: Path, files: dict[str, Entry]) -> None:
-    """A line for each file, so that imports on two branches merge."""
-    lines = ",\n".join(
-        f"{json.dumps(n)}:{json.dumps(files[n], separators=(',', ':'))}" for n in sorted(files)
-    )
-    write_text(cases_dir / _NAME, f'{{"version":{_VERSION},"files":{{\n{lines}\n}}}}\n')
+    def get(self, file: str) -> Entry | None:
+        return _ENTRY.validate_json(self._lines[file]) if file in self._lines else None
+
+    def set(self, entry: Entry) -> None:
+        self._lines[entry["file"]] = json.dumps(entry, separators=(",", ":"))
+
+    def save(self) -> None:
+        lines = [json.dumps({"version": _VERSION}), *(self._lines[file] for file in sorted(self._lines)), ""]
+        write_text(self._path, "\n".join(lines))

@@ -16,6 +16,8 @@ from pytest_jev.model.run import Run
 _TOOL_KEYS = ("name", "description", "type", "examples", "kind", "server", "priority")
 _SCHEMA_KEYS = ("parameters", "inputSchema", "input_schema", "parameters_json_schema")
 _REMEMBERED_CATALOGS = 16
+# Keeps a case file within what the loader reads.
+MOST_STEPS = 5000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,6 +84,10 @@ def slug(text: str, longest: int = 48) -> str:
     return re.sub(r"[^a-z0-9_]+", "-", text.lower())[:longest].strip("-")
 
 
+def part_name(name: str, part: int) -> str:
+    return f"{name[:48]}-part-{part + 1}" if part else name
+
+
 def folder_of(record: Record) -> str:
     """Named after the log: the file or, where each file holds one record, their folder."""
-    return record.path.absolute().parent.name if record.alone else record.path.stem
+    return record.path.resolve().parent.name if record.alone else record.path.stem

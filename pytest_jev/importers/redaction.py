@@ -92,7 +92,7 @@ class Redactor:
         return "".join(pieces)
 
     def value(self, value: Any, limit: int | None = None, _depth: int = 0) -> Any:
-        """A copy of a JSON value with each text cleaned, and without the values of keys such as `password`."""
+        """A copy of a JSON value with each text cleaned, and no value under a key like `password`."""
         if isinstance(value, str):
             return self.text(value, limit)
         if isinstance(value, dict | list | tuple) and _depth >= _DEEPEST:

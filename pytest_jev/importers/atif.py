@@ -1,0 +1,55 @@
+"""The Agent Trajectory Interchange Format."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from pytest_jev.importers.conversation import HISTORY, Conversation
+from pytest_jev.importers.messages import Answer, message_of, result_text
+from pytest_jev.importers.reading import Logged, Reading
+from pytest_jev.importers.records import Record
+from pytest_jev.importers.values import as_name, as_object, as_objects, first_of
+
+_FOLDED = "the log folds several model calls into this entry"
+
+
+def is_atif(data: dict[str, Any]) -> bool:
+    return as_name(data.get("schema_version")).upper().startswith("ATIF")
+
+
+def read_atif(records: Iterable[Record], reading: Reading) -> Iterator[Logged]:
+    for record in records:
+        yield from _runs(record.data, record, reading, None)
+
+
+def _runs(data: dict[str, Any], record: Record, reading: Reading, parent: Logged | None) -> Iterator[Logged]:
+    entries, agent = as_objects(data.get("steps")), as_object(data.get("agent"))
+    name = as_name(first_of(data, "trajectory_id", "session_id")) or record.path.stem
+    conversation = Conversation(record, reading, name, entries[0].get("timestamp") if entries else None)
+    conversation.agent = as_name(agent.get("name"))
+    conversation.folder = parent.folder if parent else conversation.agent or conversation.folder
+    conversation.group = (parent.run.group or "") if parent else ""
+    conversation.tools = reading.catalog(agent.get("tool_definitions"), record)
+    has_user = False
+    for entry in entries:
+        source = as_name(entry.get("source"))
+        role = "assistant" if source == "agent" else source
+        message = message_of(
+            {"role": role, "content": entry.get("message"), "tool_calls": entry.get("tool_calls")}
+        )
+        has_user = has_user or role == "user"
+        model_calls = entry.get("llm_call_count")
+        is_history = bool(entry.get("is_copied_context")) or model_calls == 0
+        # After the first request, system entries are events and not instructions.
+        if (role == "system" and has_user) or (role == "assistant" and is_history and not message.calls):
+            continue
+        if message.calls:
+            message.answers = [
+                Answer(as_name(result.get("source_call_id")), "", result_text(result.get("content")))
+                for result in as_objects(as_object(entry.get("observation")).get("results"))
+            ]
+            message.answers.sort(key=lambda answer: not answer.id)
+        is_folded = isinstance(model_calls, int) and model_calls > 1
+        conversation.add([message], HISTORY if is_history else _FOLDED if is_folded else None)
+    yield (logged := conversation.finish())
+    for embedded in as_objects(data.get("subagent_trajectories")):
+        yield from _runs(embedded, record, reading, logged)

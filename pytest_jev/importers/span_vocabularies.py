@@ -1,0 +1,153 @@
+"""What a span says about a model call or a tool, in OpenTelemetry GenAI's and OpenInference's words."""
+
+from typing import Any
+
+from pytest_jev.importers.exchanges import input_messages, output_messages, system_messages
+from pytest_jev.importers.messages import Answer, Asked, Message, joined, message_of, messages_of, result_text
+from pytest_jev.importers.spans import Span
+from pytest_jev.importers.values import as_name, as_object, as_objects, decoded, first_of
+
+_MODEL_OPERATIONS = ("chat", "generate_content", "call_llm", "text_completion", "completion", "llm")
+_ADK = "gcp.vertex.agent."
+
+
+def kind_of(span: Span) -> str:
+    """`model`, `tool`, `agent`, or empty for other work."""
+    keys = ("openinference.span.kind", "gen_ai.operation.name", "llm.request.type", "traceloop.span.kind")
+    operation = as_name(first_of(span.attributes, *keys)).lower()
+    if operation in ("tool", "execute_tool"):
+        return "tool"
+    if operation in ("agent", "invoke_agent"):
+        return "agent"
+    if operation:
+        return "model" if operation in _MODEL_OPERATIONS else ""
+    is_model = span.name == "call_llm" or span.attributes.keys() & {
+        "gen_ai.completion.0.role",
+        "gen_ai.output.messages",
+    }
+    return "model" if is_model else ""
+
+
+def agent_of(span: Span) -> str:
+    named = as_name(first_of(span.attributes, "gen_ai.agent.name", "agent.name", "graph.node.id"))
+    return named or (span.name if kind_of(span) == "agent" else "")
+
+
+def conversation_of(span: Span) -> str:
+    return as_name(first_of(span.attributes, "gen_ai.conversation.id", "session.id"))
+
+
+def answer_of(span: Span) -> Answer:
+    attributes = span.attributes
+    keys = (
+        "gen_ai.tool.call.result",
+        f"{_ADK}tool_response",
+        "gen_ai.output",
+        "output.value",
+        "traceloop.entity.output",
+    )
+    result = next((attributes[key] for key in keys if attributes.get(key) is not None), None)
+    return Answer(
+        as_name(first_of(attributes, "gen_ai.tool.call.id", "tool_call.id", "tool.id")),
+        as_name(first_of(attributes, "gen_ai.tool.name", "tool.name", "traceloop.entity.name"))
+        or span.name.removeprefix("execute_tool "),
+        None if result is None else result_text(result),
+        span.ok,
+    )
+
+
+def said_to_model(span: Span) -> list[Message]:
+    attributes = _with_event_details(span)
+    items = (
+        as_objects(attributes.get("gen_ai.input.messages"))
+        or _indexed(attributes, "llm.input_messages")
+        or _indexed(attributes, "gen_ai.prompt")
+        or [
+            {"role": name.split(".")[1]} | fields | {"content": _parts(fields.get("content"))}
+            for name, fields in span.events
+            if name.startswith("gen_ai.") and name.endswith(".message")
+        ]
+    )
+    if not items:
+        return input_messages(as_object(attributes.get(f"{_ADK}llm_request")))
+    instructions = _parts(attributes.get("gen_ai.system_instructions"))
+    return [*system_messages({"system": instructions}), *messages_of(items)]
+
+
+def said_by_model(span: Span) -> Message | None:
+    """None when the span does not record it."""
+    attributes = _with_event_details(span)
+    # These list alternative choices, where OpenInference lists the items of one response.
+    items = (
+        as_objects(attributes.get("gen_ai.output.messages"))[:1]
+        or _indexed(attributes, "llm.output_messages")
+        or _indexed(attributes, "gen_ai.completion")[:1]
+        or [
+            as_object(fields.get("message")) or {"content": _parts(fields.get("message"))}
+            for name, fields in span.events
+            if name == "gen_ai.choice"
+        ][:1]
+    )
+    messages = [message_of(item | {"role": "assistant"}) for item in items]
+    for key in (f"{_ADK}llm_response", "output.value"):
+        messages = messages or output_messages(as_object(attributes.get(key)))
+    if messages:
+        calls = [call for message in messages for call in message.calls]
+        return Message("assistant", joined(message.text for message in messages), calls)
+    if (output := attributes.get("gen_ai.output")) is None:
+        return None
+    calls = [
+        Asked("", as_name(call["tool.name"]), decoded(call.get("tool.args")))
+        for call in as_objects(output)
+        if "tool.name" in call
+    ]
+    return Message("assistant", "" if calls else result_text(output), calls)
+
+
+def tools_offered(span: Span) -> Any:
+    attributes = _with_event_details(span)
+    return (
+        as_objects(attributes.get("gen_ai.tool.definitions"))
+        or [tool.get("json_schema", tool) for tool in _indexed(attributes, "llm.tools")]
+        or _indexed(attributes, "llm.request.functions")
+        or as_object(as_object(attributes.get(f"{_ADK}llm_request")).get("config")).get("tools")
+        or as_object(attributes.get("llm.invocation_parameters")).get("tools")
+    )
+
+
+def _with_event_details(span: Span) -> dict[str, Any]:
+    attributes = span.attributes
+    for name, fields in span.events:
+        if name == "gen_ai.client.inference.operation.details":
+            attributes = fields | attributes
+    return attributes
+
+
+def _parts(content: Any) -> Any:
+    return as_objects(content) or content
+
+
+def _indexed(attributes: dict[str, Any], prefix: str) -> list[dict[str, Any]]:
+    """The list that was flattened into keys such as `prefix.0.message.role`."""
+    tree: dict[str, Any] = {}
+    for key, value in attributes.items():
+        if key.startswith(f"{prefix}."):
+            *path, last = key[len(prefix) + 1 :].split(".")
+            node = tree
+            for part in path:
+                if not isinstance(node.get(part), dict):
+                    node[part] = {}
+                node = node[part]
+            node[last] = value
+    return as_objects(_unflattened(tree))
+
+
+def _unflattened(node: Any) -> Any:
+    if not isinstance(node, dict):
+        return node
+    if node and all(key.isdecimal() for key in node):
+        return [_unflattened(node[key]) for key in sorted(node, key=lambda index: (len(index), index))]
+    # OpenInference names each element's type once more.
+    if len(node) == 1 and node.keys() & {"message", "tool_call", "message_content", "tool"}:
+        return _unflattened(*node.values())
+    return {key: _unflattened(value) for key, value in node.items()}

@@ -1,0 +1,118 @@
+"""Spans in one shape, out of OTLP, Tempo, Jaeger and the SDKs' own dumps."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from pytest_jev.importers.timestamps import nanoseconds
+from pytest_jev.importers.values import as_name, as_object, as_objects, first_of
+
+_CONTAINERS = (
+    "resourceSpans",
+    "resource_spans",
+    "batches",
+    "scopeSpans",
+    "scope_spans",
+    "instrumentationLibrarySpans",
+    "spans",
+    "data",
+    "trace",
+    "result",
+)
+_TRACE_KEYS = ("traceId", "traceID", "trace_id", "context.trace_id")
+_SPAN_KEYS = ("spanId", "spanID", "span_id", "context.span_id")
+_PARENT_KEYS = ("parentSpanId", "parentSpanID", "parent_span_id", "parent_id", "parentId")
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    trace: str
+    id: str
+    parent: str
+    name: str
+    start: int
+    end: int
+    ok: bool | None
+    attributes: dict[str, Any]
+    events: list[tuple[str, dict[str, Any]]]
+
+
+def has_spans(data: dict[str, Any]) -> bool:
+    return next(spans_in(data), None) is not None
+
+
+def spans_in(data: dict[str, Any]) -> Iterator[Span]:
+    ids = as_object(first_of(data, "context", "spanContext")) | data
+    is_span = data.keys() & {"attributes", "tags", "startTimeUnixNano", "start_time"}
+    if is_span and first_of(ids, *_SPAN_KEYS) is not None and first_of(ids, *_TRACE_KEYS) is not None:
+        yield _span(data, ids)
+        return
+    for key in _CONTAINERS:
+        inner = data.get(key)
+        for child in as_objects([inner] if isinstance(inner, dict) else inner):
+            yield from spans_in(child)
+
+
+def _span(data: dict[str, Any], ids: dict[str, Any]) -> Span:
+    attributes = _attributes(first_of(data, "attributes", "tags"))
+    parents = [*as_objects(data.get("references")), as_object(first_of(data, "parent", "parentSpanContext"))]
+    start = _time(
+        first_of(data, "startTimeUnixNano", "start_time_unix_nano", "start_time", "startTime", "timestamp")
+    )
+    end = _time(first_of(data, "endTimeUnixNano", "end_time_unix_nano", "end_time", "endTime"))
+    if not end and isinstance(data.get("duration"), int):
+        end = start + data["duration"] * 1000
+    return Span(
+        trace=_id(first_of(ids, *_TRACE_KEYS), 32),
+        id=_id(first_of(ids, *_SPAN_KEYS), 16),
+        parent=_id(first_of(data, *_PARENT_KEYS) or first_of(parents[0], *_SPAN_KEYS), 16),
+        name=as_name(first_of(data, "name", "operationName")),
+        start=start,
+        end=end,
+        ok=_ok(data, attributes),
+        attributes=attributes,
+        events=[
+            (as_name(first_of(event, "name", "event_name")), _attributes(event.get("attributes")))
+            for event in as_objects(first_of(data, "events", "span_events"))
+        ],
+    )
+
+
+def _id(value: Any, digits: int) -> str:
+    return f"{value:0{digits}x}" if isinstance(value, int) else as_name(value).removeprefix("0x")
+
+
+def _time(value: Any) -> int:
+    # JavaScript writes [seconds, nanoseconds].
+    if isinstance(value, list) and len(value) == 2 and all(isinstance(part, int) for part in value):
+        value = value[0] * 10**9 + value[1]
+    return nanoseconds(value) or 0
+
+
+def _ok(data: dict[str, Any], attributes: dict[str, Any]) -> bool | None:
+    status = as_object(data.get("status")) | {"tag": attributes.get("otel.status_code")}
+    code = as_name(first_of(status, "code", "status_code", "tag") or data.get("status_code")).upper()
+    if (
+        code == "2"
+        or code.endswith("ERROR")
+        or attributes.get("error.type")
+        or attributes.get("error") is True
+    ):
+        return False
+    return True if code == "1" or code.endswith("OK") else None
+
+
+def _attributes(attributes: Any) -> dict[str, Any]:
+    if isinstance(attributes, list):
+        return {as_name(pair.get("key")): _plain(pair.get("value")) for pair in as_objects(attributes)}
+    return as_object(attributes)
+
+
+def _plain(value: Any) -> Any:
+    """OTLP wraps each value in an object that names its type."""
+    if not isinstance(value, dict):
+        return value
+    kind, inner = next(iter(value.items()), ("", None))
+    if kind.startswith("array"):
+        return [_plain(item) for item in as_objects(as_object(inner).get("values"))]
+    return _attributes(as_object(inner).get("values", [])) if kind.startswith("kvlist") else inner

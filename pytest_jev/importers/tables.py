@@ -1,0 +1,74 @@
+"""Labelled tables: a request and its right tools in each row."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import count, groupby, islice
+from typing import Any
+
+from pytest_jev.importers.delimited import by_column_name, column_name
+from pytest_jev.importers.reading import MOST_STEPS, Logged, Reading, part_name, slug
+from pytest_jev.importers.records import Record
+from pytest_jev.importers.values import as_name, decoded, digest
+from pytest_jev.model.run import Run, Step
+
+_NO_TOOL = ("none", "no_tool", "no tool", "null", "n/a", "-", "–", "—")
+_BETWEEN_NAMES = re.compile(r"[,;|\n]")
+
+
+def is_table(data: dict[str, Any], reading: Reading) -> bool:
+    return by_column_name(data).keys() >= set(_columns(reading))
+
+
+def _columns(reading: Reading) -> list[str]:
+    return [column_name(reading.columns.get(name, name)) for name in ("request", "expected")]
+
+
+def read_tables(records: Iterable[Record], reading: Reading) -> Iterator[Logged]:
+    for path, rows in groupby(records, lambda record: record.path):
+        cases = _cases(rows, reading)
+        for part in count():
+            if not (steps := tuple(islice(cases, MOST_STEPS))):
+                break
+            run = Run(steps=steps, independent=True)
+            yield Logged(run=run, path=path, folder="", name=part_name(path.stem, part))
+
+
+def _cases(rows: Iterable[Record], reading: Reading) -> Iterator[Step]:
+    request_column, expected_column = _columns(reading)
+    clean = reading.redactor.text
+    ids: Counter[str] = Counter()
+    for record in rows:
+        row = by_column_name(record.data)
+        if all(value is None or value == "" for value in row.values()):
+            continue
+        if not (request := as_name(row.get(request_column))):
+            raise record.problem(f"has no text under `{request_column}`; fill it in or remove the row")
+        if expected_column not in row:
+            raise record.problem(
+                f'has no `{expected_column}` cell; add one, empty for "no tool", or remove the row'
+            )
+        user, own_id = clean(request), clean(as_name(row.get("id")))
+        # From the request and not the position, so that sorting the table moves no edit or result.
+        case_id = own_id or f"{slug(user, 32)}-{digest(request)}".lstrip("-")
+        ids[case_id] += 1
+        if ids[case_id] > 1 and own_id:
+            raise record.problem(f"has the id {own_id!r} a second time; give each row its own")
+        expected = _names(row[expected_column], record, expected_column)
+        yield Step(
+            id=case_id if ids[case_id] == 1 else f"{case_id}-{ids[case_id]}",
+            user=user,
+            expect=tuple(name for name in expected if name.lower() not in _NO_TOOL),
+            tags=tuple(map(clean, _names(row.get("tags"), record, "tags"))),
+            group=clean(as_name(row.get("group"))) or None,
+        )
+
+
+def _names(cell: Any, record: Record, column: str) -> list[str]:
+    cell = decoded(cell)
+    if isinstance(cell, str):
+        # Also a Python list, as a data frame saves it.
+        cell = [name.strip().strip("'\"") for name in _BETWEEN_NAMES.split(cell.strip().strip("[]"))]
+    if cell is not None and not (isinstance(cell, list) and all(isinstance(name, str) for name in cell)):
+        raise record.problem(f"`{column}` should be a name, or a list of names; mend it")
+    return list({name.strip(): None for name in cell or () if name.strip()})

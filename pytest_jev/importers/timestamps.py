@@ -1,0 +1,51 @@
+"""Times as logs write them, as whole nanoseconds: a float would lose the order of close events."""
+
+import re
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+from typing import Any
+
+_NUMBER = re.compile(r"[0-9]{1,20}(?:[.,][0-9]{1,30})?(?:[eE][-+]?[0-9]{1,2})?")
+_WRITTEN = re.compile(
+    r"(?:(?P<date>[0-9]{1,4}[-/.][0-9]{1,2}[-/.][0-9]{1,4}),?[T ]+)?"
+    r"(?P<hour>[0-9]{1,2})(?P<rest>:[0-9]{2}(?::[0-9]{2}(?:[.,][0-9]+)?)?)\s*(?P<half>[AP]M)?\s*"
+    r"(?:UTC|GMT|Z)?(?P<zone>[-+][0-9:]{2,5})?"
+)
+_EITHER_WAY = re.compile(r"\s*([0-9]{1,2}[-/][0-9]{1,2}[-/][0-9]{2,4})\b")
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def nanoseconds(value: Any) -> int | None:
+    """Of a date and time, or a count of seconds, milli-, micro- or nanoseconds. None if it is neither."""
+    text = str(value).strip()
+    if _NUMBER.fullmatch(text):
+        number = Decimal(text.replace(",", "."))
+        scale = next((10 ** (20 - digits) for digits in (11, 14, 17) if number < 10**digits), 1)
+        count = int(number * scale)
+    else:
+        try:
+            moment = datetime.fromisoformat(_as_iso(text.upper()))
+        except ValueError:
+            return None
+        count = (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1) * 1000
+    return count if abs(count) < 2**63 else None
+
+
+def ambiguous_date(value: Any) -> str | None:
+    """The date of a time whose day and month could be either way round."""
+    found = _EITHER_WAY.match(value) if isinstance(value, str) else None
+    return found[1] if found else None
+
+
+def _as_iso(text: str) -> str:
+    if not (found := _WRITTEN.fullmatch(text)):
+        return text
+    date = found["date"] or "1970-01-01"
+    year, month, day = map(int, re.split(r"[-/.]", date))
+    if year < 100:
+        day, month, year = year, month, day + 2000 * (day < 100)
+        day, month = (month, day) if month > 12 else (day, month)
+    hour = int(found["hour"])
+    if found["half"]:
+        hour = hour % 12 + 12 * (found["half"] == "PM")
+    return f"{year:04}-{month:02}-{day:02}T{hour:02}{found['rest']}{found['zone'] or ''}"

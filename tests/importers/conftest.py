@@ -1,0 +1,67 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from pytest_jev.cli.main import main
+from pytest_jev.evaluation.suite import case_paths, load_suite
+from pytest_jev.files.cases import load_cases
+from pytest_jev.settings.load import load_settings
+
+
+class Project:
+    """An empty project to import into. `out` and `err` are what the last import printed."""
+
+    def __init__(self, capsys):
+        self._capsys = capsys
+
+    def write(self, name, content):
+        """Text as it is, a list for a .jsonl file as lines, and anything else as a JSON document."""
+        path = Path(name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if path.suffix == ".jsonl" and isinstance(content, list):
+            content = "".join(json.dumps(line) + "\n" for line in content)
+        path.write_bytes((content if isinstance(content, str) else json.dumps(content, indent=1)).encode())
+        return name
+
+    def run(self, *arguments, status=0):
+        actual = main(["import", *map(str, arguments)])
+        self.out, self.err = self._capsys.readouterr()
+        assert actual == status, self.err
+
+    def imported(self, name, content, *arguments):
+        self.run(self.write(name, content), *arguments)
+        return self.runs()
+
+    def refused(self, name, content, *arguments):
+        before = self.files()
+        self.run(self.write(name, content), *arguments, status=2)
+        assert self.files() == before
+        return self.err
+
+    def paths(self):
+        return case_paths(Path("cases"))
+
+    def runs(self):
+        return [load_cases(path) for path in self.paths()]
+
+    def suite(self):
+        return load_suite(load_settings())
+
+    def files(self):
+        return {path: path.read_bytes() for path in Path("cases").rglob("*") if path.is_file()}
+
+    def tools(self):
+        """By run and step, the tools that were called."""
+        return [[[call.tool for call in step.calls] for step in run.steps] for run in self.runs()]
+
+    def catalog(self, *names, file="tools.json"):
+        return self.write(file, [{"name": name, "description": f"Does {name}."} for name in names])
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch, capsys):
+    (tmp_path / "work").mkdir()
+    (tmp_path / "work" / "pyproject.toml").touch()
+    monkeypatch.chdir(tmp_path / "work")
+    return Project(capsys)

@@ -1,0 +1,57 @@
+"""Other producers' logs give the counts that were worked out for them independently."""
+
+import json
+import os
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from pytest_jev.files.catalogs import load_catalog
+
+
+def _expected(*sections):
+    folder = os.environ.get("JEV_ROUTING_DATA")
+    if not folder:
+        return [pytest.param(None, None, id="no-data")]
+    expected = json.loads(Path(folder, "logs", "expected.json").read_text())
+    return [pytest.param(*item, id=item[0]) for section in sections for item in expected[section].items()]
+
+
+@pytest.mark.parametrize(("log", "expected"), _expected("traces", "bfcl"))
+def test_a_log_gives_its_counts(project, shared_data, log, expected):
+    if expected["steps"] is None:
+        project.run(shared_data / "logs" / log, status=2)
+        assert "model call" in project.err or "no model spans" in project.err
+        assert not project.files()
+        return
+    project.run(shared_data / "logs" / log)
+    runs = []
+    for cases in project.suite().files.values():
+        steps = [[call.tool for call in case.step.calls] for case in cases]
+        runs += [[step] for step in steps] if cases[0].run.independent else [steps]
+    steps = [step for run in runs for step in run]
+    found = {
+        "runs": len(runs),
+        "steps": len(steps),
+        "steps_no_tool": steps.count([]),
+        "steps_several_distinct_tools": sum(len(set(step)) > 1 for step in steps),
+        "steps_several_calls": sum(len(step) > 1 for step in steps),
+        "tool_calls": sum(map(len, steps)),
+        "calls_by_tool": Counter(tool for step in steps for tool in step),
+    }
+    assert {key: found[key] for key in found if key in expected} == {
+        k: expected[k] for k in found if k in expected
+    }
+    assert sorted(runs) == sorted(expected.get("tools_per_step", runs))
+    assert f"{len(steps):,} step" in project.out
+    writes_actions = any(name in log for name in ("text-calls", "terminus", "code-agent"))
+    assert ("actions as text" in project.err) == writes_actions
+
+
+@pytest.mark.parametrize(("catalog", "expected"), _expected("catalogs"))
+def test_a_catalog_can_be_given(project, shared_data, catalog, expected):
+    project.imported("t.csv", "request,expected\nThanks,\n", "--catalog", shared_data / "logs" / catalog)
+    (case,) = project.suite().routed
+    assert len(case.catalog) == expected["tools"]
+    assert case.catalog == load_catalog(shared_data / "logs" / catalog)
