@@ -2,13 +2,11 @@
 
 import re
 from collections.abc import Callable, Sequence
-from enum import IntEnum
+from functools import partial
+from itertools import dropwhile
 
-
-class Effect(IntEnum):
-    READ = 0
-    WRITE = 1
-    EXECUTE = 2
+from pytest_jev.shell.effects import Effect, of_output, split_options
+from pytest_jev.shell.text_programs import of_awk, of_sed
 
 
 def _names(text: str) -> frozenset[str]:
@@ -16,41 +14,78 @@ def _names(text: str) -> frozenset[str]:
 
 
 _READERS = _names(
-    "ls cat grep egrep fgrep head tail wc stat file du df pwd which type whoami id uname printenv basename "
-    "dirname realpath readlink diff cmp comm cut tr nl tac rev column paste fold od hexdump strings jq less "
-    "more md5sum sha1sum sha256sum seq ps date cd pushd popd echo printf test [ true false : read set exit"
+    "ls cat grep egrep fgrep zcat zgrep ag head tail wc stat file du df pwd which whereis type whoami id "
+    "uname nproc printenv basename dirname realpath readlink diff cmp comm join cut tr nl tac rev column "
+    "paste fold fmt expand od hexdump strings jq more cksum md5sum shasum sha1sum sha256sum sha512sum seq "
+    "expr ps cd pushd popd echo printf test [ true false : read set shift export sleep wait break continue "
+    "return exit"
 )
 _WRITERS = _names("cp mv touch")
-_GIT_READERS = _names("status log diff show blame grep ls-files ls-tree rev-parse rev-list cat-file shortlog")
-_SHELLS = _names("sh bash zsh dash")
+_SHELLS = _names("sh bash zsh dash ksh")
+# Anywhere else, as in scripts/test, a familiar name is the project's own program.
+_SYSTEM_FOLDER = re.compile(r"^(?:/usr|/usr/local|/opt/homebrew)?/s?bin/")
+_ASSIGNMENT = re.compile(r"\w+=|-$")
+_MOST_WRAPPERS = 16
 # Each wrapper's options that take a value.
 _WRAPPERS = {
-    "env": _names("-u -C --unset --chdir"),
-    "xargs": _names("-I -n -P -L -d -a -s -E"),
-    "timeout": _names("-s -k --signal --kill-after"),
-    "sudo": _names("-u -g"),
-    "nice": _names("-n"),
-    "time": _names(""),
-    "nohup": _names(""),
-    "command": _names(""),
+    "env": "-u -C --unset --chdir",
+    "xargs": "-I -n -P -L -d -a -s -E --max-args --max-procs --delimiter --arg-file",
+    "timeout": "-s -k --signal --kill-after",
+    "sudo": "-u -g --user --group",
+    "nice": "-n --adjustment",
+    "stdbuf": "-i -o -e",
+    "time": "-f -o --format --output",
+    "nohup": "",
+    "exec": "-a",
+    "builtin": "",
+    "command": "",
 }
-HARMLESS_TARGETS = _names("/dev/null /dev/stdout /dev/stderr /dev/tty -")
+_GIT_READERS = _names(
+    "status log diff show blame grep ls-files ls-tree rev-parse rev-list cat-file shortlog describe "
+    "merge-base show-ref for-each-ref check-ignore diff-tree name-rev"
+)
+# Commands that only read when this is their first operand. "" stands for none.
+_GIT_LISTINGS = {
+    "stash": ("list", "show"),
+    "worktree": ("list",),
+    "remote": ("", "get-url"),
+    "reflog": ("", "show"),
+    "submodule": ("", "status"),
+    "config": ("get", "list"),
+}
+_GIT_FILTERS = "--contains --no-contains --merged --no-merged --points-at --sort --format"
+_GIT_LIST_FLAGS = _names(f"-a -r -v -l -n --all --remotes --verbose --list --show-current {_GIT_FILTERS}")
 
 Script = Callable[[str], Effect]
 
 
 def effect_of(words: Sequence[str], of_script: Script) -> Effect:
     """`of_script` classifies the text that a shell is given with -c."""
-    while words and (name := words[0].rpartition("/")[2]) in _WRAPPERS:
-        if name == "command" and words[1:2] and words[1] in ("-v", "-V"):
-            return Effect.READ
-        words = _after_options(words[1:], _WRAPPERS[name])[name == "timeout" :]
-    if not words:
-        return Effect.READ
-    name, arguments = words[0].rpartition("/")[2], words[1:]
+    effect = Effect.READ
+    for _ in range(_MOST_WRAPPERS):
+        if not words:
+            return effect
+        name = _SYSTEM_FOLDER.sub("", words[0])
+        if name not in _WRAPPERS:
+            return max(effect, _of_program(name, words[1:], of_script))
+        options, operands = split_options(words[1:], _WRAPPERS[name], in_front=True)
+        given = dict(options)
+        if name == "command" and given.keys() & {"-v", "-V"}:
+            return effect
+        if name == "sudo" and (not operands or "-e" in given):
+            break
+        if name == "env" and given.keys() & {"-S", "--split-string"}:
+            break
+        if name == "time" and given.keys() & {"-o", "--output"}:
+            effect = Effect.WRITE
+        words = list(dropwhile(_ASSIGNMENT.match, operands[name == "timeout" :]))
+    return Effect.EXECUTE
+
+
+def _of_program(name: str, arguments: Sequence[str], of_script: Script) -> Effect:
     if name in _SHELLS:
-        flags = [at for at, word in enumerate(arguments[:-1]) if re.fullmatch(r"-[a-z]*c[a-z]*", word)]
-        return of_script(arguments[flags[0] + 1]) if flags else Effect.EXECUTE
+        options, operands = split_options(arguments, "-o -O", in_front=True)
+        return of_script(operands[0]) if operands and ("-c", "") in options else Effect.EXECUTE
     if name == "find":
         return _find(arguments, of_script)
     if name in _BY_ARGUMENTS:
@@ -58,33 +93,45 @@ def effect_of(words: Sequence[str], of_script: Script) -> Effect:
     return Effect.READ if name in _READERS else Effect.WRITE if name in _WRITERS else Effect.EXECUTE
 
 
-def _after_options(words: Sequence[str], with_value: frozenset[str]) -> Sequence[str]:
-    at = 0
-    while at < len(words) and (words[at].startswith("-") or re.match(r"\w+=", words[at])):
-        at += 1 + (words[at] in with_value)
-    return words[at:]
-
-
-def _writes_if(pattern: str) -> Callable[[Sequence[str]], Effect]:
-    return lambda arguments: Effect(any(re.match(pattern, word) for word in arguments))
+def _reader(
+    arguments: Sequence[str], *, valued: str = "", writes: str = "", runs: str = "", inputs: int | None = None
+) -> Effect:
+    """`writes` are output-file options and `runs` those that do more. Operands past `inputs` are outputs."""
+    options, operands = split_options(arguments, f"{valued} {writes}")
+    if _names(runs) & {name for name, _ in options}:
+        return Effect.EXECUTE
+    outputs = [value for name, value in options if name in writes.split()]
+    outputs += [] if inputs is None else operands[inputs:]
+    return max((of_output(output) for output in outputs if output != "-"), default=Effect.READ)
 
 
 def _git(arguments: Sequence[str]) -> Effect:
-    command, *rest = _after_options(arguments, _names("-C -c --git-dir --work-tree")) or [""]
-    lists = command in ("branch", "remote", "tag") and set(rest) <= {"-a", "-r", "-v", "-l", "--show-current"}
-    return _writes_if(r"--output(=|$)")(rest) if lists or command in _GIT_READERS else Effect.EXECUTE
+    own, operands = split_options(arguments, "-C -c --git-dir --work-tree", in_front=True)
+    if not operands:
+        return Effect.READ if ("--version", "") in own else Effect.EXECUTE
+    command, *rest = operands
+    options, operands = split_options(rest, _GIT_FILTERS)
+    flags = {name for name, _ in options}
+    if command in ("branch", "tag"):
+        reads = flags <= _GIT_LIST_FLAGS and (not operands or bool(flags & {"-l", "--list"}))
+    elif command == "config" and flags & {"-l", "--list", "--get", "--get-all", "--get-regexp"}:
+        reads = True
+    else:
+        reads = command in _GIT_READERS or "".join(operands[:1]) in _GIT_LISTINGS.get(command, ())
+    return _reader(rest, writes="--output") if reads else Effect.EXECUTE
 
 
 def _find(arguments: Sequence[str], of_script: Script) -> Effect:
     effect, inner = Effect.READ, None
     for word in [*arguments, ";"]:
-        if inner is not None and word in (";", "\\;", "+"):
-            nested = "find" in inner
-            effect, inner = max(effect, Effect.EXECUTE if nested else effect_of(inner, of_script)), None
+        if inner is not None and (word == ";" or (word == "+" and inner[-1:] == ["{}"])):
+            effect, inner = max(effect, effect_of(inner, of_script)), None
+        elif word in ("-exec", "-execdir", "-ok", "-okdir"):
+            if inner is not None:
+                return Effect.EXECUTE
+            inner = list[str]()
         elif inner is not None:
             inner.append(word)
-        elif word in ("-exec", "-execdir", "-ok", "-okdir"):
-            inner = list[str]()
         elif word == "-delete":
             return Effect.EXECUTE
         elif word.startswith(("-fprint", "-fls")):
@@ -92,24 +139,19 @@ def _find(arguments: Sequence[str], of_script: Script) -> Effect:
     return effect
 
 
-def _awk(arguments: Sequence[str]) -> Effect:
-    program = " ".join(arguments)
-    if re.search(r'system\s*\(|\|\s*(getline|")', program) or "-f" in arguments:
-        return Effect.EXECUTE
-    return Effect(bool(re.search(r'>\s*"|\binplace\b', program)))
-
-
-def _operands(arguments: Sequence[str]) -> list[str]:
-    return [word for word in arguments if word[:1] != "-" and not word.isdigit()]
-
-
 _BY_ARGUMENTS: dict[str, Callable[[Sequence[str]], Effect]] = {
     "git": _git,
-    "awk": _awk,
-    "sed": _writes_if(r"-[nErsuz]*i|--in-place|.*[/\d$;gp]w +\S+$"),
-    "sort": _writes_if(r"-[a-z]*o|--output"),
-    "tree": _writes_if(r"-o$"),
-    "uniq": lambda arguments: Effect(len(_operands(arguments)) > 1),
-    "tee": lambda arguments: Effect(any(w[:1] != "-" and w not in HARMLESS_TARGETS for w in arguments)),
-    "rg": lambda arguments: Effect.EXECUTE if "--pre" in arguments else Effect.READ,
+    "awk": of_awk,
+    "gawk": of_awk,
+    "sed": of_sed,
+    "sort": partial(_reader, valued="-t -k -S -T", writes="-o --output", runs="--compress-program"),
+    "tree": partial(_reader, valued="-I -P -L", writes="-o"),
+    "less": partial(_reader, writes="-o -O --log-file"),
+    "base64": partial(_reader, writes="-o --output"),
+    "uniq": partial(_reader, valued="-f -s -w", inputs=1),
+    "xxd": partial(_reader, valued="-c -g -l -o -s", inputs=1),
+    "tee": partial(_reader, inputs=0),
+    "date": partial(_reader, valued="-d -r -I", runs="-s --set"),
+    "rg": partial(_reader, valued="-e --regexp", runs="--pre"),
+    "fd": partial(_reader, valued="-e -t -E", runs="-x -X --exec --exec-batch"),
 }
