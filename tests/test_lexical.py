@@ -7,7 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pytest_jev.cli.main import main
+from pytest_jev.evaluation.routers import load_router
+from pytest_jev.evaluation.suite import load_suite
+from pytest_jev.model.decision import State
 from pytest_jev.routers.lexical import choose, words
+from pytest_jev.settings.load import load_settings
 
 OPTIONS = {
     "send_email": "Send a message to someone's mailbox.",
@@ -124,3 +129,15 @@ def test_another_process_gives_the_same_answer():
     code = f"import json, pytest_jev.routers.lexical as x; print(json.dumps(x.choose(*{arguments!a})))"
     output = subprocess.check_output([sys.executable, "-c", code], env=os.environ | {"PYTHONHASHSEED": "7"})
     assert output.decode().strip() == json.dumps(choose(*arguments))
+
+
+@pytest.mark.parametrize(("category", "size", "least"), [("multiple", 200, 185), ("irrelevance", 240, 120)])
+def test_bfcl(shared_data, tmp_path, monkeypatch, category, size, least):
+    monkeypatch.chdir(tmp_path)
+    assert main(["import", str(shared_data / f"logs/bfcl/BFCL_v4_{category}.json")]) == 0
+    router, cases = load_router("local"), load_suite(load_settings()).routed
+    picks = [router(State({"latest_message": case.step.user}), case.catalog).choice for case in cases]
+    hits = sum(pick in (case.expected or [None]) for pick, case in zip(picks, cases, strict=True))
+    print(f"BFCL {category}: {hits}/{len(cases)}")
+    assert len(cases) == size
+    assert hits >= least

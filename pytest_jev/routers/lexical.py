@@ -43,7 +43,8 @@ _STOP_WORDS = frozenset(
         r"\w+",
         "a an the of to in on at by for from with and or is are was were be been it its this that these "
         "i me my we us our you your he she they them their can could would will should do does did have has "
-        "those had as if so not no s t ll m d re ve please what which who how there about into than then just",
+        "those had as if so not no s t ll m d re ve please what which who how there about into than "
+        "then just",
     )
 )
 
