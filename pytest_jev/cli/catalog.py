@@ -100,7 +100,7 @@ def _describe(pulled: Pulled, new: Catalog) -> None:
         say(f"{server}: {_count(counts[server], 'tool')}")
     if counts[None]:
         say(_count(counts[None], "skill"))
-    if others := [tool.server or f"{tool.kind}s without a server" for tool in new if not pulled.covers(tool)]:
+    if others := [tool.server or f"your {tool.kind}s" for tool in new if not pulled.covers(tool)]:
         say(f"Kept as they are, since they were not pulled: {', '.join(dict.fromkeys(others))}")
     if shared := [name for name, uses in Counter(tool.name for tool in pulled.tools).items() if uses > 1]:
         say(f"Told apart by a prefix, such as mcp__SERVER__: {', '.join(shared)}")
