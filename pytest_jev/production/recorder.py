@@ -1,0 +1,133 @@
+"""Logs what an agent does as the plain event log that `jev-routing import` reads."""
+
+import hashlib
+import json
+import logging
+import os
+import threading
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import fields as dataclass_fields
+from dataclasses import is_dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from pytest_jev.files.catalogs import catalog_from, tool_entries
+from pytest_jev.importers.redaction import REDACTED, Redactor
+from pytest_jev.model.catalog import NO_TOOL, Catalog
+from pytest_jev.model.decision import Decision
+from pytest_jev.production.causes import cause_of, own_secrets
+from pytest_jev.recording.workdir import append_line
+
+_VERSION = 1
+LONGEST_TEXT = 20_000
+_log = logging.getLogger("pytest_jev")
+
+
+class Recorder:
+    """Appends events to a JSONL file, without their secrets. `run` is the id of a conversation.
+
+    Any thread may call it. No method raises: an event that cannot be written is counted in `dropped`.
+    """
+
+    def __init__(self, path: str | os.PathLike[str], agent: str = "agent") -> None:
+        self.dropped = 0
+        self._path = Path(path).absolute()
+        self._agent = agent
+        self._redactor = Redactor()
+        self._lock = threading.Lock()
+        self._is_failing = False
+
+    def context(self, run: str, text: str) -> None:
+        """The agent's system prompt."""
+        self._log(run, "context", lambda: {"text": text})
+
+    def catalog(self, run: str, tools: Iterable[Any]) -> None:
+        """All of the tools, not the menu, from here on: a Catalog, or a list in any shape that one loads."""
+        self._log(
+            run,
+            "catalog",
+            lambda: {"tools": tool_entries(tools if isinstance(tools, Catalog) else catalog_from(tools))},
+        )
+
+    def user(self, run: str, text: str) -> None:
+        self._log(run, "user", lambda: {"text": text})
+
+    def decision(self, run: str, decision: Decision) -> None:
+        """The router's answer. It is never a label."""
+        self._log(run, "decision", lambda: _fields_of(decision))
+
+    def model_call(self, run: str, text: str | None = None) -> None:
+        """Starts a step, with what the chat model wrote. The tool calls that follow are its label."""
+        self._log(run, "model_call", lambda: {"text": text})
+
+    def tool_call(self, run: str, tool: str, args: Any = None, *, call_id: str | None = None) -> None:
+        self._log(run, "tool_call", lambda: {"tool": tool, "args": args, "call_id": call_id})
+
+    def tool_result(
+        self, run: str, tool: str, result: Any, *, ok: bool = True, call_id: str | None = None
+    ) -> None:
+        self._log(run, "tool_result", lambda: {"tool": tool, "result": result, "ok": ok, "call_id": call_id})
+
+    def failure(self, run: str, tool: str, text: str | None = None, *, call_id: str | None = None) -> None:
+        """Reports that a call, by default the tool's latest, went wrong. Its step becomes suspect."""
+        self._log(run, "failure", lambda: {"tool": tool, "text": text, "call_id": call_id})
+
+    def _log(self, run: str, event: str, fields: Callable[[], dict[str, Any]]) -> None:
+        """`fields` is called here, so that a wrong argument cannot break the agent either."""
+        try:
+            secrets = own_secrets()
+            entry = {"run": self._id(run, secrets), "agent": str(self._agent), "event": event}
+            for name, value in fields().items():
+                if value is not None:
+                    # A clipped description would be another catalog.
+                    entry[name] = self._clean(value, secrets, None if name == "tools" else LONGEST_TEXT)
+            self._write(entry)
+        except Exception as error:
+            with self._lock:
+                self.dropped += 1
+                was_failing, self._is_failing = self._is_failing, True
+            if not was_failing:
+                _log.warning("A %s event was not recorded (%s).", event, cause_of(error))
+
+    def _write(self, entry: dict[str, Any]) -> None:
+        # The time is taken under the lock, so that the file is in order of time.
+        with self._lock:
+            if not self._path.exists():
+                self._path.parent.mkdir(parents=True, exist_ok=True)
+                self._path.touch(0o600)
+            time = datetime.now(UTC).isoformat(timespec="microseconds")
+            line = {"timestamp": time, **entry, "writer": "jev-routing", "version": _VERSION}
+            append_line(self._path, json.dumps(line, separators=(",", ":")))
+            self._is_failing = False
+
+    def _id(self, run: object, secrets: list[str]) -> str:
+        """Runs whose ids look like secrets must still be told apart."""
+        text = str(run)
+        if self._clean(text, secrets, LONGEST_TEXT) == text:
+            return text
+        return hashlib.sha256(text.encode("utf-8", "replace")).hexdigest()[:16]
+
+    def _clean(self, value: Any, secrets: list[str], limit: int | None) -> Any:
+        try:
+            text = json.dumps(value, default=_plain)
+        except Exception:
+            # To drop a call for its arguments' sake would label the step "no tool".
+            text = json.dumps(f"[a {type(value).__name__} that is not JSON]")
+        for secret in secrets:
+            text = text.replace(json.dumps(secret)[1:-1], REDACTED)
+        return self._redactor.value(json.loads(text), limit)
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "model_dump"):
+        return value.model_dump()
+    if is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in dataclass_fields(value)}
+    return dict(value) if isinstance(value, Mapping) else str(value)
+
+
+def _fields_of(decision: Decision) -> dict[str, Any]:
+    kept = ("probabilities", "chain", "fallback", "model", "latency_ms", "cost_usd", "unavailable")
+    choice = None if decision.fallback else decision.choice or NO_TOOL
+    return {"tool": choice} | {name: value for name in kept if (value := getattr(decision, name)) != ()}
