@@ -1,16 +1,14 @@
 """From router and state tables to the callables that they describe."""
 
 import os
-import zlib
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
 from typing import Any
 
+from pytest_jev.analysis.split import fold_of
 from pytest_jev.errors import SettingsError
 from pytest_jev.evaluation.suite import Case, Suite, load_suite
 from pytest_jev.files.objects import import_object
-from pytest_jev.model.catalog import Catalog
-from pytest_jev.model.decision import Decision, Router, State
+from pytest_jev.model.decision import Router, State
 from pytest_jev.model.results import DRAFT_TAG
 from pytest_jev.model.run import Run
 from pytest_jev.routers import lexical
@@ -19,12 +17,11 @@ from pytest_jev.routers.chat import ChatRouter
 from pytest_jev.routers.decisions import DecisionsRouter
 from pytest_jev.routers.local import local_endpoint
 from pytest_jev.routers.python import PythonRouter
-from pytest_jev.routers.wire import Endpoint, Reply, Request, current_line, using
+from pytest_jev.routers.wire import Endpoint
 from pytest_jev.settings import routers as tables
 from pytest_jev.settings.load import Settings, load_settings
 from pytest_jev.states import StateBuilder, states_of
 
-_FOLDS = 5
 _FITTED = (tables.MostFrequentTable, tables.LearnedTable)
 
 
@@ -61,14 +58,8 @@ def is_recorded(settings: Settings, name: str) -> bool:
     """Whether this router, or one that it calls, goes through cassettes."""
     return any(
         isinstance(table, tables.ServiceTable | tables.LocalTable) or getattr(table, "record", False)
-        for table in _tables_under(settings, name)
+        for table in settings.tables_under(name)
     )
-
-
-def _tables_under(settings: Settings, name: str) -> Iterator[tables.RouterTable]:
-    yield settings.routers[name]
-    for inner in settings.routers[name].inner_routers():
-        yield from _tables_under(settings, inner)
 
 
 def _function(reference: str, settings: Settings) -> Callable[..., Any]:
@@ -89,7 +80,7 @@ class Routers:
         self._learning = {
             name
             for name in settings.routers
-            if any(isinstance(table, _FITTED) for table in _tables_under(settings, name))
+            if any(isinstance(table, _FITTED) for table in settings.tables_under(name))
         }
 
     def whole(self) -> Router:
@@ -98,7 +89,9 @@ class Routers:
 
     def for_case(self, case: Case) -> Router:
         name = self._settings.router
-        return self._router(name, _fold_of(case) if name in self._learning else None, is_test=True)
+        return self._router(
+            name, fold_of(case.group, case.split) if name in self._learning else None, is_test=True
+        )
 
     def _router(self, name: str, held_out: int | None, is_test: bool) -> Router:
         is_planner = isinstance(self._settings.routers[name], tables.PlannerTable)
@@ -151,9 +144,8 @@ class Routers:
         options = table.model_dump(exclude={"kind", "health", "mcp_health"}, exclude_none=True)
         for role in options.keys() & {"inner", "fallback", "shortlist"}:
             options[role] = self._router(options[role], held_out, is_test)
-        if is_test:
-            return partial(_off_the_clock, Planner(**options))
-        return Planner(**options, health=_health_source(table, self._settings))
+        # A test takes health from its step, so it needs neither the health module nor the mcp extra.
+        return Planner(**options, health=None if is_test else _health_source(table, self._settings))
 
     def _examples(self, held_out: int | None) -> Sequence[Example]:
         if self._labelled is None:
@@ -162,9 +154,11 @@ class Routers:
             self._labelled = [
                 (fold, Example(state, case.expected))
                 for cases in suite.files.values()
-                if any(_fold_of(case) is not None for case in cases)
+                if any(fold_of(case.group, case.split) is not None for case in cases)
                 for case, state in zip(cases, states_of(cases[0].run, builder), strict=True)
-                if case.skip is None and DRAFT_TAG not in case.tags and (fold := _fold_of(case)) is not None
+                if case.skip is None
+                and DRAFT_TAG not in case.tags
+                and (fold := fold_of(case.group, case.split)) is not None
             ]
         return [example for fold, example in self._labelled if fold != held_out]
 
@@ -179,24 +173,11 @@ def _embedding_router(table: tables.EmbeddingTable, settings: Settings) -> Route
 
 
 def _health_source(table: tables.PlannerTable, settings: Settings) -> Callable[..., Any] | None:
+    if table.mcp_health:
+        from pytest_jev.routers.mcp_health import McpHealth
+
+        return McpHealth(settings.root / table.mcp_health)
     return _function(table.health, settings) if table.health else None
-
-
-def _off_the_clock(planner: Router, state: State, catalog: Catalog) -> Decision:
-    """A planner goes by recorded time only under a line, and a test of in-process routers may have none."""
-    with using(current_line() or _send_live):
-        return planner(state, catalog)
-
-
-def _send_live(request: Request) -> Reply:
-    from pytest_jev.routers.network import direct_line
-
-    return direct_line()(request)
-
-
-def _fold_of(case: Case) -> int | None:
-    """None for a group that nothing learns from. Until a split is frozen, every group counts as tune."""
-    return zlib.crc32(case.group.encode()) % _FOLDS if case.split in (None, "tune") else None
 
 
 def _wording(table: tables.QuestionTable) -> tuple[str, str, str]:

@@ -40,7 +40,8 @@ class ChatRouter:
         )
         message = dig(reply.data, "choices", 0, "message")
         calls = dig(message, "tool_calls") or []
-        offered = {wire_name(name): name for name in catalog.names}
+        # The state shows earlier calls under their real names, which a model may copy.
+        offered = {alias: name for name in catalog.names for alias in (wire_name(name), name)}
         called = [dig(call, "function", "name") for call in calls] if isinstance(calls, list) else [None]
         finish = dig(reply.data, "choices", 0, "finish_reason")
         fallback: Fallback | None = own_failure(reply)

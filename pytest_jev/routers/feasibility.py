@@ -25,6 +25,7 @@ class Feasibility:
     dropped: dict[str, str]
     # From 0 to 1. A tool of which nothing is known is left out, and counts as 1.
     scores: dict[str, float]
+    notes: tuple[str, ...]
 
 
 def assess(
@@ -41,7 +42,11 @@ def assess(
             dropped[tool.name] = reason
         elif known:
             scores[tool.name] = _score(known, max_latency_ms or _SLOW_MS)
-    return Feasibility(dropped, scores)
+    by_reason: dict[str, list[str]] = {}
+    for name, why in dropped.items():
+        by_reason.setdefault(why, []).append(name)
+    notes = tuple(f"feasibility: dropped {', '.join(names)} ({why})" for why, names in by_reason.items())
+    return Feasibility(dropped, scores, notes)
 
 
 def _health_of(tool: Tool, health: Mapping[str, Health]) -> Health | None:

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from itertools import groupby
 
 from pytest_jev.errors import InputError
@@ -55,7 +55,7 @@ class Planner:
         self._inner = Adviser("inner", inner)
         self._fallback = None if fallback is None else Adviser("fallback", fallback)
         self._shortlist = None if shortlist is None else Adviser("shortlist", shortlist)
-        self._watch = None if health is None else HealthWatch(health)
+        self._watch = None if health is None else HealthWatch(health, timeout_ms)
         self._picks = None if max_per_minute is None else RecentPicks(max_per_minute)
         self._shortlist_size = shortlist_size
         self._threshold = threshold
@@ -66,8 +66,7 @@ class Planner:
 
     def __call__(self, state: State, catalog: Catalog) -> Decision:
         clock = Clock()
-        notes: list[str] = []
-        feasibility = self._assessment(state, catalog, clock, notes)
+        feasibility = self._assessment(state, catalog, clock.is_live)
         plan = partial(self._plan, catalog, feasibility)
         parts = part_states(state) if self._chains else []
         if clock.is_live:
@@ -76,14 +75,8 @@ class Planner:
         else:
             plans = [plan(each) for each in (state, *parts)]
         decision = _joined(plans[0], [part.request for part in parts], plans[1:])
-
-        dropped = feasibility().dropped
         if self._picks and clock.is_live and decision.choice is not None:
             self._picks.add(decision.choice)
-        by_reason: dict[str, list[str]] = {}
-        for name, reason in dropped.items():
-            by_reason.setdefault(reason, []).append(name)
-        notes += [f"feasibility: dropped {', '.join(names)} ({why})" for why, names in by_reason.items()]
         costs = [each.cost_usd for each in plans if each.cost_usd is not None]
         # The parts are asked about side by side, so the slowest sets the time.
         slowest = max((each.latency_ms for each in plans if each.latency_ms is not None), default=None)
@@ -93,35 +86,29 @@ class Planner:
             latency_ms=clock.elapsed_ms if clock.is_live else slowest,
             cost_usd=sum(costs) if len(costs) == len(plans) else None,
             shortlist=tuple(name for name in catalog.names if name in shortlisted) or None,
-            unavailable=tuple(dict.fromkeys([*dropped, *decision.unavailable])),
-            notes=(*dict.fromkeys(notes), *decision.notes),
+            unavailable=tuple(dict.fromkeys([*feasibility().dropped, *decision.unavailable])),
+            notes=feasibility().notes + decision.notes,
         )
 
-    def _assessment(
-        self, state: State, catalog: Catalog, clock: Clock, notes: list[str]
-    ) -> Callable[[], Feasibility]:
+    def _assessment(self, state: State, catalog: Catalog, is_live: bool) -> Callable[[], Feasibility]:
         """Starts on live health now, and waits for it only once the inner router has answered."""
-        watch = self._watch if clock.is_live and state.health is None else None
-        reading = watch.start() if watch else None
-
-        @cache
-        def feasibility() -> Feasibility:
-            health = state.health or {}
-            if watch and reading:
-                health = watch.finish(reading, self._timeout_ms - (clock.elapsed_ms or 0), notes)
-            floods = repeat_flood(state, self._max_repeats)
-            if self._picks and clock.is_live:
-                floods |= self._picks.floods()
-            return assess(catalog, health, floods, self._max_load, state.max_latency_ms)
-
+        reading = self._watch.start() if self._watch and is_live and state.health is None else None
         lock = threading.Lock()
+        found: list[Feasibility] = []
 
-        def once() -> Feasibility:
+        def feasibility() -> Feasibility:
             # All parts of a request must see the same tools dropped.
             with lock:
-                return feasibility()
+                if not found:
+                    health, notes = reading() if reading else (state.health or {}, ())
+                    floods = repeat_flood(state, self._max_repeats)
+                    if self._picks and is_live:
+                        floods |= self._picks.floods()
+                    assessed = assess(catalog, health, floods, self._max_load, state.max_latency_ms)
+                    found.append(replace(assessed, notes=notes + assessed.notes))
+                return found[0]
 
-        return once
+        return feasibility
 
     def _plan(self, catalog: Catalog, assessment: Callable[[], Feasibility], state: State) -> Decision:
         inquiry = Inquiry(state, catalog, self._inner, self._fallback, self._timeout_ms)

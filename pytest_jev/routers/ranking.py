@@ -6,7 +6,8 @@ from pytest_jev.model.catalog import NO_TOOL, Catalog
 from pytest_jev.model.decision import Decision
 from pytest_jev.routers.feasibility import Feasibility
 
-_USUAL_PRIORITY = 0.5
+# Of a tool without a priority, which counts as 0.5, and of "no tool".
+_USUAL_WEIGHT = 0.85
 _MOST_SHOWN = 5
 
 
@@ -18,9 +19,9 @@ def ranked(
         return Decision(None, fallback=answer.fallback, model=answer.model), False
     intents = _intents(answer, catalog)
     health, dropped = feasibility.scores, feasibility.dropped
-    weights = {name: _weight(None if name == NO_TOOL else catalog[name].priority) for name in intents}
+    weights = {tool.name: 0.7 + 0.3 * tool.priority for tool in catalog if tool.priority is not None}
     scores = {
-        name: intent * health.get(name, 1) * weights[name]
+        name: intent * health.get(name, 1) * weights.get(name, _USUAL_WEIGHT)
         for name, intent in intents.items()
         if name not in dropped
     }
@@ -35,7 +36,7 @@ def ranked(
     if choice is not None:
         notes += [
             f"ranking: {name} {scores[name]:.3f} = intent {intents[name]:.2f}"
-            f" x health {health.get(name, 1):.2f} x priority weight {weights[name]:.2f}"
+            f" x health {health.get(name, 1):.2f} x priority weight {weights.get(name, _USUAL_WEIGHT):.2f}"
             for name in candidates[:_MOST_SHOWN]
         ]
     elif answer.choice is not None:
@@ -63,7 +64,3 @@ def _intents(answer: Decision, catalog: Catalog) -> dict[str, float]:
     rest = [name for name in (*catalog.names, NO_TOOL) if name != pick and given.get(name)]
     rest.sort(key=given.__getitem__, reverse=True)
     return {pick: max(given.values(), default=0) or 1.0} | {name: given[name] for name in rest}
-
-
-def _weight(priority: float | None) -> float:
-    return 0.7 + 0.3 * (_USUAL_PRIORITY if priority is None else priority)

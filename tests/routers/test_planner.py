@@ -309,3 +309,11 @@ def test_it_never_offers_a_tool_that_is_down(
     if len(decision.unavailable) < len(TOOLS):
         for policy in POLICIES:
             assert down.isdisjoint(menu(decision, state, TOOLS, policy).names)
+
+
+def test_a_health_check_that_hangs_is_started_once(hanging):
+    checks = []
+    planner = Planner(says(fast=1), health=lambda: checks.append(1) or hanging(), timeout_ms=200)
+    for _ in range(3):
+        assert "every tool counts as up" in told(planner(State("go"), TOOLS))
+    assert checks == [1]
