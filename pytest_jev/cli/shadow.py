@@ -1,0 +1,25 @@
+"""jev-routing shadow: does the chat model pick the same tool from the menu as from the catalog?"""
+
+import argparse
+
+from pytest_jev.cli.options import add_selection, add_spending, selected_settings
+from pytest_jev.cli.output import say, warn
+from pytest_jev.errors import NotMeasured
+from pytest_jev.evaluation.suite import load_suite
+from pytest_jev.live.shadow import shadow
+from pytest_jev.reports.live import shadow_lines
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--chat", required=True, metavar="NAME", help='a router of kind "chat"')
+    add_selection(parser)
+    add_spending(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    settings = selected_settings(args)
+    result = shadow(load_suite(settings), args.chat, args.budget, args.concurrency, warn)
+    say("\n".join(shadow_lines(result, settings, args.chat)))
+    if not any(pair.with_catalog and pair.with_menu for pair in result.pairs):
+        raise NotMeasured("no step has two answers to compare; check the menu policy and the chat model")
+    return 0
