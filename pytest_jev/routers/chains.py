@@ -25,6 +25,12 @@ _GOES_ON = re.compile(
     r"(?:[A-Z\d\W]|(?:the|an?|my|our|your|his|her|its|their|this|that|these|those|all|some|any|which|who"
     r"|with|without|in|on|at|to|for|from|of|by|as|or|but|not|if|because|so|it|is|are)\b)"
 )
+# A part that opens like this gives background or a constraint, and asks for nothing by itself.
+_STATEMENT = re.compile(
+    r"(?:(?:I|we)\b(?!(?:['’]d| would| also)* (?:need|want|like)\b)"
+    r"|(?:my|our|the|this|these|that|it|he|she|they|here|there|someone|don['’]t|do not|never|thanks)\b)",
+    re.IGNORECASE,
+)
 _DONE_LATER = re.compile(rf"before {_YOU} ", re.IGNORECASE)
 _LEAD_IN = re.compile(rf"^(?:[-*•] |\d+[.)] )?(?:(?:first|next|also|(?:after|once) {_YOU})\b,? )?", re.I)
 
@@ -47,8 +53,20 @@ def parts_of(request: str) -> list[str]:
             latest = len(parts)
         parts[latest:latest] = [piece]
     parts = [_LEAD_IN.sub("", _DONE_LATER.sub("", part, 1) + " ").strip(" .") for part in parts]
-    parts = [part for part in parts if part]
-    return parts if 2 <= len(parts) <= MOST_PARTS else []
+    tasks = _with_their_background([part for part in parts if part])
+    return tasks if 2 <= len(tasks) <= MOST_PARTS else []
+
+
+def _with_their_background(parts: list[str]) -> list[str]:
+    """A statement goes with the task after it or, at the end, with the one before."""
+    tasks: list[str] = []
+    waiting: list[str] = []
+    for part in parts:
+        waiting.append(part)
+        if not _STATEMENT.match(part):
+            tasks.append(". ".join(waiting))
+            waiting = []
+    return [*tasks[:-1], ". ".join(tasks[-1:] + waiting)]
 
 
 def part_states(state: State) -> list[State]:

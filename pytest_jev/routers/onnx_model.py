@@ -72,7 +72,7 @@ def _folder_of(name: str, root: Path, download: bool) -> Path:
     if not download:
         raise SettingsError(
             f"the model {name} is not on this machine. Set download = true for this router, or run: "
-            f"hf download {name} {_TOKENIZER} {_WEIGHTS[0]} --include {_POOLING}"
+            f"hf download {name} {_TOKENIZER} {_WEIGHTS[0]} {_POOLING}"
         )
     return _downloaded(name)
 
