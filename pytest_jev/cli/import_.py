@@ -51,7 +51,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     settings = load_settings()
     columns = {"request": args.request_column, "expected": args.expected_column}
-    reading = Reading(Redactor(args.redact, args.clip), {k: name for k, name in columns.items() if name})
+    reading = Reading(
+        settings.root, Redactor(args.redact, args.clip), {k: name for k, name in columns.items() if name}
+    )
     not_logs = [settings.cassettes_dir, settings.cases_dir / "catalogs", settings.split_path]
     logs = find_logs(
         args.paths, reading, args.format, not_logs + ([Path(args.catalog)] if args.catalog else [])
@@ -98,7 +100,8 @@ def _summary(job: Import, settings: Settings) -> Iterator[str]:
     found, redactor, files = job.findings, job.reading.redactor, job.destination
     yield (
         f"Found {_many(found.runs, 'run')}, {_many(found.steps, 'step')} "
-        f"({found.without_tool:,} without a tool, {found.several_tools:,} with several) and {_many(found.calls.total(), 'call')} "
+        f"({found.without_tool:,} without a tool, {found.several_tools:,} with several) "
+        f"and {_many(found.calls.total(), 'call')} "
         f"of {_many(len(found.calls), 'tool')}."
     )
     if found.history:

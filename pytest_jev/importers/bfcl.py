@@ -74,7 +74,7 @@ def _case(record: Record, answers: dict[str, Any], reading: Reading) -> Step:
     any_tool = tools.names if tools and truth is None and "irrelevance" not in case_id else ()
     return Step(
         id=case_id,
-        user=redactor.text(joined(message.text for message in messages)),
+        user=reading.prompt(joined(message.text for message in messages)),
         calls=calls,
         expect=tuple({call.tool: None for call in calls}) or any_tool,
         tools=tools,

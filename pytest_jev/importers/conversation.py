@@ -13,7 +13,6 @@ from pytest_jev.model.run import Call, Run, Step
 
 HISTORY = "replayed history, not a logged model call"
 NOT_OFFERED = "the model was offered no tools"
-_LONGEST_PROMPT = 20_000
 # Shorter openings, such as a greeting, say nothing about the task.
 _SHORTEST_TASK = 20
 
@@ -33,12 +32,13 @@ class Conversation:
 
     def __init__(self, record: Record, reading: Reading, name: str = "", started: Any = None) -> None:
         self.name = name
-        self.folder = folder_of(record)
+        self.folder = folder_of(record, reading.root)
         self.agent = ""
         self.group = ""
         self.tags: tuple[str, ...] = ()
         self.tools: Catalog | None = None
         self._where = replace(record, data={})
+        self._reading = reading
         self._redactor = reading.redactor
         self._context = ""
         self._heard: list[str] = []
@@ -46,7 +46,7 @@ class Conversation:
         self._open: list[tuple[_Draft, int]] = []
         self._marks: list[str] = []
         self._mark = digest(started)
-        self._task = ""
+        self._task = self._opening = ""
 
     def describe(self, wrapper: dict[str, Any]) -> None:
         """Take the run's name, task and grade from the record around its messages."""
@@ -73,6 +73,8 @@ class Conversation:
                 self.instruct(message.text)
             elif message.role == "user":
                 self.hear(message.text)
+            elif message.role != "tool" and message.text:
+                self._reading.gap(self._where, f"has messages of the unknown role {message.role[:40]!r}")
             for answer in message.answers:
                 self.answer(answer)
 
@@ -92,8 +94,7 @@ class Conversation:
         self._task = self._task or user
         self._mark = digest(self._mark, user)
         self._marks.append(self._mark)
-        cleaned = self._redactor.text(user, max(_LONGEST_PROMPT, self._redactor.clip))
-        self._steps.append(_Draft(cleaned or None, self.tools, skip))
+        self._steps.append(_Draft(self._reading.prompt(user) or None, self.tools, skip))
         return len(self._steps) - 1
 
     def say(self, text: str, calls: Iterable[Asked] = (), index: int = -1) -> None:
@@ -108,6 +109,7 @@ class Conversation:
             step.ids.append(call.id)
             self._mark = digest(self._mark, call.id, call.tool)
         self._mark = digest(self._mark, text)
+        self._opening = self._opening or self._mark
 
     def answer(self, answer: Answer, of_last: int = 0) -> None:
         """A result goes to the latest step with an unanswered call that fits, and there to the first.
@@ -161,11 +163,11 @@ class Conversation:
             steps=steps,
             agent=clean(self.agent) or None,
             group=clean(self.group) or same_task,
-            context=clean(self._context, max(_LONGEST_PROMPT, self._redactor.clip)) or None,
+            context=self._reading.prompt(self._context) or None,
             tags=self.tags,
         )
         # Never the line number: a run keeps its name when others are added around it.
-        name = slug(clean(self.name), 60) or f"run-{digest(self._marks[:1])}"
+        name = slug(clean(self.name), 60) or f"run-{self._opening}"
         return Logged(run=run, path=self._where.path, folder=self.folder, name=name, marks=tuple(self._marks))
 
 

@@ -41,7 +41,7 @@ def delimited_records(path: Path, is_header: Callable[[dict[str, Any]], bool]) -
             for row in rows:
                 if row and row[-1] != _END and row[-1].endswith(_END):
                     raise bad_file(path, line, "opens a quote that is never closed; close it")
-                if any(cell.strip() for cell in row) and row not in (header, [_END]):
+                if any(cell.strip() for cell in row) and row not in (header, [_END], ["```"]):
                     yield _record(path, line, header, row, separator)
                 line = above + 2 + rows.line_num
     except UnicodeDecodeError:

@@ -20,6 +20,10 @@ from pytest_jev.model.catalog import Catalog, Tool, digest_of
 from pytest_jev.model.run import Run
 
 _HEADER = "# Written by jev-routing import. Importing again keeps your changes to its values.\n"
+_FEWER_PATTERNS = (
+    "was imported with more --redact patterns, and this import could bring back what they hid; "
+    "give them again, or delete the file"
+)
 _NOT_OURS = "is in the way, and no import is known to have written it; move it, or rename the log"
 
 
@@ -36,12 +40,14 @@ class Destination:
         self.folders: dict[str, None] = {}
         self.case_files = self.new = self.updated = 0
 
-    def add_run(self, logged: Logged, run: Run) -> None:
+    def add_run(self, logged: Logged, run: Run, patterns: int) -> None:
         text = dump_cases(run)
         if len(text) * 4 > MAX_YAML_BYTES and len(text.encode()) > MAX_YAML_BYTES - MEGABYTE:
             limit = f"{MAX_YAML_BYTES // MEGABYTE} MB"
             raise bad_file(logged.path, None, f"gives a case file over the limit of {limit}; lower --clip")
         entry = Entry(file="", text=digest(text), keys=key_digests(run))
+        if patterns:
+            entry["patterns"] = patterns
         if logged.marks:
             entry["mark"] = (len(logged.marks), logged.marks[-1])
         else:
@@ -54,6 +60,8 @@ class Destination:
         elif (before := self._ours(name, text)) and before["text"] == entry["text"]:
             return
         elif before:
+            if patterns < before.get("patterns", 0):
+                raise bad_file(path, None, _FEWER_PATTERNS)
             self.updated += 1
             text = dump_cases(with_edits(run, load_cases(path), before.get("keys", {})))
         self._staged.add("cases", ("cases", text, entry))
@@ -115,7 +123,7 @@ class Destination:
         missing = sorted(names - {tool.name for tool in tools})
         tools += tuple(Tool(tool) for tool in missing)
         if missing:
-            if paths and not self._ours(f"catalogs/{paths[0].name}", ""):
+            if paths and _HEADER not in _text_of(paths[0]):
                 raise bad_file(paths[0], None, _NOT_OURS)
             self._stage_catalog(name, Catalog(tools))
         return Catalog(tools, name)

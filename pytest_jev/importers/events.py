@@ -135,7 +135,11 @@ class _Agents:
             self._callers[call_id] = name
 
     def finish(self) -> Iterator[Logged]:
-        for agent in self._agents.values():
+        for name, agent in self._agents.items():
+            if name and not agent.has_model_calls:
+                self._reading.gap(
+                    self._first, f"has runs without a model_call event of the agent {name[:40]!r}"
+                )
             agent.pair_results()
             yield agent.conversation.finish()
 

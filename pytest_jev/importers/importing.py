@@ -72,6 +72,12 @@ class Import:
         catalogs = {}
         for name, tools in names.items():
             catalogs[name] = self.destination.seen_catalog(name, tools - {NO_TOOL})
+            spellings: dict[str, str] = {}
+            for tool in catalogs[name].names:
+                if (other := spellings.setdefault(tool.casefold(), tool)) != tool:
+                    self.reading.warn(
+                        f"{other} and {tool} count as two tools; if they are one, spell it one way"
+                    )
             if missing := sum(not tool.description for tool in catalogs[name]):
                 self.undescribed[name] = missing
         for group in runs.groups():
@@ -90,8 +96,9 @@ class Import:
             self.destination.add_run(
                 replace(logged, name=name, marks=logged.marks[part]),
                 replace(run, steps=run.steps[part], group=group),
+                self.reading.redactor.extra_patterns,
             )
 
 
 def _seen_name(logged: Logged) -> str:
-    return f"{folder_name(logged.folder or logged.name)}-seen"
+    return f"{folder_name(logged.folder or logged.path.stem)}-seen"

@@ -22,6 +22,8 @@ class Entry(TypedDict):
     # A table's path, or how many steps a run had and its mark at the last of them.
     source: NotRequired[str]
     mark: NotRequired[tuple[int, str]]
+    # How many --redact patterns were given. The patterns may be secrets themselves.
+    patterns: NotRequired[int]
     # For the file ("") and each step id, a digest of every key that the log gave.
     keys: NotRequired[dict[str, dict[str, str]]]
 

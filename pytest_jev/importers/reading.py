@@ -16,6 +16,7 @@ from pytest_jev.model.run import Run
 _TOOL_KEYS = ("name", "description", "type", "examples", "kind", "server", "priority")
 _SCHEMA_KEYS = ("parameters", "inputSchema", "input_schema", "parameters_json_schema")
 _REMEMBERED_CATALOGS = 16
+_LONGEST_PROMPT = 20_000
 # Keeps a case file within what the loader reads.
 MOST_STEPS = 5000
 
@@ -35,13 +36,18 @@ class Logged:
 
 @dataclass
 class Reading:
-    redactor: Redactor = field(default_factory=Redactor)
+    root: Path
+    redactor: Redactor
     # Our name of a table's column, to the name that the user's table has.
     columns: dict[str, str] = field(default_factory=dict)
     warnings: dict[str, None] = field(default_factory=dict)
     # Why part of a file gave no steps.
     gaps: dict[tuple[Path, str], Problem] = field(default_factory=dict)
     _catalogs: list[tuple[Any, Catalog | None]] = field(default_factory=list)
+
+    def prompt(self, text: str) -> str:
+        """A request or a system prompt, cleaned. These matter more than results, so more is kept."""
+        return self.redactor.text(text, max(_LONGEST_PROMPT, self.redactor.clip))
 
     def warn(self, message: str) -> None:
         self.warnings[message] = None
@@ -88,6 +94,10 @@ def part_name(name: str, part: int) -> str:
     return f"{name[:48]}-part-{part + 1}" if part else name
 
 
-def folder_of(record: Record) -> str:
+def folder_of(record: Record, root: Path) -> str:
     """Named after the log: the file or, where each file holds one record, their folder."""
-    return record.path.resolve().parent.name if record.alone else record.path.stem
+    if not record.alone:
+        return record.path.stem
+    folder = record.path.resolve().parent
+    # The project's own folder has another name in each clone.
+    return "runs" if folder == root.resolve() else folder.name

@@ -16,6 +16,8 @@ from pytest_jev.importers.messages import is_message
 
 _JSON_START = re.compile(rb'\s*(?:\{\s*(?:["}]|$)|\[\s*(?:[{\[\]]|$))')
 _BETWEEN_VALUES = re.compile(r"\s*")
+_NOT_DATA = (b"#", b"//", b"```")
+_TITLE_LINES = 5
 _LINE_SUFFIXES = (".jsonl", ".ndjson")
 _LIST_KEYS = ("simulations", "runs", "trajectories", "interactions", "records", "events", "rows", "cases")
 
@@ -65,8 +67,13 @@ def _values(path: Path, warn: Callable[[str], None]) -> Iterator[tuple[int | Non
     while following:
         (number, line), following = following, next(lines, None)
         try:
-            value = json.loads(line.decode())
+            value = json.loads(line.rstrip(b", \t\r\n").decode())
         except (ValueError, RecursionError) as error:
+            if line.lstrip().startswith(_NOT_DATA):
+                continue
+            if first and number < _TITLE_LINES and following and _is_title(line, following[1]):
+                warn(f"{path}:{number}: the first line is not JSON, so it was left out")
+                continue
             if first:
                 yield from _documents(path)
             elif following is None and line.lstrip()[:1] in b"{[" and isinstance(error, ValueError):
@@ -78,6 +85,10 @@ def _values(path: Path, warn: Callable[[str], None]) -> Iterator[tuple[int | Non
             return
         yield number, value, first and not following and path.suffix.lower() not in _LINE_SUFFIXES
         first = False
+
+
+def _is_title(line: bytes, following: bytes) -> bool:
+    return not line.lstrip().startswith((b"{", b"[")) and following.startswith(b"{")
 
 
 def _lines(path: Path) -> Iterator[tuple[int, bytes]]:

@@ -73,6 +73,7 @@ class Redactor:
         self.characters_clipped = 0
         self._patterns = [(kind, words, re.compile(pattern, re.ASCII)) for kind, words, pattern in _BUILT_IN]
         self._patterns += [("your patterns", ("",), _compiled(pattern)) for pattern in patterns]
+        self.extra_patterns = len(self._patterns) - len(_BUILT_IN)
 
     def text(self, text: str, limit: int | None = None) -> str:
         """The text without its secrets, cut after `limit` of its characters."""

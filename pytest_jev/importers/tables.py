@@ -48,7 +48,7 @@ def _cases(rows: Iterable[Record], reading: Reading) -> Iterator[Step]:
             raise record.problem(
                 f'has no `{expected_column}` cell; add one, empty for "no tool", or remove the row'
             )
-        user, own_id = clean(request), clean(as_name(row.get("id")))
+        user, own_id = reading.prompt(request), clean(as_name(row.get("id")))
         # From the request and not the position, so that sorting the table moves no edit or result.
         case_id = own_id or f"{slug(user, 32)}-{digest(request)}".lstrip("-")
         ids[case_id] += 1

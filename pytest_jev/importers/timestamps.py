@@ -11,6 +11,11 @@ _WRITTEN = re.compile(
     r"(?P<hour>[0-9]{1,2})(?P<rest>:[0-9]{2}(?::[0-9]{2}(?:[.,][0-9]+)?)?)\s*(?P<half>[AP]M)?\s*"
     r"(?:UTC|GMT|Z)?(?P<zone>[-+][0-9:]{2,5})?"
 )
+_MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
+_MONTH_BY_NAME = re.compile(
+    rf"(?:[A-Z]+, )?(?:(?P<day>[0-9]{{1,2}})[ -])?(?P<month>{'|'.join(_MONTHS)})[A-Z]*[ -]"
+    r"(?:(?P<after>[0-9]{1,2}),? )?(?P<year>[0-9]{4})"
+)
 _EITHER_WAY = re.compile(r"\s*([0-9]{1,2}[-/][0-9]{1,2}[-/][0-9]{2,4})\b")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -38,6 +43,9 @@ def ambiguous_date(value: Any) -> str | None:
 
 
 def _as_iso(text: str) -> str:
+    if named := _MONTH_BY_NAME.match(text):
+        month = _MONTHS.index(named["month"]) + 1
+        text = f"{named['year']}-{month}-{named['day'] or named['after']}{text[named.end() :]}"
     if not (found := _WRITTEN.fullmatch(text)):
         return text
     date = found["date"] or "1970-01-01"

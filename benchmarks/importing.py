@@ -1,0 +1,102 @@
+"""How `jev-routing import` scales: its time for ten times the steps, and its memory on a large log.
+
+Run: python benchmarks/importing.py [--megabytes 500]. Exits 1 when a bound is missed. Needs Linux or macOS.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from itertools import count, islice
+from pathlib import Path
+from typing import Any
+
+STEPS_A_RUN = 20
+MOST_TIME_RATIO = 12
+TOOLS = [{"name": f"tool_{n}", "description": f"Does job number {n} of the agent."} for n in range(12)]
+IMPORT = "import sys; from pytest_jev.cli.main import main; sys.exit(main(sys.argv[1:]))"
+
+Shape = Callable[[int, str], Iterator[dict[str, Any]]]
+
+
+def _messages(run: int, result: str) -> list[dict[str, Any]]:
+    messages: list[dict[str, Any]] = [{"role": "user", "content": f"Find out why order {run} is late."}]
+    for step in range(STEPS_A_RUN):
+        function = {"name": TOOLS[(run + step) % 12]["name"], "arguments": json.dumps({"order": run})}
+        messages.append({"role": "assistant", "tool_calls": [{"id": f"c{step}", "function": function}]})
+        messages.append({"role": "tool", "tool_call_id": f"c{step}", "content": result})
+    return messages
+
+
+def conversations(run: int, result: str) -> Iterator[dict[str, Any]]:
+    yield {"messages": _messages(run, result), "tools": TOOLS}
+
+
+def requests(run: int, result: str) -> Iterator[dict[str, Any]]:
+    messages = _messages(run, result)
+    for at in range(1, len(messages), 2):
+        response = {"choices": [{"message": messages[at]}]}
+        yield {"request": {"messages": messages[:at], "tools": TOOLS}, "response": response}
+
+
+def events(run: int, result: str) -> Iterator[dict[str, Any]]:
+    happened: list[dict[str, Any]] = [{"event": "user", "text": f"Find out why order {run} is late."}]
+    for step in range(STEPS_A_RUN):
+        call = {"event": "tool_call", "tool": TOOLS[(run + step) % 12]["name"], "args": {"order": run}}
+        happened += [{"event": "model_call"}, call, {"event": "tool_result", "result": result}]
+    for at, event in enumerate(happened):
+        yield {"timestamp": f"2026-01-01T00:00:00.{at:06}Z", "run": run, "agent": "support", **event}
+
+
+def measure(shape: Shape, result: str, runs: int | None, size: float) -> tuple[float, float, int]:
+    """Import this many runs, or bytes, in a new project: seconds, peak megabytes and steps."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "pyproject.toml").touch()
+        with open(Path(folder, "log.jsonl"), "wb") as log:
+            for run in islice(count(), runs):
+                log.writelines(json.dumps(line).encode() + b"\n" for line in shape(run, result))
+                if log.tell() >= size:
+                    break
+        steps = (run + 1) * STEPS_A_RUN
+        start = time.perf_counter()
+        command = [sys.executable, "-c", IMPORT, "import", "log.jsonl"]
+        with subprocess.Popen(
+            command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+        ) as process:
+            output = process.stdout.read().decode() if process.stdout else ""
+            _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - start
+    if status or f" {steps:,} steps" not in output:
+        sys.exit(f"the import did not give {steps:,} steps:\n{output}")
+    return seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6, steps
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--megabytes", type=int, default=500, help="size of the large log; 0 leaves it out")
+    megabytes = parser.parse_args().megabytes
+    line = "2026-01-01 parcel 4711 left the depot on route 12, status: in transit\n"
+    missed = False
+    for shape in (conversations, requests, events):
+        small, large = (
+            min(measure(shape, line * 3, steps // STEPS_A_RUN, float("inf"))[0] for _ in range(3))
+            for steps in (3_000, 30_000)
+        )
+        ratio = large / small
+        print(f"{shape.__name__}: 3,000 steps {small:.1f} s, 30,000 steps {large:.1f} s, ratio {ratio:.1f}")
+        missed |= ratio > MOST_TIME_RATIO
+        if megabytes > 0:
+            seconds, peak, steps = measure(shape, line * 40, None, megabytes * 1e6)
+            print(
+                f"{shape.__name__}: {megabytes} MB, {steps:,} steps, {seconds:.0f} s, peak memory {peak:.0f} MB"
+            )
+            missed |= peak >= 500
+    return int(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
