@@ -9,7 +9,7 @@ from pytest_jev.analysis.variants import aligned
 from pytest_jev.cli.output import say
 from pytest_jev.errors import InputError
 from pytest_jev.files.results import load_results
-from pytest_jev.model.results import Results
+from pytest_jev.model.results import Regression, Results
 from pytest_jev.reports.answers import shortfall
 from pytest_jev.reports.comparison import variant_lines
 from pytest_jev.reports.regression import regression_lines
@@ -29,7 +29,7 @@ def run(args: argparse.Namespace) -> int:
     _require_same_rules(variants)
     first, *others = variants
     regressions = {name: regression_between(variants[first], variants[name]) for name in others}
-    worse = [name for name, regression in regressions.items() if regression.failures]
+    worse = [name for name in others if _is_worse(regressions[name], variants[name])]
     is_partial = not all(map(is_whole, variants.values()))
     if worse:
         say(f"FAIL: a regression against {first} in {', '.join(worse)}")
@@ -41,12 +41,18 @@ def run(args: argparse.Namespace) -> int:
         if warning := shortfall(results):
             say(f"{name}: {warning}")
     for name, regression in regressions.items():
-        if regression.failures or not is_partial:
+        if name in worse or not is_partial:
             say(f"\n{first} -> {name}")
             say("\n".join(f"  {line}" for line in regression_lines(regression)))
     say()
     say("\n".join(variant_lines(variants, aligned(variants))))
     return _REGRESSION if worse else _NOT_MEASURED if is_partial else 0
+
+
+def _is_worse(regression: Regression, results: Results) -> bool:
+    """Partial results lack steps by their nature, which is no sign of a worse router."""
+    excused = bool(regression.lost) and not is_whole(results)
+    return len(regression.failures) > excused
 
 
 def _require_same_rules(variants: Mapping[str, Results]) -> None:

@@ -29,7 +29,7 @@ def explanation_lines(step: Outcome, state: Any, names: Sequence[str], policy: s
         if step.notes:
             yield "\nThe router's notes:"
             yield from (indent(note, "  ") for note in step.notes)
-        yield from _option_lines(step)
+        yield from _option_lines(step, names)
     if state is not None:
         yield "\nState:"
         yield indent(json.dumps(state, indent=2, ensure_ascii=False, default=str), "  ")
@@ -67,12 +67,13 @@ def _menu_lines(step: Outcome, names: Sequence[str], policy: str) -> Iterator[st
         yield f"Unavailable: {listed(step.unavailable)}"
 
 
-def _option_lines(step: Outcome) -> Iterator[str]:
+def _option_lines(step: Outcome, names: Sequence[str]) -> Iterator[str]:
     if not step.probabilities:
         yield "\nThe router gave no probabilities."
         return
     yield "\nProbabilities:"
-    for name, probability in sorted(step.probabilities.items(), key=lambda item: -item[1]):
+    options = dict.fromkeys([*names, NO_TOOL], 0.0) | step.probabilities
+    for name, probability in sorted(options.items(), key=lambda item: -item[1]):
         roles = ["pick"] * (name == step.choice) + ["right"] * (name in step.serves)
         bar = "#" * round(min(probability, 1) * _BAR)
         yield f"  {probability:.3f} {bar:<{_BAR}} {name}" + f"  <- {', '.join(roles)}" * bool(roles)

@@ -80,7 +80,10 @@ def _misses(study: Study) -> dict[str, Any]:
 
 def _options(miss: Outcome) -> list[tuple[str, float, str]]:
     """The likeliest options, and the pick and the right ones wherever they rank."""
-    ranked = sorted((miss.probabilities or {}).items(), key=lambda item: -item[1])
+    if not miss.probabilities:
+        return []
+    options = dict.fromkeys(miss.serves, 0.0) | miss.probabilities
+    ranked = sorted(options.items(), key=lambda item: -item[1])
     roles = dict.fromkeys(miss.serves, "right") | {miss.choice: "pick"}
     return [
         (name, round(probability, 4), roles.get(name, ""))

@@ -20,7 +20,7 @@ MISS_HEADER = ("Step", "Request", "Label", "Pick", "Cause", "Confidence")
 def causes_section(study: Study) -> Section:
     causes = Counter(cause_of(step) for step in study.steps if not step.hit)
     if not causes:
-        return section("Causes", "No step was missed.")
+        return section("Causes", "No pick was wrong.", _chains_table(study))
     rows: list[list[Cell]] = [
         [cause, meaning, f"{causes[cause]:,}", Bar([("bad", causes[cause] / causes.total())])]
         for cause, meaning in CAUSES.items()
@@ -32,7 +32,17 @@ def causes_section(study: Study) -> Section:
         Table("", ("Cause", "Meaning", "Misses", ""), rows, words=(0, 1)),
         _heat_map(study),
         Table("Confusions, commonest first", ("Label", "Pick", "Misses"), pairs, words=(0, 1), folded=True),
+        _chains_table(study),
     )
+
+
+def _chains_table(study: Study) -> Table:
+    rows = [
+        (step.id, " > ".join(step.expected_chain), " > ".join(step.chain) or step.choice or UNKNOWN)
+        for step in study.steps
+        if step.chain_hit is False
+    ]
+    return Table("Wrong chains", ("Step", "Label", "Answer"), rows, words=range(3), folded=True)
 
 
 def _heat_map(study: Study) -> HeatMap | None:
