@@ -1,0 +1,71 @@
+"""Tool-routing accuracy as tests. Names are loaded on first use, since pytest imports this in every run."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pytest_jev.errors import RoutingError
+    from pytest_jev.evaluation.results import evaluate
+    from pytest_jev.evaluation.routers import load_router, load_state
+    from pytest_jev.files.cases import load_cases
+    from pytest_jev.files.catalogs import load_catalog
+    from pytest_jev.model.catalog import Catalog, Tool
+    from pytest_jev.model.decision import Decision, State
+    from pytest_jev.model.run import Call, Health, Run, Step
+    from pytest_jev.probes.strategies import reordered, with_distractors
+    from pytest_jev.production.recorder import Recorder
+    from pytest_jev.production.shadow import Shadow
+    from pytest_jev.routers.mcp_health import McpHealth
+    from pytest_jev.routers.planner import Planner
+    from pytest_jev.scoring.menus import menu
+    from pytest_jev.stats.intervals import wilson
+
+__all__ = [
+    "Call",
+    "Catalog",
+    "Decision",
+    "Health",
+    "McpHealth",
+    "Planner",
+    "Recorder",
+    "RoutingError",
+    "Run",
+    "Shadow",
+    "State",
+    "Step",
+    "Tool",
+    "evaluate",
+    "load_cases",
+    "load_catalog",
+    "load_router",
+    "load_state",
+    "menu",
+    "reordered",
+    "wilson",
+    "with_distractors",
+]
+
+_HOMES = {
+    "errors": ("RoutingError",),
+    "evaluation.results": ("evaluate",),
+    "evaluation.routers": ("load_router", "load_state"),
+    "files.cases": ("load_cases",),
+    "files.catalogs": ("load_catalog",),
+    "model.catalog": ("Catalog", "Tool"),
+    "model.decision": ("Decision", "State"),
+    "model.run": ("Call", "Health", "Run", "Step"),
+    "probes.strategies": ("reordered", "with_distractors"),
+    "production.recorder": ("Recorder",),
+    "production.shadow": ("Shadow",),
+    "routers.mcp_health": ("McpHealth",),
+    "routers.planner": ("Planner",),
+    "scoring.menus": ("menu",),
+    "stats.intervals": ("wilson",),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -123,6 +123,14 @@ def find_catalog(settings: Settings, name: str) -> Catalog | None:
     )
 
 
+def named_catalogs(settings: Settings) -> dict[str, Catalog]:
+    return {name: found for name in _catalog_names(settings) if (found := find_catalog(settings, name))}
+
+
+def _catalog_names(settings: Settings) -> list[str]:
+    return [*settings.catalogs, *(path.stem for path in _catalog_files(settings))]
+
+
 def _catalog_files(settings: Settings) -> list[Path]:
     paths = sorted((settings.cases_dir / "catalogs").glob("*"))
     return [path for path in paths if path.suffix.lower() in CATALOG_SUFFIXES]
@@ -160,7 +168,7 @@ class _Catalogs:
         catalog = self._found[name]
         if catalog is None and (name, path) not in self._reported:
             self._reported.add((name, path))
-            known = [*self._settings.catalogs, *(file.stem for file in _catalog_files(self._settings))]
+            known = _catalog_names(self._settings)
             remedy = f"add {self._settings.cases_dir.name}/catalogs/{name}.yaml or name it in the settings"
             message = f"there is no catalog {name!r}; {suggestion(name, known, remedy)}"
             self._problems.append(

@@ -1,6 +1,7 @@
 """The line that one step's requests go down: recorded answers first, then the service, if allowed."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from pytest_jev.errors import NotMeasured, RoutingError
@@ -34,12 +35,17 @@ class Tape:
     def __call__(self, request: Request) -> Reply:
         reply = self.replayed(request)
         if reply is None and self.paid:
-            try:
+            with self.noting_failure():
                 self.keep(request, self.paid(request))
-            except RoutingError as error:
-                self.failure = error
-                raise
         return reply or self.used[-1].reply
+
+    @contextmanager
+    def noting_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except RoutingError as error:
+            self.failure = error
+            raise
 
     def replayed(self, request: Request) -> Reply | None:
         """None means that the request is to be sent. Where it may not be, this raises NotMeasured."""

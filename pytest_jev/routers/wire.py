@@ -22,6 +22,8 @@ class Endpoint:
     usd_per_million_input: float | None = None
     usd_per_million_output: float = 0.0
     timeout_s: float = 30.0
+    # For prompt tokens served from cache. None means the input price.
+    usd_per_million_cached: float | None = None
     # Answers a request's body in process, in place of the network.
     embedded: Callable[[str], str] | None = None
 
@@ -105,7 +107,11 @@ def cost_of(reply: Reply, endpoint: Endpoint) -> float | None:
     written = amount(usage.get("output_tokens", usage.get("completion_tokens"))) or 0
     if read is None or endpoint.usd_per_million_input is None:
         return None
-    return (read * endpoint.usd_per_million_input + written * endpoint.usd_per_million_output) / 1e6
+    cost = read * endpoint.usd_per_million_input + written * endpoint.usd_per_million_output
+    if endpoint.usd_per_million_cached is not None:
+        cached = min(amount(dig(usage, "prompt_tokens_details", "cached_tokens")) or 0, read)
+        cost -= cached * (endpoint.usd_per_million_input - endpoint.usd_per_million_cached)
+    return cost / 1e6
 
 
 def estimated_tokens(request: Request) -> int:

@@ -13,7 +13,7 @@ POLICIES: tuple[Policy, ...] = get_args(Policy)
 
 
 def menu(decision: Decision, state: State, catalog: Catalog, policy: str = "guarded") -> Catalog:
-    """The part of the catalog to offer, in catalog order. A fallback gets all of it."""
+    """The part of the catalog to offer, in catalog order. A fallback gets all that is available."""
     if policy not in POLICIES:
         raise InputError(f"there is no menu policy {policy!r}; choose from {', '.join(POLICIES)}")
     choice = None if decision.fallback else decision.choice or NO_TOOL
@@ -47,7 +47,7 @@ def _offered(
     unavailable: Sequence[str],
 ) -> Sequence[str]:
     if unavailable:
-        names = [name for name in names if name not in unavailable] or names
+        names = [name for name in names if name not in unavailable]
     if (
         policy == "full"
         or choice is None

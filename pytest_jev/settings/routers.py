@@ -79,6 +79,7 @@ class ChatTable(ServiceTable):
     timeout_s: Positive = 120.0
     usd_per_million_input: NonNegative | None = None
     usd_per_million_output: NonNegative = 0.0
+    usd_per_million_cached: NonNegative | None = None
 
 
 class PythonTable(RouterTable):

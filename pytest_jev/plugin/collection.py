@@ -1,0 +1,98 @@
+"""Turns each case file into a module with one parametrized test."""
+
+import gc
+from collections.abc import Generator, Sequence
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import pytest
+
+from pytest_jev.errors import RoutingError, SettingsError
+from pytest_jev.evaluation.suite import Case
+from pytest_jev.files.text import printable
+from pytest_jev.plugin.steps import StepRunner, case_of
+from pytest_jev.scoring.equivalence import Predicate
+
+
+class CaseFile(pytest.Module):
+    def __init__(self, *, cases: Sequence[Case], runner: StepRunner, **node: Any) -> None:
+        super().__init__(**node)
+        self._cases = cases
+        self._runner = runner
+
+    def _getobj(self) -> ModuleType:
+        runner = self._runner
+
+        def test_route(routing_step: Case, routing_equivalence: Sequence[Predicate]) -> None:
+            runner.measure(routing_step, routing_equivalence)
+
+        # Reports then point at the case file, not at this one.
+        test_route.__code__ = test_route.__code__.replace(co_filename=str(self.path), co_firstlineno=1)
+        # Collected whatever the project's python_functions says.
+        test_route.__dict__["__test__"] = True
+        steps = [
+            case if case.skip is None else pytest.param(case, marks=pytest.mark.skip(printable(case.skip)))
+            for case in self._cases
+        ]
+        parametrize = pytest.mark.parametrize("routing_step", steps, ids=[c.step.id for c in self._cases])
+        module = ModuleType(self.path.stem)
+        module.__file__ = str(self.path)
+        module.__dict__["test_route"] = pytest.mark.routing(parametrize(test_route))
+        return module
+
+
+class Collection:
+    def __init__(self, runner: StepRunner, *, is_worker: bool) -> None:
+        self._runner = runner
+        self._is_worker = is_worker
+        self._files: dict[Path, Sequence[Case]] = {}
+        self._folders: set[Path] = set()
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_collection(self, session: pytest.Session) -> Generator[None, object, object]:
+        # Collection makes many objects and frees none, so looking for garbage meanwhile is wasted time.
+        was_enabled = gc.isenabled()
+        gc.disable()
+        try:
+            self._load(session)
+        finally:
+            if was_enabled:
+                gc.enable()
+        return (yield)
+
+    def _load(self, session: pytest.Session) -> None:
+        try:
+            suite = self._runner.load().suite
+        except SettingsError as error:
+            raise pytest.UsageError(printable(str(error))) from None
+        except RoutingError as error:
+            if not self._is_worker:
+                report = pytest.CollectReport(
+                    self._runner.settings.cases_dir.name, "failed", printable(str(error)), []
+                )
+                session.config.hook.pytest_collectreport(report=report)
+            return
+        self._files = {suite.paths[file]: cases for file, cases in suite.files.items() if cases}
+        top = suite.settings.cases_dir
+        self._folders = {folder for path in self._files for folder in path.parents if top in folder.parents}
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_ignore_collect(self, collection_path: Path, config: pytest.Config) -> bool | None:
+        """An agent called `build` or `dist` keeps its cases, whatever norecursedirs says."""
+        if collection_path not in self._folders:
+            return None
+        is_named = any(collection_path.match(pattern) for pattern in config.getini("norecursedirs"))
+        return False if is_named else None
+
+    def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> CaseFile | None:
+        cases = self._files.get(file_path)
+        return (
+            cases and CaseFile.from_parent(parent, path=file_path, cases=cases, runner=self._runner)
+        ) or None
+
+    def pytest_collection_modifyitems(self, config: pytest.Config, items: list[pytest.Item]) -> None:
+        if split := self._runner.options.split:
+            other = {item for item in items if (case := case_of(item)) and case.split != split}
+            config.hook.pytest_deselected(items=[item for item in items if item in other])
+            items[:] = [item for item in items if item not in other]

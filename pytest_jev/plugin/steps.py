@@ -1,0 +1,107 @@
+"""Measures each step in its test, and puts the outcome on the test's report."""
+
+import json
+from collections.abc import Generator, Sequence
+from dataclasses import asdict, dataclass
+from functools import cache
+
+import pytest
+from pydantic import TypeAdapter
+
+from pytest_jev.evaluation.baseline import Baseline, load_baseline
+from pytest_jev.evaluation.steps import Evaluator, Measured, unmeasured
+from pytest_jev.evaluation.suite import Case, load_suite
+from pytest_jev.files.text import printable
+from pytest_jev.model.catalog import NO_TOOL
+from pytest_jev.model.results import Outcome
+from pytest_jev.plugin.options import Options
+from pytest_jev.scoring.equivalence import Predicate, definitions_of
+from pytest_jev.settings.load import Settings
+
+
+@dataclass(frozen=True, slots=True)
+class Graded:
+    measured: Measured
+    rules: dict[str, str]
+
+
+def case_of(item: pytest.Item) -> Case | None:
+    callspec = getattr(item, "callspec", None)
+    case = callspec and callspec.params.get("routing_step")
+    return case if isinstance(case, Case) else None
+
+
+def graded_on(report: pytest.TestReport) -> Graded | None:
+    graded = getattr(report, "routing_graded", None)
+    return _reader().validate_python(json.loads(graded)) if isinstance(graded, str) else graded
+
+
+@cache
+def _reader() -> TypeAdapter[Graded]:
+    return TypeAdapter(Graded)
+
+
+class StepRunner:
+    def __init__(self, settings: Settings, options: Options, *, is_worker: bool) -> None:
+        self.settings = settings
+        self.options = options
+        # None until the suite has loaded, and for good if a case file is bad.
+        self.evaluator: Evaluator | None = None
+        self.baseline: Baseline | None = None
+        self._is_worker = is_worker
+        self._graded: dict[str, Graded] = {}
+        self._rules: tuple[list[Predicate], dict[str, str]] = [], {}
+
+    def load(self) -> Evaluator:
+        evaluator = Evaluator(load_suite(self.settings))
+        if routed := evaluator.suite.routed:
+            # A router that cannot be built is a fault of the settings, to be told once and before any test.
+            evaluator.routers.for_case(routed[0])
+        if not (self.options.is_experiment or self.options.accept):
+            self.baseline = load_baseline(self.settings)
+        self.evaluator = evaluator
+        return evaluator
+
+    @pytest.fixture
+    def routing_equivalence(self) -> list[Predicate]:
+        """The configured equivalence rules. Override it to add functions (chosen, call) -> bool."""
+        return list(self.settings.rules)
+
+    def measure(self, case: Case, rules: Sequence[Predicate]) -> None:
+        assert self.evaluator
+        if not isinstance(rules, list | tuple) or not all(map(callable, rules)):
+            error = "routing_equivalence should return a list of functions (chosen, call) -> bool"
+            self._graded[case.id] = Graded(Measured(unmeasured(case, error)), {})
+            return
+        if list(rules) != self._rules[0]:
+            self._rules = list(rules), definitions_of(rules)
+        earlier = self.baseline.steps.get(case.id) if self.baseline else None
+        self._graded[case.id] = Graded(self.evaluator.measure(case, rules, earlier), self._rules[1])
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        if report.when == "teardown" or (case := case_of(item)) is None:
+            return report
+        report.__dict__["routing_step"] = case.id
+        if graded := self._graded.pop(case.id, None):
+            _mark(report, graded.measured.outcome, must=case.step.must)
+            report.__dict__["routing_graded"] = json.dumps(asdict(graded)) if self._is_worker else graded
+        return report
+
+
+def _mark(report: pytest.TestReport, step: Outcome, *, must: bool) -> None:
+    """Marking the report costs nothing, where raising pytest.xfail costs milliseconds a miss."""
+    if step.error is not None:
+        report.outcome, report.longrepr = "failed", printable(f"not measured: {step.error}")
+    elif not step.hit or step.chain_hit is False:
+        picked = " then ".join(step.chain) if step.expected_chain and step.chain else step.choice
+        wanted = " then ".join(step.expected_chain) or " or ".join(step.expected) or NO_TOOL
+        did = f"fell back ({step.fallback})" if step.fallback else f"picked {picked}"
+        reason = printable(f"{did}, expected {wanted}")
+        if must:
+            report.outcome, report.longrepr = "failed", f"a `must` step missed: {reason}"
+        elif not step.hit:
+            report.outcome, report.wasxfail = "skipped", reason
