@@ -7,7 +7,8 @@ from typing import Generic, TypeVar
 
 from pytest_jev.errors import NotMeasured
 from pytest_jev.recording.budget import paid_line
-from pytest_jev.routers.wire import Reply, Request, using
+from pytest_jev.recording.tape import Tape
+from pytest_jev.routers.wire import using
 from pytest_jev.settings.load import Settings
 
 T = TypeVar("T")
@@ -37,27 +38,17 @@ def run_paid(
     with paid_line(settings.work_dir, purpose, budget_usd, settings.total_budget_usd) as line:
 
         def work(index: int) -> None:
-            # A planner answers a failed request with its fallback router, which would pass for a result.
-            failures: list[NotMeasured] = []
-
-            def watched(request: Request) -> Reply:
-                try:
-                    if line.stopping.is_set():
-                        raise NotMeasured("interrupted")
-                    return line(request)
-                except NotMeasured as error:
-                    failures.append(error)
-                    raise
-
             if stops:
                 return
+            tape = Tape("", (), line)
             try:
-                with using(watched):
+                with using(tape):
                     result = tasks[index]()
+                # A planner answers a failed request with its fallback router, which would pass for a result.
+                if tape.failure:
+                    raise tape.failure
             except NotMeasured as error:
-                failures.append(error)
-            if failures:
-                stops.append(str(failures[0]))
+                stops.append(str(tape.failure or error))
             else:
                 results[index] = result
 

@@ -1,7 +1,9 @@
 import itertools
 import json
+import os
 import re
 
+import httpx
 import pytest
 from support import Service, choice_answer
 
@@ -32,6 +34,7 @@ def probe(tmp_path, monkeypatch, capsys):
                 '[tool.jev-routing]\nrouter = "mock"\n[tool.jev-routing.routers.mock]\nkind = "decisions"\n'
                 f'url = "{service.url}"\nmodel = "mock"\nusd_per_million_input = 3.0\n{extra}'
             )
+            monkeypatch.setenv("MOCK_URL", service.url)
             status = main(["probe", *options])
         return status, "".join(capsys.readouterr()), service.requests
 
@@ -108,3 +111,17 @@ def test_a_router_that_raises_is_named_with_its_step(probe):
     table = '[tool.jev-routing.routers.mine]\nkind = "python"\ncall = "operator:truediv"\n'
     status, output, _ = probe(lambda _: "t0", "--router", "mine", extra=table)
     assert status == 3 and re.search(r"on all::\d+ the router raised TypeError", output)
+
+
+def with_own_client(state, catalog):
+    body = {"questions": {"route": {"criteria": catalog.names}}}
+    reply = httpx.post(os.environ["MOCK_URL"], json=body, trust_env=False)
+    return reply.json()["answers"]["route"]["choice"]
+
+
+def test_the_budget_covers_a_routers_own_client(probe):
+    table = (
+        f'[tool.jev-routing.routers.own]\nkind = "python"\ncall = "{__name__}:with_own_client"\nrecord = true'
+    )
+    status, output, requests = probe(lambda _: "t0", "--router", "own", "--budget", "0.0065", extra=table)
+    assert (status, len(requests)) == (3, 6) and "could pass the budget" in output
