@@ -91,9 +91,7 @@ def main() -> int:
         missed |= ratio > MOST_TIME_RATIO
         if megabytes > 0:
             seconds, peak, steps = measure(shape, line * 40, None, megabytes * 1e6)
-            print(
-                f"{shape.__name__}: {megabytes} MB, {steps:,} steps, {seconds:.0f} s, peak memory {peak:.0f} MB"
-            )
+            print(f"{shape.__name__}: {megabytes} MB, {steps:,} steps, {seconds:.0f} s, peak {peak:.0f} MB")
             missed |= peak >= 500
     return int(missed)
 

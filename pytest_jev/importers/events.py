@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import chain
 from typing import Any
 
+from pytest_jev.files.validation import require_version
 from pytest_jev.importers.conversation import HISTORY, Conversation
 from pytest_jev.importers.delimited import by_column_name, column_name
 from pytest_jev.importers.messages import Answer, Asked, result_text
@@ -15,6 +16,8 @@ from pytest_jev.importers.spool import spooling
 from pytest_jev.importers.timestamps import ambiguous_date, nanoseconds
 from pytest_jev.importers.values import as_name, as_object, decoded, first_of
 
+_VERSION = 1
+_SHORTEST_UNIQUE_ID = 8
 # Our own spelling comes first. Letter case and punctuation do not count.
 _FIELDS = {
     "event": "event eventtype eventname type kind",
@@ -74,13 +77,19 @@ def read_events(records: Iterable[Record], reading: Reading) -> Iterator[Logged]
         dates: dict[Any, str] = {}
         for record in records:
             event = _event(record.data)
+            # In other writers' logs, `version` means something else.
+            if is_recorders := record.data.get("writer") == "jev-routing":
+                require_version(record.data, _VERSION, record.path)
             if event["event"] not in _EVENTS:
                 if event["event"]:
                     reading.gap(record, f"has events of the unknown kind {event['event'][:40]!r}")
                 continue
             # A rotated log goes on in the folder's next file, but a short id such as 1 recurs.
             run = as_name(event["run"])
-            key = (record.path.parent if len(run) >= 8 else record.path, run)
+            key = (
+                record.path.parent if is_recorders or len(run) >= _SHORTEST_UNIQUE_ID else record.path,
+                run,
+            )
             if (written := event["timestamp"]) is not None:
                 if (time := nanoseconds(written)) is None:
                     raise record.problem(
@@ -148,7 +157,9 @@ class _Agent:
     def __init__(self, first: Record, name: str, reading: Reading) -> None:
         run = as_name(first.data["run"]) or first.path.stem
         started = nanoseconds(first.data["timestamp"])
-        self.conversation = Conversation(first, reading, f"{name[:20]}-{run}", started)
+        self.conversation = Conversation(first, reading, run, started)
+        # Not after the file, which rotation renames.
+        self.conversation.folder = name or "events"
         self.conversation.agent, self.conversation.group = name, run
         self.has_model_calls = False
         self._reading = reading

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from pytest_jev.importers.timestamps import nanoseconds
@@ -124,3 +126,18 @@ def test_times_keep_their_microseconds(written):
 )
 def test_a_log_that_cannot_give_steps(project, events, message):
     assert message in project.refused("log.jsonl", log(*events))
+
+
+def test_a_rotated_log_gives_each_run_once(project):
+    events = log(MODEL, call("a"), result("x"), MODEL)
+    events = [event | {"writer": "jev-routing", "version": 1} for event in events]
+    project.imported("logs/now.jsonl", events[:2])
+    project.write("logs/now.jsonl.1", Path("logs/now.jsonl").read_text())
+    project.write("logs/now.jsonl", events[2:])
+    project.run("logs")
+    assert [[step.calls for step in run.steps] for run in project.runs()] == [[(Call("a", None, "x"),), ()]]
+
+
+def test_only_our_own_writer_s_version_counts(project):
+    assert "upgrade" in project.refused("log.jsonl", log(MODEL | {"writer": "jev-routing", "version": 2}))
+    assert len(project.imported("log.jsonl", log(MODEL | {"version": 2}))) == 1
