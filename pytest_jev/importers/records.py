@@ -76,7 +76,7 @@ def _values(path: Path, warn: Callable[[str], None]) -> Iterator[tuple[int | Non
                 continue
             if first:
                 yield from _documents(path)
-            elif following is None and line.lstrip()[:1] in b"{[" and isinstance(error, ValueError):
+            elif following is None and _is_torn(line, error):
                 warn(f"{path}:{number}: the last line is cut short, so it was left out")
             elif isinstance(error, UnicodeDecodeError):
                 raise bad_file(path, number, "is not UTF-8 text; save it as UTF-8") from None
@@ -85,6 +85,12 @@ def _values(path: Path, warn: Callable[[str], None]) -> Iterator[tuple[int | Non
             return
         yield number, value, first and not following and path.suffix.lower() not in _LINE_SUFFIXES
         first = False
+
+
+def _is_torn(line: bytes, error: Exception) -> bool:
+    """A line that was written to its end and is still not JSON is mistyped, not torn."""
+    is_whole = line.endswith((b"}\n", b"}\r\n")) and line.count(b"{") == line.count(b"}")
+    return line.lstrip()[:1] in b"{[" and isinstance(error, ValueError) and not is_whole
 
 
 def _is_title(line: bytes, following: bytes) -> bool:

@@ -25,13 +25,14 @@ def test_a_line_torn_inside_a_character_is_reported_and_the_rest_imported(projec
     [
         (LINE + '{"mess\n' + LINE, "log.jsonl:2: is not valid JSON"),
         (LINE + "[" * 100_000 + "\n" + LINE, "log.jsonl:2: is nested deeper"),
+        (LINE + LINE.replace("}\n", ",}\n"), "log.jsonl:2: is not valid JSON"),
         (LINE + "7\n", "log.jsonl:2: holds a value that is not a JSON object"),
         (LINE.replace('"name"', '"x"'), "log.jsonl:1: has a tool call without a name"),
         ('{"colour": "red"}', "its keys: colour"),
         (json.dumps(MESSAGES[:1]), "holds no model calls"),
         ("", "holds no records"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_bad_log_is_refused_and_nothing_is_written(project, text, message):
     assert message in project.refused("log.jsonl", text)
