@@ -50,7 +50,9 @@ def chat_router(settings: Settings, name: str) -> ChatRouter:
         raise SettingsError(f'the router {name!r} is not a chat model; name one with kind = "chat"')
     prices = (table.usd_per_million_input, table.usd_per_million_output)
     return ChatRouter(
-        Endpoint(table.url, table.key_env or None, *prices, table.timeout_s), table.model, table.prompt
+        Endpoint(table.url, table.key_env or None, *prices, table.timeout_s, table.usd_per_million_cached),
+        table.model,
+        table.prompt,
     )
 
 

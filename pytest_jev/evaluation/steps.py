@@ -38,6 +38,8 @@ class Measured:
     stale: Staleness | None = None
     # The baseline's answer to this step, under today's label and rules.
     earlier: Outcome | None = None
+    # What keeps the step from being measured, and no recording would mend.
+    fault: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,8 +80,10 @@ class Evaluator:
     def measure(self, case: Case, rules: Sequence[Predicate], earlier: Outcome | None = None) -> Measured:
         playback = self.play(case)
         stale = staleness_of(playback)
-        if error := label_fault(case) or (_in_words(stale) if stale else playback.error):
-            return Measured(unmeasured(case, error), stale)
+        if fault := fault_of(case, playback):
+            return replace(unmeasured(case, fault), stale=stale)
+        if stale:
+            return Measured(Outcome(**_identity(case), error=_in_words(stale)), stale)
         settings = self._settings
         try:
             outcome = self._graded(case, playback, rules)
@@ -88,7 +92,7 @@ class Evaluator:
                 earlier = regraded(earlier, names, case.label, rules, settings.renames, settings.deadline_ms)
         except Exception as raised:
             error = f"a rule of routing_equivalence raised {type(raised).__name__}: {raised}"
-            return Measured(unmeasured(case, f"{error}; a rule is a function (chosen, call) -> bool"))
+            return unmeasured(case, f"{error}; a rule is a function (chosen, call) -> bool")
         return Measured(outcome, None, earlier)
 
     def _ask(self, router: Router, case: Case) -> Decision:
@@ -167,11 +171,11 @@ class Evaluator:
         return json.loads(json.dumps(content, default=str, skipkeys=True), parse_constant=str)
 
 
-def unmeasured(case: Case, error: str) -> Outcome:
-    return Outcome(**_identity(case), error=error)
+def unmeasured(case: Case, fault: str) -> Measured:
+    return Measured(Outcome(**_identity(case), error=fault), fault=fault)
 
 
-def label_fault(case: Case) -> str | None:
+def fault_of(case: Case, playback: Playback) -> str | None:
     for call in case.label:
         if call.tool not in case.catalog:
             return (
@@ -179,7 +183,7 @@ def label_fault(case: Case) -> str | None:
                 f'add {json.dumps(call.tool)} = "NEW_NAME" under [tool.jev-routing.renames], or else give '
                 "the step `expect` or `skip`"
             )
-    return None
+    return None if playback.missed or playback.damage else playback.error
 
 
 def _identity(case: Case) -> dict[str, Any]:

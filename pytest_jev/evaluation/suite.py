@@ -21,6 +21,7 @@ from pytest_jev.scoring.grading import renamed
 from pytest_jev.settings.load import Settings
 
 _NO_CATALOG = Catalog(())
+_SAMPLE_TAG = "init-sample"
 
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
@@ -92,6 +93,24 @@ def load_suite(settings: Settings) -> Suite:
     if problems:
         raise FileProblems(problems)
     return Suite(settings, files, paths)
+
+
+def existing_suite(settings: Settings) -> Suite:
+    """For commands that would mislead, or do harm, if they took a wrong folder for an empty suite."""
+    suite = load_suite(settings)
+    if not suite.cases:
+        raise InputError(
+            f"there are no cases in {settings.cases_dir}; run `jev-routing init` or `jev-routing import`"
+        )
+    return suite
+
+
+def sample_warning(suite: Suite) -> str | None:
+    samples = dict.fromkeys(case.file for case in suite.routed if _SAMPLE_TAG in case.tags)
+    if not samples or all(_SAMPLE_TAG in case.tags for case in suite.routed):
+        return None
+    paths = ", ".join(os.path.relpath(suite.paths[file], suite.settings.root) for file in samples)
+    return f"the sample cases of `jev-routing init` still count in your figures; delete {paths}"
 
 
 def case_paths(folder: Path) -> list[Path]:

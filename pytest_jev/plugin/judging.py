@@ -9,7 +9,7 @@ import pytest
 from pytest_jev.errors import RoutingError
 from pytest_jev.evaluation.baseline import accept
 from pytest_jev.evaluation.results import results_of
-from pytest_jev.evaluation.steps import Evaluator, Measured, unmeasured
+from pytest_jev.evaluation.steps import Evaluator, unmeasured
 from pytest_jev.files.text import printable
 from pytest_jev.model.results import GateResult, Results
 from pytest_jev.plugin.steps import Graded, StepRunner, case_of, graded_on
@@ -38,7 +38,7 @@ class Judge:
             assert self._runner.evaluator
             case = self._runner.evaluator.suite.cases[self._step_of_test[report.nodeid]]
             error = "its test broke off: a fixture raised, or its worker crashed"
-            self._graded[case.id] = Graded(Measured(unmeasured(case, error)), {})
+            self._graded[case.id] = Graded(unmeasured(case, error), {})
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:

@@ -71,7 +71,7 @@ class StepRunner:
         assert self.evaluator
         if not isinstance(rules, list | tuple) or not all(map(callable, rules)):
             error = "routing_equivalence should return a list of functions (chosen, call) -> bool"
-            self._graded[case.id] = Graded(Measured(unmeasured(case, error)), {})
+            self._graded[case.id] = Graded(unmeasured(case, error), {})
             return
         if list(rules) != self._rules[0]:
             self._rules = list(rules), definitions_of(rules)

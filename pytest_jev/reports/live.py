@@ -11,6 +11,7 @@ from pytest_jev.live.shadow import Shadow
 from pytest_jev.live.tally import Tally
 from pytest_jev.live.verdict import RULE, Arms, Ratio, Runs
 from pytest_jev.model.catalog import NO_TOOL
+from pytest_jev.reports.columns import in_columns
 from pytest_jev.reports.phrases import (
     UNKNOWN,
     between,
@@ -81,7 +82,7 @@ def estimate_lines(plan: Plan) -> Iterator[str]:
     ]
     rows = [*costs.items(), ("in all", [_sum(column) for column in zip(*costs.values(), strict=True)])]
     yield ""
-    yield from _aligned(
+    yield from in_columns(
         [["", *(f"at {counted(steps, 'step')} a run" for steps in lengths)]]
         + [[name, *map(dollars, row)] for name, row in rows]
     )
@@ -103,7 +104,7 @@ def experiment_lines(experiment: Experiment) -> Iterator[str]:
     models = {name: Arms.of([run for run in runs if run.chat == name]) for name in plan.chats}
     for name, arms in models.items():
         yield ""
-        yield from _aligned(
+        yield from in_columns(
             [[f"{name} ({plan.chats[name].model})", "router off", "router on"]]
             + [
                 [row, *(cell(arm) if arm else UNKNOWN for arm in (arms.off, arms.on))]
@@ -144,7 +145,7 @@ def shadow_lines(result: Shadow, settings: Settings, chat: str) -> Iterator[str]
         ),
     }
     yield ""
-    yield from _aligned(
+    yield from in_columns(
         [["on those steps", "", "95% interval", "clustered by run"]]
         + [
             [name, share(found), between(found.low, found.high), clustered(found)]
@@ -174,7 +175,7 @@ def _ratio_lines(arms: Arms) -> Iterator[str]:
         "cost": f"ratio <= {RULE.max_cost_ratio:g}",
         "time": f"ratio <= {RULE.max_time_ratio:g}",
     }
-    yield from _aligned(
+    yield from in_columns(
         [["on / off", "ratio", "95% interval", "rule", ""]]
         + [
             [name, _times(ratio.value), _span(ratio), limits[part], "not met" if part in failed else "met"]
@@ -189,7 +190,7 @@ def _cautions(arms: Arms) -> Iterator[str]:
     if not any(run.menus for run in arms.on):
         yield "No menu was ever applied, so the arms differ only by the router's own cost and time."
     if any(run.cached_tokens and not run.billed for run in (*arms.on, *arms.off)):
-        yield "The service sent no costs: these are at the settings' prices, with no cache discount."
+        yield "The service sent no costs: these are at the settings' prices, with no cache discount unless usd_per_million_cached is set."
 
 
 def _subject(settings: Settings) -> str:
@@ -220,9 +221,3 @@ def _times(value: float | None) -> str:
 
 def _span(ratio: Ratio) -> str:
     return UNKNOWN if ratio.low is None else f"{_times(ratio.low)} to {_times(ratio.high)}"
-
-
-def _aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for name, *cells in rows:
-        yield "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]).rstrip()

@@ -77,3 +77,7 @@ def text_rows(table: Table) -> tuple[list[list[str]], list[bool]]:
 
 def _text_of(cell: Cell) -> str:
     return share(cell) if isinstance(cell, Figure) else cell.text if isinstance(cell, Badge) else str(cell)
+
+
+def at_most(most: int, lines: Sequence[str], things: str) -> list[str]:
+    return [*lines] if len(lines) <= most + 1 else [*lines[:most], f"and {len(lines) - most:,} more {things}"]

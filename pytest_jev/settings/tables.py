@@ -79,9 +79,9 @@ class MainTable(Table):
     total_budget_usd: NonNegative | None = None
     cases: Name = "cases"
     cassettes: Name = "cassettes"
-    catalogs: dict[str, Name] = {}
-    routers: dict[str, dict[str, Any]] = {}
-    states: dict[str, StateTable] = {}
-    renames: dict[str, Name] = {}
-    equivalence: list[RuleTable] = []
-    gates: list[GateTable] = []
+    catalogs: dict[str, Name] = Field(default_factory=dict)
+    routers: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    states: dict[str, StateTable] = Field(default_factory=dict)
+    renames: dict[str, Name] = Field(default_factory=dict)
+    equivalence: list[RuleTable] = Field(default_factory=list)
+    gates: list[GateTable] = Field(default_factory=list)

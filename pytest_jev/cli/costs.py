@@ -1,0 +1,69 @@
+"""jev-routing costs: what this checkout has spent."""
+
+import argparse
+import math
+from typing import Any
+
+from pytest_jev.cli.output import say
+from pytest_jev.recording.bills import charges_in, with_bills
+from pytest_jev.recording.ledger import Ledger
+from pytest_jev.reports.columns import in_columns
+from pytest_jev.reports.phrases import at_most, counted, dollars
+from pytest_jev.settings.load import Settings, load_settings
+from pytest_jev.settings.routers import ServiceTable
+
+_DIFFERS, _NOT_MEASURED = 1, 3
+
+Entries = list[dict[str, Any]]
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--verify", action="store_true", help="check each request against OpenRouter's bill")
+
+
+def run(args: argparse.Namespace) -> int:
+    settings = load_settings()
+    entries = list(Ledger(settings.work_dir).entries())
+    if not entries:
+        say("nothing has been spent in this checkout")
+        return 0
+    groups: dict[tuple[str, str], Entries] = {}
+    for entry in entries:
+        groups.setdefault((str(entry.get("purpose")), str(entry.get("model") or "-")), []).append(entry)
+    rows = [[*key, f"{len(group):,}", _total(group)] for key, group in groups.items()]
+    rows = [["for", "model", "requests", "cost"], *rows, ["total", "", f"{len(entries):,}", _total(entries)]]
+    say("\n".join(in_columns(rows, words=(0, 1))))
+    if unbilled := sum(entry.get("billed_usd") is None for entry in entries):
+        say(f"{counted(unbilled, 'answer')} came without a cost: these count at the settings' price, if any")
+    if settings.total_budget_usd is not None:
+        say(f"total_budget_usd is {dollars(settings.total_budget_usd)}")
+    return _verify(entries, settings) if args.verify else 0
+
+
+def _total(entries: Entries) -> str:
+    return dollars(math.fsum(entry.get("cost_usd") or 0 for entry in entries))
+
+
+def _verify(entries: Entries, settings: Settings) -> int:
+    key_envs = {
+        table.url: table.key_env for table in settings.routers.values() if isinstance(table, ServiceTable)
+    }
+    charges = with_bills(charges_in(entries, key_envs))
+    found = [charge for charge in charges if charge.theirs_usd is not None]
+    wrong = [charge for charge in found if charge.differs]
+    lagging = sum(charge.is_recent for charge in charges if charge.theirs_usd is None)
+    absent = len(charges) - len(found) - lagging
+    say(
+        f"{len(found) - len(wrong):,} of {counted(len(entries), 'request')} match the bill, {len(wrong):,} differ"
+    )
+    lines = [f"{each.id}: ledger ${each.ours_usd:.8f}, bill ${each.theirs_usd:.8f}" for each in wrong]
+    for line in at_most(10, lines, "requests"):
+        say(f"  {line}")
+    for count, why in (
+        (lagging, "not on the bill yet, which can lag by minutes; check again later"),
+        (absent, "not on the bill, long after they were made"),
+        (len(entries) - len(charges), "not checked: only requests to a configured OpenRouter url can be"),
+    ):
+        if count:
+            say(f"{count:,} {why}")
+    return _DIFFERS if wrong else _NOT_MEASURED if absent or not found else 0

@@ -1,0 +1,130 @@
+"""The summary that ends a pytest run, on one screen."""
+
+from collections.abc import Iterator, Sequence
+
+from pytest_jev.analysis.baselines import contest
+from pytest_jev.analysis.confidence import far_from_likeliest
+from pytest_jev.analysis.metrics import View, figure
+from pytest_jev.analysis.slices import slices
+from pytest_jev.evaluation.baseline import is_mixed
+from pytest_jev.evaluation.steps import Measured
+from pytest_jev.evaluation.suite import Suite, sample_warning
+from pytest_jev.model.results import DRAFT_TAG, Outcome, Results, headline_steps
+from pytest_jev.reports.columns import in_columns
+from pytest_jev.reports.phrases import (
+    answering_model,
+    at_most,
+    between,
+    clustered,
+    counted,
+    difference,
+    dollars,
+    listed,
+    share,
+)
+from pytest_jev.reports.regression import regression_lines
+from pytest_jev.reports.staleness import error_lines, record_command, stale_lines
+
+_HEADLINES = (
+    "top1",
+    "top1_strict",
+    "top2",
+    "repeat_last",
+    "abstain",
+    "overall",
+    "coverage",
+    "chain",
+    "fallback",
+)
+_MOST_ROWS = 6
+
+
+def summary_lines(
+    results: Results, suite: Suite, measured: Sequence[Measured], *, is_experiment: bool
+) -> list[str]:
+    steps = headline_steps(results)
+    lines = list(_heading(results, suite, steps))
+    if steps:
+        lines += ["", *_rates(results, steps), "", *_agents(results, steps)]
+    stale = {each.outcome.id: each.stale for each in measured if each.stale}
+    errors = {each.outcome.id: each.fault for each in measured if each.fault}
+    lines += stale_lines(stale, record_command(suite.settings, is_experiment=is_experiment), _MOST_ROWS)
+    lines += error_lines(errors, _MOST_ROWS)
+    return [*lines, *_gates(results), *(f"warning: {text}" for text in _warnings(results, suite, steps))]
+
+
+def _heading(results: Results, suite: Suite, steps: Sequence[Outcome]) -> Iterator[str]:
+    yield f"router {results.router}, state {results.state}, menu {results.menu}; answered by {answering_model(results)}"
+    count = sum(step.error is None for step in results.steps)
+    facts = [f"{count:,} of {counted(len(suite.routed), 'step')} measured"]
+    facts += [f"{len(results.skipped):,} skipped"] * bool(results.skipped)
+    if (latency := results.metrics["latency_p95_ms"].value) is not None:
+        cost = results.metrics["cost_per_step"].value
+        facts.append(f"latency p95 {latency:,.{0 if latency >= 10 else 1}f} ms")
+        facts.append("cost unknown" if cost is None else f"cost {dollars(cost)} a step")
+    yield ", ".join(facts)
+    sources = dict.fromkeys(
+        "inline in case files" if record.source == "case files" else f"{name} from {record.source}"
+        for name, record in results.catalogs.items()
+    )
+    if sources:
+        yield f"catalogs: {listed(list(sources), 4)}"
+
+
+def _rates(results: Results, steps: Sequence[Outcome]) -> Iterator[str]:
+    rows = [["metric", "rate", "95% interval", "clustered"]]
+    for name in _HEADLINES:
+        rate = results.metrics[name]
+        if rate.n and (rate.hits or name != "fallback"):
+            rows.append([name, share(rate), between(rate.low, rate.high), clustered(rate)])
+    yield from in_columns(rows)
+    if paired := contest(
+        (step.group, bool(step.hit), step.previous in step.serves)
+        for step in steps
+        if step.expected and step.previous is not None
+    ):
+        yield f"on repeat_last's steps, top1 is {share(paired.ours)}: {difference(paired)}"
+
+
+def _agents(results: Results, steps: Sequence[Outcome]) -> Iterator[str]:
+    view = View(results.catalogs, results.menu)
+    parts = slices(steps, view, lambda step: [step.agent])
+    rows = [["agent", "steps", "top1", "clustered", "repeat_last", "abstain"]] + [
+        [
+            part.name,
+            f"{part.steps:,}",
+            share(part.top1),
+            clustered(part.top1),
+            share(part.repeat_last),
+            share(part.abstain),
+        ]
+        for part in parts
+    ]
+    if parts:
+        yield from [*at_most(_MOST_ROWS + 1, list(in_columns(rows)), "agents"), ""]
+    if drafts := [step for step in results.steps if DRAFT_TAG in step.tags and step.error is None]:
+        yield f"model-labelled drafts, in no figure above: overall {share(figure('overall', drafts, view))}"
+
+
+def _gates(results: Results) -> Iterator[str]:
+    for gate in results.gates:
+        yield f"{gate.verdict.upper()}  {gate.name}: {gate.reason}"
+        if gate.warning:
+            yield f"warning: {gate.name}: {gate.warning}"
+    if regression := results.regression:
+        yield from (f"      {line}" for line in regression_lines(regression)[1:])
+        if regression.failures:
+            yield "      if this is meant: pytest -m routing --routing-accept"
+
+
+def _warnings(results: Results, suite: Suite, steps: Sequence[Outcome]) -> Iterator[str]:
+    if not suite.cases:
+        yield f"there are no cases in {suite.settings.cases_dir}; run `jev-routing init` or `jev-routing import`"
+    if not suite.settings.gates:
+        yield "no gates are set, so no rate can fail this run; add [[tool.jev-routing.gates]] to pyproject.toml"
+    if is_mixed(suite.settings, results):
+        yield "the answers come from mixed model versions; --routing-record=all renews them"
+    if odd := far_from_likeliest(steps):
+        yield f"{counted(len(odd), 'pick')} far from the likeliest option, scored as picked: {listed([step.id for step, _ in odd], 2)}"
+    if warning := sample_warning(suite):
+        yield warning
