@@ -78,6 +78,10 @@ def meets(figure: Figure, target: float) -> bool:
     return figure.clustered_low is not None and figure.clustered_low >= target
 
 
+def falls_short(figure: Figure, target: float) -> bool:
+    return figure.clustered_high is not None and figure.clustered_high < target
+
+
 def calibration(steps: Sequence[Outcome]) -> Calibration | None:
     """Of the pick's probability, over all steps that have one."""
     answers = [(p, step) for step in steps if (p := pick_probability(step)) is not None]

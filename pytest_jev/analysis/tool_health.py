@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pytest_jev.analysis.metrics import rate
 from pytest_jev.analysis.misses import mix_ups
 from pytest_jev.model.results import CatalogRecord, Figure, Outcome, ToolRecord
+from pytest_jev.routers import lexical
 
 _WORD = re.compile(r"[A-Z]?[a-z]+|[^\W_]+")
 _ALIKE = 0.25
@@ -69,9 +70,14 @@ def look_alikes(steps: Sequence[Outcome], tools: Mapping[str, ToolRecord]) -> li
     )
 
 
+def _telling_words(text: str) -> set[str]:
+    """As written, since they are shown; the lexical router knows which ones say nothing."""
+    return {word.casefold() for word in _WORD.findall(text) if lexical.words(word)}
+
+
 def _word_weights(tools: Mapping[str, ToolRecord]) -> dict[str, dict[str, float]]:
     words = {
-        name: {word.casefold() for word in _WORD.findall(" ".join([name, tool.description, *tool.examples]))}
+        name: _telling_words(" ".join([name, tool.description, *tool.examples]))
         for name, tool in tools.items()
     }
     spread = Counter(word for each in words.values() for word in each)

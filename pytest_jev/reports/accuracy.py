@@ -13,7 +13,16 @@ from pytest_jev.analysis.tool_health import shortlist_recall
 from pytest_jev.model.catalog import NO_TOOL
 from pytest_jev.model.results import DRAFT_TAG, STRICT, Figure, GateResult, Results, Verdict
 from pytest_jev.reports.blocks import Badge, Cell, Listing, Plot, Section, Table, Tone, plot_of, section
-from pytest_jev.reports.phrases import UNKNOWN, between, clustered, counted, difference, dollars, listed
+from pytest_jev.reports.phrases import (
+    UNKNOWN,
+    between,
+    clustered,
+    counted,
+    difference,
+    dollars,
+    listed,
+    milliseconds,
+)
 from pytest_jev.reports.regression import regression_lines
 
 _TONES: dict[Verdict, Tone] = {"fail": "bad", "skip": "open", "pass": "good"}
@@ -52,7 +61,9 @@ def _limits(gates: Sequence[GateResult]) -> list[float]:
 
 def regression_section(results: Results) -> Section:
     regression = results.regression
-    if regression is None:
+    lines = regression_lines(regression) if regression else []
+    # The first line is the verdict, which the gates already give.
+    if regression is None or len(lines) < 2:
         return section("")
     flips: list[list[Cell]] = [
         [
@@ -72,7 +83,7 @@ def regression_section(results: Results) -> Section:
     header = ("Step", "Change", "Label", "Pick before", "Pick now", "Decisive")
     return section(
         "Since the baseline",
-        Listing(regression_lines(regression)),
+        Listing(lines),
         Table("Steps that changed", header, flips, words=range(6)),
         Table("No longer measured", ("Step", "Why"), list(regression.lost.items()), words=(0, 1)),
     )
@@ -112,7 +123,7 @@ def accuracy_section(study: Study) -> Section:
     return section(
         "Accuracy",
         Table("", ("Metric", "Counts", "Rate", "95% Wilson", "95% clustered", ""), rows, words=(0, 1)),
-        f"Latency at the 95th percentile: {_known(latency, f'{latency.value or 0:,.0f} ms', study)}. "
+        f"Latency at the 95th percentile: {_known(latency, milliseconds(latency.value or 0), study)}. "
         f"Cost per step: {_known(cost, dollars(cost.value), study)}.",
         _baselines_table(study),
         _cascade_table(study),

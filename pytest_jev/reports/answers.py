@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from pytest_jev.analysis.baselines import Contest
+from pytest_jev.analysis.confidence import falls_short
 from pytest_jev.analysis.menu_study import MenuFigures
 from pytest_jev.analysis.study import Study, is_whole
-from pytest_jev.model.results import Figure, Results
+from pytest_jev.model.results import Results
 from pytest_jev.reports.blocks import Badge, Tone
 from pytest_jev.reports.phrases import clustered, counted, difference, limit, listed, percent, share
 from pytest_jev.stats.power import steps_for_bound
@@ -112,7 +113,7 @@ def _on_menus(study: Study) -> tuple[str, Tone, str]:
         others = [menu.policy for menu in study.safe_menus[1:]]
         return best.policy, "good", f"It {record}" + (f" Also safe: {listed(others)}." if others else "")
     reason = f"The best short menu, {best.policy}, {record}"
-    if _falls_short(best.coverage, study.target):
+    if falls_short(best.coverage, study.target):
         return "Only the full catalog", "bad", reason
     return "None is shown to be safe", "open", reason
 
@@ -121,10 +122,6 @@ def _best_menu(study: Study) -> MenuFigures | None:
     if study.safe_menus:
         return study.safe_menus[0]
     return max(study.restricting_menus, key=lambda menu: (menu.coverage.hits, -menu.tokens), default=None)
-
-
-def _falls_short(coverage: Figure, target: float) -> bool:
-    return coverage.clustered_high is not None and coverage.clustered_high < target
 
 
 def _on_data(study: Study) -> tuple[str, Tone, str]:
@@ -152,7 +149,7 @@ def _open_questions(study: Study) -> Iterator[str]:
             if not result.is_won:
                 yield _to_tell_apart(name, result)
     best = _best_menu(study)
-    if best and not study.safe_menus and not _falls_short(best.coverage, study.target):
+    if best and not study.safe_menus and not falls_short(best.coverage, study.target):
         yield _to_show_safe(best, study.target)
 
 

@@ -3,14 +3,13 @@
 from collections.abc import Iterator, Mapping
 from itertools import combinations
 
-from rich.cells import cell_len
-
 from pytest_jev.analysis.baselines import contest
 from pytest_jev.analysis.metrics import View, figure
 from pytest_jev.analysis.misses import cascade
 from pytest_jev.analysis.variants import Aligned, agreement, is_same_setup, leaders, top1_on
 from pytest_jev.model.results import STRICT, Results
 from pytest_jev.reports.blocks import Cell, Table
+from pytest_jev.reports.columns import in_columns
 from pytest_jev.reports.phrases import (
     UNKNOWN,
     answering_model,
@@ -104,9 +103,4 @@ def _agreement_lines(one: str, other: str, shared: Aligned) -> Iterator[str]:
 
 
 def _table_lines(table: Table) -> Iterator[str]:
-    rows, is_words = text_rows(table)
-    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        gaps = [" " * (width - cell_len(text)) for text, width in zip(row, widths, strict=True)]
-        cells = zip(row, gaps, is_words, strict=True)
-        yield "  " + "  ".join(text + gap if words else gap + text for text, gap, words in cells)
+    return (f"  {line}" for line in in_columns(text_rows(table)[0]))

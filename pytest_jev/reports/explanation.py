@@ -9,7 +9,7 @@ from pytest_jev.analysis.confidence import far_from_likeliest
 from pytest_jev.analysis.misses import CAUSES, cause_of
 from pytest_jev.model.catalog import NO_TOOL
 from pytest_jev.model.results import STRICT, Outcome
-from pytest_jev.reports.phrases import dollars, listed
+from pytest_jev.reports.phrases import dollars, listed, milliseconds
 from pytest_jev.scoring.menus import menu_of
 
 _BAR = 20
@@ -49,7 +49,7 @@ def _answer_lines(step: Outcome) -> Iterator[str]:
     facts = [
         step.model or "an unnamed model",
         "" if step.confidence is None else f"confidence {step.confidence:.2f}",
-        "" if step.latency_ms is None else f"{step.latency_ms:,.0f} ms",
+        "" if step.latency_ms is None else milliseconds(step.latency_ms),
         "" if step.cost_usd is None else dollars(step.cost_usd),
     ]
     yield f"Answered by: {', '.join(filter(None, facts))}"

@@ -4,6 +4,7 @@ from pytest_jev.analysis.confidence import (
     Calibration,
     calibration,
     confidence_curve,
+    falls_short,
     far_from_likeliest,
     lowest_safe_threshold,
     pick_probability,
@@ -33,16 +34,25 @@ def menus_section(study: Study) -> Section:
         f"{limit(study.target)} and it restricts at least half of the steps.",
         Table(
             "",
-            ("Policy", "Verdict", "Coverage", "95% clustered", "", "Strict", "Restricted", "Coverage there"),
+            (
+                "Policy",
+                "Verdict",
+                "Coverage",
+                "95% clustered",
+                "",
+                "Strict",
+                "Restricted",
+                "Coverage if restricted",
+            ),
             [_coverage_row(menu, study) for menu in study.menus],
             words=(0, 1),
         ),
         Table(
             "Coverage is a ceiling",
-            ("Policy", "", "Guaranteed", "Contested", "Won by pick / previous / other", "Lost"),
+            ("Policy", "", "Guaranteed", "Contested", "Right there: pick / previous / other", "Lost"),
             list(map(_ceiling_row, study.menus)),
-            note="Guaranteed: every option is a hit. Contested: the chat model must still choose well. "
-            "Lost: no option is a hit.",
+            note="From left to right: guaranteed (every option is a hit), contested (the chat model must "
+            "still choose well) and lost (no option is a hit).",
         ),
         Table(
             "Size and price",
@@ -55,10 +65,10 @@ def menus_section(study: Study) -> Section:
 
 def _coverage_row(menu: MenuFigures, study: Study) -> list[Cell]:
     verdict = Badge("safe", "good") if menu in study.safe_menus else Badge("not shown safe", "open")
-    if menu not in study.restricting_menus:
-        verdict = Badge("restricts too little", "open")
-    elif (menu.coverage.clustered_high or 1) < study.target:
+    if falls_short(menu.coverage, study.target):
         verdict = Badge("unsafe", "bad")
+    elif menu not in study.restricting_menus:
+        verdict = Badge("restricts too little", "open")
     return [
         menu.policy,
         "" if menu.policy == "full" else verdict,
@@ -87,12 +97,16 @@ def confidence_section(study: Study) -> Section:
     curve, calibrated = confidence_curve(study.steps), calibration(study.steps)
     if not curve and not calibrated:
         return section("Confidence", "Not measured: the router gave no confidence or probability for a pick.")
-    advice = f"At no confidence threshold is the pick alone shown right {limit(study.target)} of the time."
+    advice = (
+        "No confidence threshold makes it safe to offer the pick alone: at none does the lower bound of its "
+        f"hit rate reach {limit(study.target)}."
+        f"of its hit rate reach {limit(study.target)}."
+    )
     if safe := lowest_safe_threshold(curve, study.target):
         advice = (
             f"From a confidence of {safe.threshold:g}, the pick alone can be offered: that restricts "
-            f"{percent(safe.restricted.value)} of steps and is right on {share(safe.right)} of them, with a "
-            f"lower bound of {percent(safe.right.clustered_low)} against a target of {limit(study.target)}."
+            f"{percent(safe.restricted.value)} of steps with a tool and is right on "
+            f"{share(safe.right)}, with a lower bound of {percent(safe.right.clustered_low)} against a target of {limit(study.target)}."
         )
     ranks = coverage_curve(study.steps, study.view)
     lines = [
@@ -118,12 +132,17 @@ def confidence_section(study: Study) -> Section:
         else None,
         *(_reliability(calibrated) if calibrated else ()),
         Table(
-            "Coverage by k",
+            "The coverage curve, as a table",
             ("k", "Hit", "95% clustered"),
             [[str(k), f, clustered(f)] for k, f in ranks],
             folded=True,
         ),
-        Table("Each threshold", ("From", "Restricted", "Right", "Wrong", "95% clustered"), rows, folded=True),
+        Table(
+            "The confidence curve, as a table",
+            ("From", "Restricted", "Right", "Wrong", "95% clustered"),
+            rows,
+            folded=True,
+        ),
         _odd_picks_table(study),
     )
 
@@ -145,7 +164,7 @@ def _reliability(calibrated: Calibration) -> list[Block]:
         Chart("Reliability", "the pick's probability", _TICKS, [line], diagonal=True),
         f"The pick's probability is off from its hit rate by {calibrated.ece * 100:.1f} points on average "
         f"(ECE {calibrated.ece:.3f}, Brier score {calibrated.brier:.3f}, over {calibrated.n:,} answers).",
-        Table("Each bin of probability", ("Bin", "Mean", "Right", "95% clustered"), rows, folded=True),
+        Table("Reliability, as a table", ("Bin", "Mean", "Right", "95% clustered"), rows, folded=True),
     ]
 
 

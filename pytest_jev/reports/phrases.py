@@ -45,6 +45,10 @@ def dollars(value: float | None) -> str:
     return f"${value:,.2f}" if value >= 1 else "$" + f"{float(f'{value:.3g}'):.12f}".rstrip("0").rstrip(".")
 
 
+def milliseconds(value: float) -> str:
+    return f"{value:,.0f} ms" if value >= 1 else "under 1 ms"
+
+
 def counted(n: int, noun: str, plural: str = "") -> str:
     return f"{n:,} {noun if n == 1 else plural or noun + 's'}"
 
