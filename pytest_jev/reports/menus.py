@@ -98,15 +98,15 @@ def confidence_section(study: Study) -> Section:
     if not curve and not calibrated:
         return section("Confidence", "Not measured: the router gave no confidence or probability for a pick.")
     advice = (
-        "No confidence threshold makes it safe to offer the pick alone: at none does the lower bound of its "
-        f"hit rate reach {limit(study.target)}."
+        "No confidence threshold makes it safe to offer the pick alone: at none does the lower bound "
         f"of its hit rate reach {limit(study.target)}."
     )
     if safe := lowest_safe_threshold(curve, study.target):
         advice = (
             f"From a confidence of {safe.threshold:g}, the pick alone can be offered: that restricts "
             f"{percent(safe.restricted.value)} of steps with a tool and is right on "
-            f"{share(safe.right)}, with a lower bound of {percent(safe.right.clustered_low)} against a target of {limit(study.target)}."
+            f"{share(safe.right)}, with a lower bound of {percent(safe.right.clustered_low)} "
+            f"against a target of {limit(study.target)}."
         )
     ranks = coverage_curve(study.steps, study.view)
     lines = [

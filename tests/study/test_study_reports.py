@@ -187,3 +187,11 @@ def test_a_browser_filters_the_misses_and_opens_one(tmp_path):
         page.emulate_media(color_scheme="dark")
         assert page.evaluate("getComputedStyle(document.body).color") != light
         assert (requests, trouble) == ([report.as_uri()], [])
+
+
+def test_the_threshold_advice_in_words():
+    sure, unsure = step("read", "read", confidence=0.85), step("write", "read", confidence=0.55)
+    text = render_markdown(results_of([sure] * 60 + [unsure] * 20))
+    assert "From a confidence of 0.6, the pick alone can be offered: that restricts 75.0% of steps" in text
+    text = render_markdown(results_of([unsure] * 20))
+    assert "at none does the lower bound of its hit rate reach 90%.\n" in text
