@@ -1,11 +1,14 @@
 """Builds what a router sees at a step, from what existed before it and nothing else."""
 
+import inspect
 import json
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Any
 
+from pytest_jev.errors import SettingsError
 from pytest_jev.model.decision import State
 from pytest_jev.model.run import Call, Run, Step
 from pytest_jev.shell.classify import classify_command
@@ -48,6 +51,17 @@ def states_of(run: Run, builder: StateBuilder) -> Iterator[State]:
             history.add(step)
 
 
+def _content_from(built: Any) -> Any:
+    content = built.content if isinstance(built, State) else built
+    if inspect.iscoroutine(content):
+        content.close()
+        raise SettingsError("a state's `call` cannot be async; make it a plain function")
+    if content is None:
+        raise SettingsError("a state's `call` returned None; return the text, dict or list to send")
+    # A builder that goes on adding to what it returned would put later steps into this state.
+    return deepcopy(content)
+
+
 class _History:
     """What has happened so far. Its default content is part of the stored format: see tests/formats."""
 
@@ -69,7 +83,12 @@ class _History:
             self._latest = user
 
     def add(self, step: Step) -> None:
-        self._steps.append(step)
+        if self._builder.custom:
+            # Labels stay out, as in production. Arguments are copied, since rules read the originals.
+            calls = tuple(replace(call, args=deepcopy(call.args)) for call in step.calls)
+            self._steps.append(Step(user=step.user or None, text=step.text or None, calls=calls))
+        else:
+            self._steps.append(step)
         if step.text and self._builder.text:
             self._words.append(step.text[: self._builder.clip])
         for call in step.calls:
@@ -91,9 +110,8 @@ class _History:
     def _content(self, user: str | None) -> Any:
         builder, run = self._builder, self._run
         if builder.custom:
-            # Labels, tags and the group stay out: a builder in production would not have them.
-            past = tuple(Step(user=step.user, text=step.text, calls=step.calls) for step in self._steps)
-            return builder.custom(replace(run, steps=past, tags=(), group=None), user)
+            past = Run(steps=tuple(self._steps), agent=run.agent, context=run.context)
+            return _content_from(builder.custom(past, user or None))
         content: dict[str, Any] = {}
         if run.agent:
             content["agent"] = run.agent

@@ -10,21 +10,54 @@ from pytest_jev.files.catalogs import ToolShape
 
 FOLDER = Path(__file__).parent.parent / "pytest_jev" / "schemas"
 DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+NAME_LISTS = ("expect", "chain", "tags", "examples")
+HINTS = {
+    "agent": "Who made these steps. It is sent in the state, and gates can select by it.",
+    "catalog": "A file's name in catalogs/, without its suffix, or a name in the settings.",
+    "group": "Steps of one group form one cluster and share a half of the split.",
+    "context": "The agent's system prompt or task.",
+    "steps": "One run: an entry for each call to the chat model, in order.",
+    "cases": "Independent requests of one step each.",
+    "user": "What the person said just before this step.",
+    "text": "What the model wrote in this step.",
+    "calls": "What the model called. This is the label, unless there is expect or chain.",
+    "expect": "Any of these tools is right. [] means no tool.",
+    "chain": "All of these tools are needed, in this order.",
+    "state": "Sent to the router as it stands, in place of a built state.",
+    "health": "By tool or server name, how it was doing at this step.",
+    "must": "A miss on this step fails its test.",
+    "skip": "Why this step is not measured. Later steps still see it.",
+}
+
+
+def as_read(shape):
+    """The reader is kinder than its shape: a number is the text typed, and a lone name a list of one."""
+    shape.pop("title", None)
+    if shape.get("type") == "string" and "enum" not in shape:
+        shape["type"] = ["string", "number", "boolean"]
+    for key, value in shape.get("properties", {}).items():
+        if key in NAME_LISTS:
+            value["type"] = ["array", "string"]
+        if key in HINTS:
+            value["description"] = HINTS[key]
+    inner = [*shape.get("properties", {}).values(), *shape.get("$defs", {}).values(), shape.get("items")]
+    for part in filter(None, inner):
+        as_read(part)
+    return shape
 
 
 def schemas():
-    cases = TypeAdapter(CaseFileShape).json_schema()
-    # The reader takes an unquoted number as the text that was typed.
-    cases["$defs"]["StepShape"]["properties"]["id"] = {"type": ["string", "number"]}
-    tools = {"type": "array", "items": TypeAdapter(ToolShape).json_schema()}
+    cases = as_read(TypeAdapter(CaseFileShape).json_schema())
+    cases["oneOf"] = [{"required": ["steps"]}, {"required": ["cases"]}]
+    tools = {"type": "array", "items": as_read(TypeAdapter(ToolShape).json_schema())}
     catalog = {
         "type": "object",
         "properties": {"version": {"const": 1}, "tools": tools},
         "required": ["tools"],
     }
     return {
-        "cases": DIALECT | cases | {"title": "Case file"},
-        "catalog": DIALECT | catalog | {"title": "Catalog"},
+        "cases": DIALECT | {"title": "Case file"} | cases,
+        "catalog": DIALECT | {"title": "Catalog"} | catalog,
     }
 
 

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../.schemas/catalog.json
 # Model-written and model-labelled: an example, not a log of real use.
 version: 1
 tools:

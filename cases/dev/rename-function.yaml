@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../.schemas/cases.json
 # Model-written and model-labelled: an example, not a log of real use.
 version: 1
 agent: dev

@@ -53,9 +53,8 @@ def _verify(entries: Entries, settings: Settings) -> int:
     wrong = [charge for charge in found if charge.differs]
     lagging = sum(charge.is_recent for charge in charges if charge.theirs_usd is None)
     absent = len(charges) - len(found) - lagging
-    say(
-        f"{len(found) - len(wrong):,} of {counted(len(entries), 'request')} match the bill, {len(wrong):,} differ"
-    )
+    matching = len(found) - len(wrong)
+    say(f"{matching:,} of {counted(len(entries), 'request')} match the bill, {len(wrong):,} differ")
     lines = [f"{each.id}: ledger ${each.ours_usd:.8f}, bill ${each.theirs_usd:.8f}" for each in wrong]
     for line in at_most(10, lines, "requests"):
         say(f"  {line}")

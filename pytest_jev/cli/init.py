@@ -3,14 +3,16 @@
 import argparse
 import os
 import tomllib
+from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
 
 from pytest_jev.cli.output import say
-from pytest_jev.errors import bad_file
+from pytest_jev.errors import FileProblems, bad_file
 from pytest_jev.evaluation.record import record_suite
 from pytest_jev.evaluation.steps import Evaluator
 from pytest_jev.evaluation.suite import case_paths, find_catalog, load_suite
+from pytest_jev.files.cases import load_cases
 from pytest_jev.files.schemas import Kind, with_schema
 from pytest_jev.files.text import cannot_write, read_text, write_text
 from pytest_jev.settings.load import Settings, settings_at
@@ -20,14 +22,16 @@ _SETTINGS = """\
 [tool.jev-routing]
 # "local" needs no key. "jev" is Jev through OpenRouter, with OPENROUTER_API_KEY.
 router = "local"
-
+{cases}
 # Once you have measured your own cases, set `min` a little under their lower bound.
 [[tool.jev-routing.gates]]
 metric = "top1"
 min = 0.5
 interval = "clustered"
 """
+_ROOTDIR = "\n# Makes this folder pytest's rootdir, where the settings are read.\n[tool.pytest.ini_options]\n"
 _OTHER_PYTEST_FILES = ("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "tox.ini", "setup.cfg")
+_SPARE_FOLDER = "routing-cases"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     # Loaded first, so that nothing is added to a file that is already wrong.
-    _add_settings(settings_at(Path.cwd()).root / "pyproject.toml")
+    _add_settings(settings_at(Path.cwd()))
     settings = settings_at(Path.cwd())
     if case_paths(settings.cases_dir) or find_catalog(settings, "sample"):
         say(f"added no samples, since {os.path.relpath(settings.cases_dir)} is in use")
@@ -44,43 +48,66 @@ def run(args: argparse.Namespace) -> int:
         _add_sample(settings, "catalog", settings.cases_dir / "catalogs" / "sample.yaml")
         _add_sample(settings, "cases", settings.cases_dir / "sample.yaml")
         if isinstance(settings.routers[settings.router], LocalTable):
-            suite = load_suite(settings)
-            record_suite(
-                Evaluator(suite), suite.routed, mode="stale", budget_usd=0, concurrency=1, say=lambda _: None
-            )
-            say(
-                f"recorded the embedded `local` router's answers in {os.path.relpath(settings.cassettes_dir)}"
-            )
-            say(
-                "next: pytest -m routing\nthen, for your own agent: jev-routing import LOGS --catalog TOOLS.json"
-            )
+            _record_samples(settings)
+            say("next: pytest -m routing")
+            say("then, for your own agent: jev-routing import LOGS --catalog TOOLS.json")
             return 0
     say("next: pytest -m routing --routing-record=stale")
     return 0
 
 
-def _add_settings(path: Path) -> None:
+def _add_settings(settings: Settings) -> None:
+    path = settings.root / "pyproject.toml"
     text = read_text(path) if path.exists() else ""
     if "jev-routing" in tomllib.loads(text).get("tool", {}):
         say("kept the settings in pyproject.toml")
         return
-    addition = ("" if not text else "\n" if text.endswith("\n") else "\n\n") + _SETTINGS
+    is_taken = _has_another_use(settings.cases_dir)
+    table = _SETTINGS.format(cases=f'cases = "{_SPARE_FOLDER}"\n' if is_taken else "")
+    addition = ("" if not text else "\n" if text.endswith("\n") else "\n\n") + table
     if not text and not any((path.parent / name).exists() for name in _OTHER_PYTEST_FILES):
-        addition += "\n# Makes this folder pytest's rootdir, where the settings are read.\n[tool.pytest.ini_options]\n"
+        addition += _ROOTDIR
     try:
         tomllib.loads(text + addition)
-        with open(path, "a", encoding="utf-8", newline="\r\n" if "\r\n" in text else "\n") as file:
-            file.write(addition)
     except tomllib.TOMLDecodeError:
-        raise bad_file(
-            path, None, f"cannot take another table under `tool`; add this by hand:\n{_SETTINGS}"
-        ) from None
-    except OSError as error:
-        raise cannot_write(path, error) from None
+        raise bad_file(path, None, f"cannot take another table under `tool`; add by hand:\n{table}") from None
+    _append(path, addition.replace("\n", "\r\n" if "\r\n" in text else "\n"))
     say("added [tool.jev-routing] to pyproject.toml")
+    if is_taken:
+        say(f"cases holds other files, so the suite goes into {_SPARE_FOLDER}")
+
+
+def _has_another_use(folder: Path) -> bool:
+    """Taking the project's other YAML for case files would break its plain `pytest` runs."""
+    paths = case_paths(folder)
+    for path in paths:
+        with suppress(FileProblems):
+            load_cases(path)
+            return False
+    return bool(paths) or folder.is_file()
+
+
+def _append(path: Path, text: str) -> None:
+    """In place, so that the file keeps its bytes, its mode and any link to it."""
+    size = path.stat().st_size if path.exists() else 0
+    try:
+        with open(path, "ab") as file:
+            file.write(text.encode())
+    except OSError as error:
+        with suppress(OSError):
+            os.truncate(path, size)
+        raise cannot_write(path, error) from None
 
 
 def _add_sample(settings: Settings, kind: Kind, path: Path) -> None:
     text = (files("pytest_jev.cli") / "sample" / f"{kind}.yaml").read_text("utf-8")
     write_text(path, with_schema(text, kind, path, settings.cases_dir))
     say(f"wrote {os.path.relpath(path)}")
+
+
+def _record_samples(settings: Settings) -> None:
+    suite = load_suite(settings)
+    record_suite(
+        Evaluator(suite), suite.routed, mode="stale", budget_usd=0, concurrency=1, say=lambda _: None
+    )
+    say(f"recorded the embedded `local` router's answers in {os.path.relpath(settings.cassettes_dir)}")

@@ -109,17 +109,15 @@ def _plan(library: Library, jobs: Sequence[Job], renewed: set[str] | None) -> _P
 
 
 def _announce(plan: _Plan, selected: int, paid: PaidLine, say: Say) -> None:
-    _name(f"not sending {len(plan.refused)} steps that the service would refuse:", plan.refused, say)
+    _name(f"not sending {_steps(len(plan.refused))} that the service would refuse:", plan.refused, say)
     if plan.damaged:
-        say(
-            f"rebuilding {len(plan.damaged)} damaged or conflicted cassettes from what is still fresh in them"
-        )
+        say(f"rebuilding damaged or conflicted cassettes ({len(plan.damaged)}) from what is still fresh")
     if plan.resumed:
-        say(f"resuming an interrupted recording, which had renewed {plan.resumed} steps")
+        say(f"resuming an interrupted recording, which had renewed {_steps(plan.resumed)}")
     if plan.tasks:
         say(
-            f"recording {len(plan.tasks)} of {selected} steps, estimated cost {price_in_words(plan.costs)}, "
-            f"cap ${paid.left_usd:g}"
+            f"recording {len(plan.tasks)} of {_steps(selected)}, "
+            f"estimated cost {price_in_words(plan.costs)}, cap ${paid.left_usd:g}"
         )
     elif not plan.refused:
         say("nothing to record")
@@ -128,14 +126,19 @@ def _announce(plan: _Plan, selected: int, paid: PaidLine, say: Say) -> None:
 def _conclude(recorder: Recorder, wanted: int, paid: PaidLine, say: Say) -> None:
     fallbacks = ", ".join(f"{count} {name}" for name, count in recorder.fallbacks.most_common())
     say(
-        f"recorded {recorder.saved} of {wanted} steps, ${paid.spent_usd:.4f} spent"
+        f"recorded {recorder.saved} of {_steps(wanted)}, ${paid.spent_usd:.4f} spent"
         + (f"; without a pick: {fallbacks}" if fallbacks else "")
     )
     if paid.unpriced:
         say(
             f"warning: {paid.unpriced} answers gave no cost, so the budget could only estimate or ignore them"
         )
-    _name(f"kept the earlier answer of {len(recorder.kept)} steps that now fell back:", recorder.kept, say)
+    _name(f"the router failed on {_steps(len(recorder.raised))}:", recorder.raised, say)
+    _name(f"kept the earlier answer of {_steps(len(recorder.kept))} that now fell back:", recorder.kept, say)
+
+
+def _steps(count: int) -> str:
+    return f"{count} step{'s' * (count != 1)}"
 
 
 def _name(heading: str, jobs: Sequence[tuple[Job, str]], say: Say) -> None:

@@ -144,7 +144,7 @@ class Evaluator:
             choice=choice,
             hit=rule is not None,
             rule=rule,
-            probabilities=decision.probabilities and {n: p for n, p in decision.probabilities.items() if p},
+            probabilities={name: p for name, p in (decision.probabilities or {}).items() if p} or None,
             confidence=decision.confidence,
             fallback=fallback,
             serves=serves,

@@ -8,14 +8,15 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from pytest_jev.errors import FileProblems, InputError, Problem, SettingsError
+from pytest_jev.errors import FileProblems, InputError, Problem, SettingsError, bad_file
 from pytest_jev.files.cases import CASE_SUFFIXES, line_of_step, load_cases
 from pytest_jev.files.catalogs import CATALOG_SUFFIXES, catalog_from, load_catalog
 from pytest_jev.files.objects import REFERENCE, import_object
 from pytest_jev.files.split import load_split
+from pytest_jev.files.text import shortened
 from pytest_jev.files.validation import suggestion
 from pytest_jev.model.catalog import NO_TOOL, Catalog, digest_of
-from pytest_jev.model.results import Half
+from pytest_jev.model.results import DRAFT_TAG, Half
 from pytest_jev.model.run import Call, Run, Step, label_of
 from pytest_jev.scoring.grading import renamed
 from pytest_jev.settings.load import Settings
@@ -78,7 +79,11 @@ def load_suite(settings: Settings) -> Suite:
     catalogs = _Catalogs(settings, problems)
     files: dict[str, tuple[Case, ...]] = {}
     paths: dict[str, Path] = {}
-    split = load_split(settings.split_path)
+    try:
+        split = load_split(settings.split_path)
+    except FileProblems as error:
+        split = None
+        problems += error.problems
     for path in case_paths(settings.cases_dir):
         file = path.relative_to(settings.cases_dir).with_suffix("").as_posix()
         if file in paths:
@@ -107,21 +112,31 @@ def existing_suite(settings: Settings) -> Suite:
 
 def sample_warning(suite: Suite) -> str | None:
     samples = dict.fromkeys(case.file for case in suite.routed if _SAMPLE_TAG in case.tags)
-    if not samples or all(_SAMPLE_TAG in case.tags for case in suite.routed):
+    if not samples or all(_SAMPLE_TAG in case.tags or DRAFT_TAG in case.tags for case in suite.routed):
         return None
     paths = ", ".join(os.path.relpath(suite.paths[file], suite.settings.root) for file in samples)
     return f"the sample cases of `jev-routing init` still count in your figures; delete {paths}"
 
 
 def case_paths(folder: Path) -> list[Path]:
-    paths = []
-    for parent, folders, names in os.walk(folder, followlinks=True):
+    paths: list[Path] = []
+    seen: dict[str, str] = {}
+    for parent, folders, names in os.walk(folder, onerror=_refuse_unreadable, followlinks=True):
+        if (first := seen.setdefault(os.path.realpath(parent), parent)) != parent:
+            raise bad_file(
+                parent, None, f"and {first} are one folder, so its steps would count twice; remove the link"
+            )
         is_top = parent == str(folder)
         folders[:] = [name for name in folders if name[0] != "." and not (is_top and name == "catalogs")]
         paths += [
             Path(parent, name) for name in names if name.lower().endswith(CASE_SUFFIXES) and name[0] != "."
         ]
     return sorted(paths)
+
+
+def _refuse_unreadable(error: OSError) -> None:
+    if not isinstance(error, FileNotFoundError | NotADirectoryError):
+        raise bad_file(error.filename, None, f"cannot be read: {error.strerror}; check its permissions")
 
 
 def find_catalog(settings: Settings, name: str) -> Catalog | None:
@@ -152,7 +167,7 @@ def _catalog_names(settings: Settings) -> list[str]:
 
 def _catalog_files(settings: Settings) -> list[Path]:
     paths = sorted((settings.cases_dir / "catalogs").glob("*"))
-    return [path for path in paths if path.suffix.lower() in CATALOG_SUFFIXES]
+    return [path for path in paths if path.suffix.lower() in CATALOG_SUFFIXES and path.name[0] != "."]
 
 
 def _catalog_from_code(name: str, source: str, root: Path) -> Catalog:
@@ -187,7 +202,7 @@ class _Catalogs:
         catalog = self._found[name]
         if catalog is None and (name, path) not in self._reported:
             self._reported.add((name, path))
-            known = _catalog_names(self._settings)
+            known, name = _catalog_names(self._settings), shortened(name)
             remedy = f"add {self._settings.cases_dir.name}/catalogs/{name}.yaml or name it in the settings"
             message = f"there is no catalog {name!r}; {suggestion(name, known, remedy)}"
             self._problems.append(
@@ -238,7 +253,7 @@ def _cases_of(
             catalog,
             label,
             group,
-            run.tags + step.tags,
+            tuple(dict.fromkeys(run.tags + step.tags)) if step.tags else run.tags,
             half,
             skip,
             fingerprint,

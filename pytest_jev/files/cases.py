@@ -10,11 +10,11 @@ from typing_extensions import TypedDict
 
 from pytest_jev.errors import FileProblems, Problem, bad_file
 from pytest_jev.files.catalogs import read_tools, tool_entries
-from pytest_jev.files.limits import MAX_YAML_BYTES
+from pytest_jev.files.limits import MAX_ENTRIES, MAX_YAML_BYTES
 from pytest_jev.files.strict_yaml import Document, as_json, dump_yaml, is_null, parse_yaml
-from pytest_jev.files.text import read_text
+from pytest_jev.files.text import read_text, shortened
 from pytest_jev.files.validation import CLOSED, Name, NonNegative, Share, require_version, validated
-from pytest_jev.model.catalog import Catalog
+from pytest_jev.model.catalog import NO_TOOL, Catalog
 from pytest_jev.model.run import Call, Health, Run, Step
 
 CASE_SUFFIXES = (".yaml", ".yml")
@@ -70,6 +70,9 @@ class CaseFileShape(TypedDict, total=False):
 
 _CASE_FILE = TypeAdapter(CaseFileShape)
 _NAME_LISTS = ("expect", "chain", "tags")
+_OPTIONAL_KEYS = {
+    key for shape in (CaseFileShape, StepShape, CallShape, HealthShape) for key in shape.__annotations__
+} - {"tool"}
 
 
 def load_cases(path: str | os.PathLike[str]) -> Run:
@@ -78,13 +81,23 @@ def load_cases(path: str | os.PathLike[str]) -> Run:
     require_version(document.data, _VERSION, path)
     if document.data is None:
         raise bad_file(path, 1, "is empty; add `steps:` or `cases:`, or delete the file")
+    if type(document.data) is not dict:
+        raise bad_file(
+            path, document.line(), "should start with keys; put its entries under `cases:` or `steps:`"
+        )
+    for key in ("steps", "cases"):
+        if type(document.data.get(key)) is list and len(document.data[key]) > MAX_ENTRIES:
+            raise bad_file(path, document.line(key), f"is over the limit of {MAX_ENTRIES:,} {key}; split it")
+    if document.data.keys() - {"version"} == {"tools"}:
+        raise bad_file(path, document.line("tools"), "is a catalog; move it into the catalogs/ folder")
     shape: dict[str, Any] = dict(validated(_CASE_FILE, _tidied_file(document.data), path, document.line))
     if ("steps" in shape) == ("cases" in shape):
         raise bad_file(path, 1, "needs either `steps:` (one run) or `cases:` (independent requests)")
     key = "cases" if "cases" in shape else "steps"
     entries = shape.pop(key)
     shape.pop("version", None)
-    steps, problems, ids = [], [], set()
+    steps, problems = [], []
+    ids: set[str] = set()
     for index, entry in enumerate(entries):
         entry.setdefault("id", str(index + 1))
         faults = list(_faults(entry, key == "cases", "catalog" in shape, ids))
@@ -106,20 +119,20 @@ def line_of_step(path: str | os.PathLike[str], run: Run, index: int | None, key:
 
 
 def _tidied(entry: Any) -> Any:
-    """A key without a value is absent, and a lone name is a list of one."""
+    """A known key without a value is absent, and a lone name is a list of one."""
     if type(entry) is not dict:
         return entry
     return {
         key: [value] if key in _NAME_LISTS and isinstance(value, str) else value
         for key, value in entry.items()
-        if type(value) is str or key == "tool" or not is_null(value)
+        if type(value) is str or key not in _OPTIONAL_KEYS or not is_null(value)
     }
 
 
-def _tidied_file(data: Any) -> Any:
+def _tidied_file(data: dict[str, Any]) -> Any:
     data = _tidied(data)
     for key in ("steps", "cases"):
-        if type(data) is dict and type(data.get(key)) is list:
+        if type(data.get(key)) is list:
             data[key] = [_tidied_step(step) for step in data[key]]
     return data
 
@@ -132,18 +145,20 @@ def _tidied_step(step: Any) -> Any:
         step["calls"] = [_tidied(call) for call in step["calls"]]
     if type(step.get("health")) is dict:
         step["health"] = {name: _tidied(health) for name, health in step["health"].items()}
-    if "skip" in step and as_json(step["skip"]) is False:
+    if "skip" in step and str(step["skip"]).lower() in ("false", "no", "off"):
         del step["skip"]
     return step
 
 
 def _faults(entry: dict[str, Any], independent: bool, has_catalog: bool, ids: set[str]) -> Iterator[str]:
     if entry["id"] in ids:
-        yield f"the id {entry['id']!r} is used twice; give each step its own"
+        yield f"the id {shortened(entry['id'])!r} is used twice; give each step its own"
     if "catalog" in entry and "tools" in entry:
         yield "has both `catalog` and `tools`; keep one"
     if not independent and "group" in entry:
         yield "the steps of a run share one group; move `group` to the top of the file"
+    if NO_TOOL in entry.get("expect", ()) and len(entry["expect"]) > 1:
+        yield f"expects both {NO_TOOL} and a tool; keep one or the other"
     if "skip" in entry:
         return
     if not (has_catalog or "catalog" in entry or "tools" in entry):

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 from typing import Any, NotRequired
 
@@ -11,9 +12,9 @@ from pydantic import TypeAdapter, with_config
 from typing_extensions import TypedDict
 
 from pytest_jev.errors import FileProblems, Problem, bad_file
-from pytest_jev.files.limits import MAX_YAML_BYTES
-from pytest_jev.files.strict_yaml import Document, as_json, dump_yaml, is_null, parse_yaml
-from pytest_jev.files.text import is_too_deep, parse_json, read_text, too_deep
+from pytest_jev.files.limits import MAX_ENTRIES, MAX_YAML_BYTES
+from pytest_jev.files.strict_yaml import as_json, dump_yaml, is_null, parse_json_document, parse_yaml
+from pytest_jev.files.text import is_too_deep, read_text, shortened, too_deep
 from pytest_jev.files.validation import (
     CLOSED,
     LineFinder,
@@ -53,7 +54,7 @@ def load_catalog(path: str | os.PathLike[str]) -> Catalog:
     """Read a YAML or JSON catalog. Raises a RoutingError that lists every problem with its line."""
     text = read_text(path, MAX_YAML_BYTES)
     is_json = Path(path).suffix.lower() == ".json"
-    document = Document(parse_json(text, path), text) if is_json else parse_yaml(text, path)
+    document = parse_json_document(text, path) if is_json else parse_yaml(text, path)
     data = document.data
     require_version(data, 1, path)
     if isinstance(data, dict) and "mcpServers" in data:
@@ -64,7 +65,7 @@ def load_catalog(path: str | os.PathLike[str]) -> Catalog:
             raise bad_file(path, document.line(*under), "has no list; start each tool with a dash: `- name:`")
         entries: list[_Placed] = [(_named(name, entry), (*under, name)) for name, entry in data.items()]
     else:
-        entries = list(_placed(data, under)) if isinstance(data, list) else []
+        entries = list(islice(_placed(data, under), MAX_ENTRIES + 1)) if isinstance(data, list) else []
     if not entries:
         raise bad_file(path, document.line(*under), "has no tools; list them under `tools:`")
     last_page = document.data[-1] if isinstance(document.data, list) else document.data
@@ -123,6 +124,8 @@ def _read(
         index, *keys = location[len(under) :]
         return line_of(*placed[index][1], *keys)
 
+    if len(placed) > MAX_ENTRIES:
+        raise bad_file(path, None, f"is over the limit of {MAX_ENTRIES:,} tools; split it")
     entries = [_in_our_shape(entry) for entry, _ in placed]
     if is_too_deep(entries):
         raise bad_file(path, line_of(*under), too_deep())
@@ -132,7 +135,8 @@ def _read(
         if tool.name == NO_TOOL:
             problems.append(Problem(path, line_of(*at), f"the name {NO_TOOL} is reserved; rename it"))
         elif tool.name in seen:
-            problems.append(Problem(path, line_of(*at), f"two tools are named {tool.name!r}; rename one"))
+            message = f"two tools are named {shortened(tool.name)!r}; rename one"
+            problems.append(Problem(path, line_of(*at), message))
         seen.add(tool.name)
     if problems:
         raise FileProblems(problems)

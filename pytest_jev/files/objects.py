@@ -22,7 +22,7 @@ def import_object(reference: str, root: Path) -> Any:
     ]
     try:
         return reduce(getattr, attribute.split("."), importlib.import_module(module))
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise SettingsError(
             f"cannot load {reference}: {type(error).__name__}: {error}; check that it imports from {root}"
         ) from None

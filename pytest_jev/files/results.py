@@ -1,14 +1,17 @@
 """The results file, which is also the baseline's format."""
 
 import json
+import math
 import os
+from collections.abc import Iterator
 from dataclasses import asdict, fields
 from typing import Any
 
 from pydantic import TypeAdapter
 
 from pytest_jev.errors import bad_file
-from pytest_jev.files.text import parse_json, read_text
+from pytest_jev.files.strict_yaml import Document
+from pytest_jev.files.text import is_too_deep, parse_json, read_text, shortened, too_deep
 from pytest_jev.files.validation import require_version, validated
 from pytest_jev.model.results import Outcome, Results
 
@@ -44,17 +47,34 @@ def _json(value: Any) -> str:
 
 
 def load_results(path: str | os.PathLike[str]) -> Results:
-    data = parse_json(read_text(path), path)
+    text = read_text(path)
+    data = parse_json(text, path)
+    line_of = Document(data, text).line
     require_version(data, _VERSION, path)
     if not isinstance(data, dict) or data.get("version") != _VERSION or "steps" not in data:
         raise bad_file(
             path, 1, "is not a results file; make one with: pytest -m routing --routing-report FILE.json"
         )
-    results = validated(TypeAdapter(Results), data, path, lambda *_: None)
-    seen = set()
-    for step in results.steps:
-        if step.id in seen or step.catalog not in results.catalogs:
-            fault = "stands twice" if step.id in seen else "names a catalog that the file lacks"
-            raise bad_file(path, None, f"the step {step.id} {fault}; restore the file or save it again")
+    results = validated(TypeAdapter(Results), data, path, line_of)
+    seen: set[str] = set()
+    for index, step in enumerate(results.steps):
+        if step.state is not None and is_too_deep(step.state):
+            raise bad_file(path, line_of("steps", index), too_deep())
+        for fault in _faults(step, results, seen):
+            message = f"the step {shortened(step.id)} {fault}; restore the file or save it again"
+            raise bad_file(path, line_of("steps", index), message)
         seen.add(step.id)
     return results
+
+
+def _faults(step: Outcome, results: Results, seen: set[str]) -> Iterator[str]:
+    if step.id in seen:
+        yield "stands twice"
+    if step.catalog not in results.catalogs:
+        yield "names a catalog that the file lacks"
+    if step.hit is None and step.error is None:
+        yield "has neither `hit` nor `error`"
+    numbers = [step.confidence or 0, step.latency_ms or 0, step.cost_usd or 0]
+    numbers += step.probabilities.values() if step.probabilities else ()
+    if min(numbers) < 0 or not math.isfinite(sum(numbers)):
+        yield "holds a number that is negative or not finite"

@@ -9,8 +9,9 @@ from pydantic import TypeAdapter, with_config
 from typing_extensions import TypedDict
 
 from pytest_jev.errors import bad_file
-from pytest_jev.files.strict_yaml import Document
-from pytest_jev.files.text import parse_json, read_text
+from pytest_jev.files.limits import MAX_YAML_BYTES
+from pytest_jev.files.strict_yaml import parse_json_document
+from pytest_jev.files.text import read_text
 from pytest_jev.files.validation import CLOSED, require_version, validated
 from pytest_jev.model.results import Half
 
@@ -26,8 +27,7 @@ def load_split(path: Path) -> dict[str, Half] | None:
     """Each assigned group's half, or None when no split has been frozen."""
     if not path.exists():
         return None
-    text = read_text(path)
-    document = Document(parse_json(text, path), text)
+    document = parse_json_document(read_text(path, MAX_YAML_BYTES), path)
     require_version(document.data, 1, path)
     shape = validated(TypeAdapter(_SplitShape), document.data, path, document.line)
     halves: dict[str, Half] = dict.fromkeys(shape["tune"], "tune")

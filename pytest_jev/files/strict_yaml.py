@@ -4,20 +4,27 @@ import json
 import math
 import os
 import re
+from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import yaml
 
 from pytest_jev.errors import bad_file
 from pytest_jev.files.limits import MAX_DEPTH, MAX_YAML_BYTES, MAX_YAML_VALUES
-from pytest_jev.files.text import refuse_conflict, too_deep
+from pytest_jev.files.text import parse_json, refuse_conflict, shortened, too_deep
 
 _LITERAL = re.compile(
     r"null|true|false|Null|True|False|NULL|TRUE|FALSE|~|-?(?:0|[1-9][0-9]{0,99})(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?"
 )
 _LITERAL_STARTS = frozenset("ntfNTF~-0123456789")
 _MERGE_KEY = "<<"
+_COLON = re.compile(r"\s*:")
+_STANDARD_TAGS = "tag:yaml.org,2002:"
+
+# For each key or index, its line and the lines within its value.
+_Lines = dict[str | int, tuple[int, "_Lines"]] | None
 
 
 class Unquoted(str):
@@ -52,24 +59,53 @@ class Document:
 
     def line(self, *location: str | int) -> int | None:
         """The line of the value at this path of keys and indexes, or of the nearest one above it."""
-        node = self.__dict__.get("_root")
-        if node is None:
-            # Only problems need lines, so a clean file never pays for them.
-            try:
-                node = self.__dict__["_root"] = yaml.compose(self.text, yaml.CBaseLoader)
-            except (yaml.YAMLError, RecursionError):
-                return None
-        line = node.start_mark.line if node else 0
+        line, inner = self._outline
         for part in location:
-            if isinstance(node, yaml.SequenceNode) and isinstance(part, int) and part < len(node.value):
-                node = node.value[part]
-                line = node.start_mark.line
-            elif isinstance(node, yaml.MappingNode):
-                for key, value in node.value:
-                    if key.value == part:
-                        node, line = value, key.start_mark.line
-                        break
-        return int(line) + 1
+            if not inner or part not in inner:
+                break
+            line, inner = inner[part]
+        return line
+
+    @cached_property
+    def _outline(self) -> tuple[int | None, _Lines]:
+        """Only problems need lines, so a clean file never pays for them."""
+        if len(self.text) > MAX_YAML_BYTES or self.text.count(",") > MAX_YAML_VALUES:
+            return None, None
+        next_event: Any = yaml.CBaseLoader(self.text).get_event
+        try:
+            if type([next_event(), next_event()][1]) is yaml.StreamEndEvent:
+                return 1, None
+            first = next_event()
+            return first.start_mark.line + 1, _lines_within(first, next_event)
+        except (yaml.YAMLError, RecursionError):
+            # Some JSON is not YAML.
+            return None, None
+
+
+def _lines_within(start: Any, next_event: Any) -> _Lines:
+    if not isinstance(start, yaml.CollectionStartEvent):
+        return None
+    lines: dict[str | int, tuple[int, _Lines]] = {}
+    while not isinstance(event := next_event(), yaml.CollectionEndEvent):
+        key, value = (
+            (event.value, next_event()) if type(start) is yaml.MappingStartEvent else (len(lines), event)
+        )
+        lines[key] = (event.start_mark.line + 1, _lines_within(value, next_event))
+    return lines
+
+
+def parse_json_document(text: str, path: str | os.PathLike[str]) -> Document:
+    """JSON that people edit, held to the same rules as YAML."""
+
+    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        if len(mapping := dict(pairs)) < len(pairs):
+            [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+            raise bad_file(path, None, f"has the key {shortened(key)!r} twice in one object; remove one")
+        return mapping
+
+    if text.count(",") > MAX_YAML_VALUES:
+        raise bad_file(path, None, f"is over the limit of {MAX_YAML_VALUES:,} values; split it")
+    return Document(parse_json(text, path, objects=without_repeats), text)
 
 
 def parse_yaml(text: str, path: str | os.PathLike[str]) -> Document:
@@ -78,7 +114,7 @@ def parse_yaml(text: str, path: str | os.PathLike[str]) -> Document:
     except yaml.MarkedYAMLError as error:
         refuse_conflict(text, path)
         mark = error.problem_mark or error.context_mark
-        remedy = "check the indentation, and put text that holds ': ' or starts with a symbol in quotes"
+        remedy = "check the indentation (no tabs), and put text that holds ': ' or a symbol in quotes"
         line = mark.line + 1 if mark else None
         raise bad_file(path, line, f"is not valid YAML ({error.problem}); {remedy}") from None
     except yaml.reader.ReaderError as error:
@@ -91,6 +127,7 @@ class _Builder:
 
     def __init__(self, text: str, path: str | os.PathLike[str]) -> None:
         self._next: Any = yaml.CBaseLoader(text).get_event
+        self._text = text
         self._path = path
         self._anchors: dict[str, Any] = {}
         self._values = 0
@@ -102,11 +139,10 @@ class _Builder:
             return None
         data = self._value(self._next(), 0)
         self._next()
-        if (
-            type(self._next()) is not yaml.StreamEndEvent
-            and self._value(event := self._next(), 0) is not None
-        ):
-            raise self._problem(event, "holds a second YAML document; give it a file of its own")
+        while type(self._next()) is not yaml.StreamEndEvent:
+            if self._value(event := self._next(), 0) is not None:
+                raise self._problem(event, "holds a second YAML document; give it a file of its own")
+            self._next()
         return data
 
     def _value(self, event: Any, depth: int) -> Any:
@@ -119,10 +155,12 @@ class _Builder:
                     value = None
                 elif value[0] in _LITERAL_STARTS and _LITERAL.fullmatch(value):
                     value = Unquoted(value)
+            elif event.tag and not event.tag.startswith(_STANDARD_TAGS):
+                raise self._problem(event, "has text that starts with !, which YAML drops; put it in quotes")
         elif depth >= MAX_DEPTH:
             raise self._problem(event, too_deep())
         elif kind is yaml.MappingStartEvent:
-            value = self._mapping(depth + 1)
+            value = self._mapping(depth + 1, event.flow_style)
         elif kind is yaml.SequenceStartEvent:
             value = []
             while type(item := self._next()) is not yaml.SequenceEndEvent:
@@ -134,7 +172,7 @@ class _Builder:
             self._anchors[event.anchor] = value
         return value
 
-    def _mapping(self, depth: int) -> dict[str, Any]:
+    def _mapping(self, depth: int, in_braces: bool) -> dict[str, Any]:
         mapping: dict[str, Any] = {}
         merged: dict[str, Any] = {}
         while type(event := self._next()) is not yaml.MappingEndEvent:
@@ -142,8 +180,14 @@ class _Builder:
                 raise self._problem(event, "has a key that is not text; put text with braces in quotes")
             key = event.value
             if key in mapping:
-                raise self._problem(event, f"has the key {key!r} twice; remove one")
+                raise self._problem(event, f"has the key {shortened(key)!r} twice; remove one")
             value = self._value(self._next(), depth)
+            if value is None and in_braces and not self._has_colon(event):
+                cut = f"a comma cuts {shortened(key)!r} off the text before it"
+                raise self._problem(event, f"{cut}; put the text in quotes, or add a colon if it is a key")
+            self._values += 1
+            if self._values > MAX_YAML_VALUES:
+                raise self._too_large(event)
             if key != _MERGE_KEY or event.style:
                 mapping[key] = value
                 continue
@@ -153,10 +197,13 @@ class _Builder:
                 merged = source | merged
         return merged | mapping if merged else mapping
 
+    def _has_colon(self, key: Any) -> bool:
+        return bool(_COLON.match(self._text, key.end_mark.index))
+
     def _alias(self, event: Any, depth: int) -> Any:
         if event.anchor not in self._anchors:
             raise self._problem(
-                event, f"uses *{event.anchor} before its anchor; put it in quotes if it is text"
+                event, f"uses *{shortened(event.anchor)} before its anchor; put it in quotes if it is text"
             )
         pending = [(self._anchors[event.anchor], depth)]
         while pending:
@@ -173,8 +220,11 @@ class _Builder:
         self._values += 1
         self._characters += characters
         if self._values > MAX_YAML_VALUES or self._characters > MAX_YAML_BYTES:
-            limit = f"{MAX_YAML_VALUES:,} values or {MAX_YAML_BYTES:,} characters"
-            raise self._problem(event, f"expands past the limit of {limit}; split it or use fewer aliases")
+            raise self._too_large(event)
+
+    def _too_large(self, event: Any) -> Exception:
+        limit = f"{MAX_YAML_VALUES:,} values or {MAX_YAML_BYTES:,} characters"
+        return self._problem(event, f"expands past the limit of {limit}; split it or use fewer aliases")
 
     def _problem(self, event: Any, message: str) -> Exception:
         return bad_file(self._path, event.start_mark.line + 1, message)

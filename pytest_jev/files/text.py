@@ -5,6 +5,7 @@ import json
 import os
 import re
 import uuid
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from pytest_jev.files.limits import MAX_DEPTH, MAX_FILE_BYTES, MEGABYTE
 CONFLICT_MARKER = re.compile(r"^(?:<{7}|>{7})(?: |\r?$)", re.MULTILINE)
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _LONGEST_NAME = 60
+_LONGEST_QUOTE = 200
 
 
 def read_text(path: str | os.PathLike[str], limit: int = MAX_FILE_BYTES) -> str:
@@ -32,14 +34,21 @@ def read_text(path: str | os.PathLike[str], limit: int = MAX_FILE_BYTES) -> str:
         raise bad_file(path, None, f"cannot be read: {error.strerror}; check the path") from None
 
 
-def parse_json(text: str, path: str | os.PathLike[str], line: int | None = None) -> Any:
+def parse_json(
+    text: str,
+    path: str | os.PathLike[str],
+    line: int | None = None,
+    objects: Callable[[list[tuple[str, Any]]], Any] | None = None,
+) -> Any:
     """`line` is where the text stands in the file, when it is only one line of it."""
     try:
-        return json.loads(text)
+        return json.loads(text, object_pairs_hook=objects)
     except json.JSONDecodeError as error:
         refuse_conflict(text, path)
-        message = f"is not valid JSON ({error.msg}); mend it or restore it" if text.strip() else "is empty"
-        raise bad_file(path, line or error.lineno, message) from None
+        fault = f"is not valid JSON ({error.msg}); mend it or" if text.strip() else "is empty; delete it or"
+        raise bad_file(path, line or error.lineno, f"{fault} restore it") from None
+    except MemoryError:
+        raise bad_file(path, line, "holds more values than fit in memory; split it") from None
     except RecursionError:
         raise bad_file(path, line, too_deep()) from None
     except ValueError:
@@ -51,14 +60,15 @@ def too_deep() -> str:
 
 
 def is_too_deep(value: Any) -> bool:
-    level = [value]
+    level: dict[int, Any] = {0: [value]}
     for _ in range(MAX_DEPTH + 1):
-        level = [
-            child
-            for parent in level
-            if isinstance(parent, dict | list | tuple)
+        # By identity: a schema from the user's code may refer to itself, and would double at each level.
+        level = {
+            id(child): child
+            for parent in level.values()
             for child in (parent.values() if isinstance(parent, dict) else parent)
-        ]
+            if isinstance(child, dict | list | tuple) and child
+        }
         if not level:
             return False
     return True
@@ -98,6 +108,11 @@ def safe_name(text: str) -> str:
     if stem and stem == text:
         return stem
     return f"{stem or 'run'}-{hashlib.sha256(text.encode('utf-8', 'backslashreplace')).hexdigest()[:10]}"
+
+
+def shortened(text: str) -> str:
+    """As much of a name or key as a message has room for."""
+    return text if len(text) <= _LONGEST_QUOTE else f"{text[:_LONGEST_QUOTE]}..."
 
 
 def printable(text: str) -> str:

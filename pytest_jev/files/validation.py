@@ -7,7 +7,8 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 
-from pytest_jev.errors import FileProblems, NewerFormat, Problem
+from pytest_jev.errors import FileProblems, NewerFormat, Problem, bad_file
+from pytest_jev.files.text import shortened
 
 T = TypeVar("T")
 LineFinder = Callable[..., int | None]
@@ -17,6 +18,9 @@ Name = Annotated[str, Field(min_length=1)]
 Share = Annotated[float, Field(ge=0, le=1)]
 NonNegative = Annotated[float, Field(ge=0)]
 
+# More than are shown. Later faults are counted, without the cost of finding a line and a remedy.
+_MOST_FAULTS_EXPLAINED = 200
+_MOST_FAULTS = 100_000
 _EXPECTED = {
     "string_type": "should be text; put it in quotes if it holds a colon or brackets",
     "list_type": "should be a list, such as [a, b]",
@@ -25,6 +29,12 @@ _EXPECTED = {
     "model_type": "should be a set of keys and values",
     "dataclass_type": "should be a set of keys and values",
     "string_too_short": "is empty; fill it in",
+    "too_short": "is empty; fill it in",
+    "bool_type": "should be true or false, without quotes",
+    "bool_parsing": "should be true or false",
+    "float_type": "should be a number, without quotes",
+    "float_parsing": "should be a number, such as 0.5, without a unit",
+    "int_type": "should be a whole number, without quotes",
     "missing": "is missing; add it",
 }
 
@@ -40,28 +50,41 @@ def validated(
     try:
         return adapter.validate_python(data)
     except ValidationError as error:
-        faults = error.errors(include_url=False)
-    keys = _keys_of(adapter)
+        if error.error_count() > _MOST_FAULTS:
+            message = f"has {error.error_count():,} faults; check that it is the right kind of file"
+            raise bad_file(path, None, message) from None
+        faults = error.errors(include_url=False, include_input=False)
+    schema = adapter.json_schema()
     problems = []
-    for fault in faults:
+    for number, fault in enumerate(faults):
+        is_explained = number < _MOST_FAULTS_EXPLAINED
         location = (*under, *fault["loc"])
-        where = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in location)
-        if fault["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
-            message = f"is not a known key; {suggestion(str(location[-1]), keys, 'remove it')}"
+        where = "".join(f"[{p + 1}]" if isinstance(p, int) else f".{shortened(p)}" for p in location)
+        if fault["type"] == "extra_forbidden" and is_explained:
+            keys = _keys_at(schema, fault["loc"][:-1])
+            remedy = f"remove it, or use one of: {', '.join(keys)}" if keys else "remove it"
+            message = f"is not a known key; {suggestion(str(location[-1]), keys, remedy)}"
         else:
             message = _EXPECTED.get(fault["type"]) or fault["msg"].removeprefix("Value error, ")
         message = f"{where.lstrip('.') or 'the file'} {message.removeprefix('Input ')}"
-        problems.append(Problem(path, line_of(*location), message))
+        problems.append(Problem(path, line_of(*location) if is_explained else None, message))
     raise FileProblems(problems)
 
 
-def _keys_of(adapter: TypeAdapter[Any]) -> list[str]:
-    schema = adapter.json_schema()
-    return [key for part in [schema, *schema.get("$defs", {}).values()] for key in part.get("properties", ())]
+def _keys_at(schema: dict[str, Any], location: tuple[str | int, ...]) -> list[str]:
+    """The keys that may stand at this place, so that one from another level is never suggested."""
+    here = schema
+    for part in location:
+        inner = here.get("properties", {}).get(part) or here.get("items") or here.get("additionalProperties")
+        here = inner if isinstance(inner, dict) else {}
+        here = here.get("anyOf", [here])[0]
+        if "$ref" in here:
+            here = schema["$defs"][here["$ref"].rpartition("/")[2]]
+    return list(here.get("properties", ()))
 
 
 def suggestion(typed: str, known: Iterable[str], otherwise: str, cutoff: float = 0.6) -> str:
-    close = difflib.get_close_matches(typed.lower(), [name for name in known if name != typed], 1, cutoff)
+    close = difflib.get_close_matches(shortened(typed).lower(), [n for n in known if n != typed], 1, cutoff)
     return f"did you mean {close[0]!r}?" if close else otherwise
 
 

@@ -11,6 +11,7 @@ import pytest
 from pytest_jev.errors import RoutingError, SettingsError
 from pytest_jev.evaluation.suite import Case
 from pytest_jev.files.text import printable
+from pytest_jev.plugin.entry import paused_collector
 from pytest_jev.plugin.steps import StepRunner, case_of
 from pytest_jev.scoring.equivalence import Predicate
 
@@ -51,15 +52,15 @@ class Collection:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_collection(self, session: pytest.Session) -> Generator[None, object, object]:
-        # Collection makes many objects and frees none, so looking for garbage meanwhile is wasted time.
-        was_enabled = gc.isenabled()
-        gc.disable()
-        try:
+        with paused_collector():
             self._load(session)
-        finally:
-            if was_enabled:
-                gc.enable()
         return (yield)
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        # Where only steps run, no test can mind that the suite is no longer searched for garbage.
+        if not gc.get_freeze_count() and session.items and all(map(case_of, session.items)):
+            gc.freeze()
+            session.config.add_cleanup(gc.unfreeze)
 
     def _load(self, session: pytest.Session) -> None:
         try:

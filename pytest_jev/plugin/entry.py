@@ -1,6 +1,9 @@
 """What every pytest run loads: the options, and a check of whether this project has a routing suite."""
 
+import gc
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import pytest
 
@@ -27,9 +30,22 @@ def pytest_configure(config: pytest.Config) -> None:
     has_marker = bool(_ASKS_FOR_ROUTING.search(config.option.markexpr))
     # A project with a `routing` marker of its own, and no suite, is left alone.
     if has_option or _has_settings(config) or (has_marker and (config.rootpath / "cases").is_dir()):
-        from pytest_jev.plugin.activation import activate
+        with paused_collector():
+            from pytest_jev.plugin.activation import activate
 
-        activate(config, is_asked_for=has_option or has_marker)
+            activate(config, is_asked_for=has_option or has_marker)
+
+
+@contextmanager
+def paused_collector() -> Iterator[None]:
+    """Loading makes many objects and frees none, so looking for garbage meanwhile is wasted time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _has_settings(config: pytest.Config) -> bool:

@@ -142,7 +142,7 @@ class Judge:
     @pytest.hookimpl(wrapper=True, tryfirst=True, specname="pytest_terminal_summary")
     def pytest_terminal_summary_without_repeats(self) -> Generator[None, None, None]:
         """One edit can leave thousands of steps stale. The summary gives each cause once."""
-        stats = self._config.pluginmanager.getplugin("terminalreporter").stats  # type: ignore[union-attr]
+        stats = self._config.pluginmanager.getplugin("terminalreporter").stats
         failed = stats.get("failed", [])
         unmeasured = [report for report in failed if str(report.longrepr).startswith("not measured: ")]
         hidden = set(map(id, unmeasured[_MOST_UNMEASURED_SHOWN:] if self._config.get_verbosity() < 1 else ()))

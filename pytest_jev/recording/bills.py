@@ -47,12 +47,18 @@ def charges_in(entries: Iterable[dict[str, Any]], key_envs: dict[str, str]) -> l
                 urljoin(entry["url"], f"/api/v1/generation?id={quote(entry['id'], safe='')}"),
                 key_envs[entry["url"]] or None,
             ),
-            amount(entry.get("billed_usd")) or entry.get("cost_usd") or 0.0,
+            _billed(entry),
             str(entry.get("time")) > recent,
         )
         for entry in entries
         if entry["url"] in key_envs and str(entry.get("id")).startswith("gen-")
     ]
+
+
+def _billed(entry: dict[str, Any]) -> float:
+    """With the user's own provider key, the bill is only OpenRouter's fee, which may be nothing."""
+    billed = amount(entry.get("billed_usd"))
+    return (entry.get("cost_usd") or 0.0) if billed is None else billed
 
 
 def with_bills(charges: Sequence[Charge]) -> list[Charge]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from pytest_jev.errors import BudgetSpent
+from pytest_jev.errors import BudgetSpent, NotMeasured
 from pytest_jev.recording.ledger import Ledger
 from pytest_jev.recording.workdir import sole_writer
 from pytest_jev.routers.network import RETRIES, Network
@@ -46,7 +46,7 @@ class PaidLine:
             self.settle(held, request, reply)
         return reply
 
-    def reserve(self, request: Request) -> float:
+    def reserve(self, request: Request, *, may_wait: bool = True) -> float:
         """Hold the request's estimated cost, waiting while those in flight leave no room for it."""
         with self._changed:
             while True:
@@ -57,12 +57,14 @@ class PaidLine:
                     if sum(self._in_flight) + estimate <= self.left_usd:
                         self._in_flight.append(estimate)
                         return estimate
-                if not self._in_flight:
+                if not (self._in_flight and may_wait):
                     raise BudgetSpent(
-                        f"the next request could pass {self._cap_name}, with ${self.spent_usd:.4f} spent now. "
-                        "Raise it to go on."
+                        f"the next request could pass {self._cap_name}, "
+                        f"with ${self.spent_usd:.4f} spent now. Raise it to go on."
                     )
                 self._changed.wait()
+                if self.stopping.is_set():
+                    raise NotMeasured("stopped before this request was sent")
 
     def settle(self, held: float, request: Request, reply: Reply | None) -> None:
         cost = cost_of(reply, request.endpoint) if reply else 0.0

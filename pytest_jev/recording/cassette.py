@@ -55,14 +55,23 @@ def load_cassette(path: Path) -> Cassette:
     require_version(data, _VERSION, path, _VERSION_KEY)
     require_version(data, 1, path)
     if not isinstance(data, dict) or _VERSION_KEY not in data:
-        raise bad_file(path, 1, "was not written by pytest-jev-routing; move it away and record again")
+        raise _not_ours(path)
     try:
         return Cassette([exchange_from(entry) for entry in data["interactions"]])
     except (LookupError, TypeError):
         return _salvaged(text, path, None)
 
 
+def _not_ours(path: Path) -> FileProblems:
+    return bad_file(
+        path, 1, "was not written by pytest-jev-routing; restore it, or move it away and record again"
+    )
+
+
 def _salvaged(text: str, path: Path, line: int | None) -> Cassette:
+    # A crash can leave a file of zeros.
+    if f'"{_VERSION_KEY}"' not in text and not _HEAD.startswith(text.strip("\0 \r\n")):
+        raise _not_ours(path)
     exchanges = []
     for entry in text.split("\n"):
         with suppress(ValueError, LookupError, TypeError, RecursionError):

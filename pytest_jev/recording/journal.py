@@ -38,38 +38,47 @@ class Journal:
 
     def compact(self, also: Iterable[str] = ()) -> None:
         """Move the answers into their cassettes, and write the files in `also` anew."""
-        answers: dict[str, list[Exchange]] = {file: [] for file in also}
+        answers: dict[str, list[list[Exchange]]] = {file: [] for file in also}
         marks: list[str] = []
         for _, entry in read_lines(self._path):
             require_version(entry, _VERSION, self._path)
             with suppress(LookupError, TypeError):
                 exchanges = [exchange_from(each) for each in entry["interactions"]]
-                answers.setdefault(entry["file"], []).extend(exchanges)
+                answers.setdefault(entry["file"], []).append(exchanges)
                 marks += [mark_of(entry["file"], exchange) for exchange in exchanges if entry["all"]]
-        for file, exchanges in answers.items():
+        for file, batches in answers.items():
             shelf = self._library.open(file)
             shelf.settle()
-            shelf.add(exchanges)
+            for exchanges in batches:
+                shelf.add(exchanges)
             shelf.save()
         if marks:
-            append_line(self._sweep_path, json.dumps({"renewed": marks}))
+            append_line(self._sweep_path, _sweep_line(marks))
         self._path.unlink(missing_ok=True)
         self._library.forget()
 
     def renewed(self) -> set[str]:
-        return {mark for _, entry in read_lines(self._sweep_path) for mark in entry.get("renewed", ())}
+        marks: set[str] = set()
+        for _, entry in read_lines(self._sweep_path):
+            require_version(entry, _VERSION, self._sweep_path)
+            marks.update(entry.get("renewed", ()))
+        return marks
 
     def finish_renewing(self, steps: Iterable[tuple[str, str]]) -> None:
         """The next `all` starts these steps afresh."""
         done = {_digest(file, step) for file, step in steps}
         if rest := [mark for mark in self.renewed() if mark.partition(":")[0] not in done]:
-            write_text(self._sweep_path, json.dumps({"renewed": rest}) + "\n")
+            write_text(self._sweep_path, _sweep_line(rest) + "\n")
         else:
             self._sweep_path.unlink(missing_ok=True)
 
 
 def mark_of(file: str, exchange: Exchange) -> str:
     return f"{_digest(file, exchange.step)}:{_digest(*exchange.asked)}"
+
+
+def _sweep_line(marks: list[str]) -> str:
+    return json.dumps({"version": _VERSION, "renewed": marks})
 
 
 def _digest(*texts: str) -> str:

@@ -23,13 +23,16 @@ _patching = threading.RLock()
 @contextmanager
 def stand_in_keys(key_env: str) -> Iterator[None]:
     """SDKs refuse to start without a key, and replay needs none."""
-    unset = [name for name in ([key_env] if key_env else _USUAL_KEYS) if name not in os.environ]
-    os.environ.update(dict.fromkeys(unset, REDACTED))
+    # CI sets a secret that a fork does not have to the empty string.
+    names = [name for name in ([key_env] if key_env else _USUAL_KEYS) if not os.environ.get(name)]
+    empty = {name: "" for name in names if name in os.environ}
+    os.environ.update(dict.fromkeys(names, REDACTED))
     try:
         yield
     finally:
-        for name in unset:
+        for name in names:
             os.environ.pop(name, None)
+        os.environ.update(empty)
 
 
 class OwnClientRouter:
@@ -38,7 +41,7 @@ class OwnClientRouter:
 
         self._router = router
         self._endpoint = Endpoint("the router's service", key_env or None, usd_per_million_input)
-        self._bridge = Bridge(self._endpoint)
+        self._bridge = Bridge(self._endpoint, [key_env, *_USUAL_KEYS] if key_env else _USUAL_KEYS)
 
     def __call__(self, state: State, catalog: Catalog) -> Decision:
         line = current_line()
@@ -79,13 +82,15 @@ class OwnClientRouter:
                 try:
                     decision = self._router(state, catalog)
                 except Exception:
-                    if call.trouble is None:
+                    if not (call.trouble or tape.failure):
                         raise
                 # The function may have swallowed the error, and what it then returned is no answer.
-                if call.trouble is None:
+                if tape.failure:
+                    raise tape.failure
+                if (trouble := call.trouble) is None:
                     return decision
-                network = tape.paid.network if tape.paid and call.is_transient else None
-                if not (network and network.wait_to_retry(attempt, call.asked_wait)):
-                    raise call.trouble
+                network = tape.paid.network if tape.paid and trouble.is_transient else None
+                if not (network and network.wait_to_retry(attempt, trouble.asked_wait)):
+                    raise trouble.error
             tape.rewind(start)
             attempt += 1

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from pytest_jev.errors import RoutingError, ServiceError
+from pytest_jev.errors import NotMeasured, RoutingError, ServiceError
 from pytest_jev.recording.budget import PaidLine
 from pytest_jev.recording.cassette import Exchange
 from pytest_jev.recording.journal import Journal
@@ -32,6 +32,13 @@ def fallback_in(playback: Playback) -> str | None:
     return getattr(playback.answer, "fallback", None) or next(filter(None, failures), None)
 
 
+def _with_its_step(failure: RoutingError, job: Job) -> RoutingError:
+    """One step's state can be what the service refuses."""
+    if isinstance(failure, ServiceError) and failure.status in (400, 422):
+        return ServiceError(f"{job.file}::{job.step}: {failure}", failure.status)
+    return failure
+
+
 class Recorder:
     def __init__(self, journal: Journal, paid: PaidLine, *, renewing: bool, suite_size: int) -> None:
         self.done = 0
@@ -39,6 +46,8 @@ class Recorder:
         self.fallbacks: Counter[str] = Counter()
         # Steps whose new answer was a fallback or an error, and whose old one stays.
         self.kept: list[tuple[Job, str]] = []
+        # Steps on which the router raised.
+        self.raised: list[tuple[Job, str]] = []
         self.failure: RoutingError | None = None
         self.interrupted = False
         self._journal = journal
@@ -74,9 +83,10 @@ class Recorder:
         if is_most and self._paid.stopping.is_set():
             return
         if is_most:
-            again = control and run_job(control, Tape(control.step, (), self._paid))
+            tape = Tape("", (), self._paid)
+            again = control and run_job(control, tape)
             if not again or again.error or fallback_in(again) == "blocked":
-                self._stop(self._firewall())
+                self._stop(tape.failure or self._firewall())
                 return
         for task, tape in self._blocked:
             self._store(task, tape, "blocked")
@@ -91,6 +101,12 @@ class Recorder:
                 self._record(task)
         except RoutingError as error:
             self._stop(error)
+        except KeyboardInterrupt:
+            self.interrupted = True
+            self._paid.stopping.set()
+        except BaseException as error:
+            # Such as pytest.fail() in a router. A thread that died quietly would leave steps unasked.
+            self._stop(NotMeasured(f"the router raised {type(error).__name__}: {error}"))
         finally:
             finished.set()
 
@@ -98,13 +114,16 @@ class Recorder:
         tape = Tape(task.job.step, task.stored, self._paid, partial(self._save_so_far, task))
         playback = run_job(task.job, tape)
         if tape.failure:
-            self._stop(tape.failure)
+            self._stop(_with_its_step(tape.failure, task.job))
+            self._save_so_far(task, tape)
             return
         fallback = fallback_in(playback)
         with self._counting:
             self.done += 1
+            if playback.error and not task.has_good_answer:
+                self.raised.append((task.job, playback.error))
             if fallback != "blocked":
-                self._store(task, tape, fallback or (playback.error and "an error"))
+                self._store(task, tape, fallback, playback.error)
                 return
             self._blocked.append((task, tape))
             if 2 * len(self._blocked) > self._suite_size:
@@ -113,17 +132,16 @@ class Recorder:
     def _save_so_far(self, task: Task, tape: Tape) -> None:
         """Before a step's next request. Half of a new answer must not replace a whole old one."""
         if tape.new and not task.has_good_answer and not any(own_failure(e.reply) for e in tape.new):
-            self._journal.add(task.job.file, tape.new, renewing=self._renewing)
-            tape.new.clear()
+            self._journal.add(task.job.file, tape.take_new(), renewing=self._renewing)
 
-    def _store(self, task: Task, tape: Tape, trouble: str | None) -> None:
-        if trouble and task.has_good_answer:
+    def _store(self, task: Task, tape: Tape, fallback: str | None, error: str | None = None) -> None:
+        if (trouble := fallback or error) and task.has_good_answer:
             self.kept.append((task.job, trouble))
         elif tape.new:
-            self._journal.add(task.job.file, tape.new, renewing=self._renewing)
+            self._journal.add(task.job.file, tape.take_new(), renewing=self._renewing)
             self.saved += 1
-            if trouble:
-                self.fallbacks[trouble] += 1
+            if fallback:
+                self.fallbacks[fallback] += 1
 
     def _firewall(self) -> ServiceError:
         return ServiceError(

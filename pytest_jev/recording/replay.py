@@ -156,6 +156,9 @@ class Library:
     def play(self, job: Job) -> Playback:
         shelf = self._held(job.file)
         playback = shelf.play(job)
+        if shelf.refusal and playback.requests:
+            # Not stale: recording would not mend it.
+            return Playback(None, error=shelf.damage)
         if shelf.damage and playback.requests:
             return replace(playback, answer=None, error=shelf.damage, damage=shelf.damage)
         return playback

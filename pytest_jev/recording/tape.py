@@ -34,17 +34,19 @@ class Tape:
 
     def __call__(self, request: Request) -> Reply:
         reply = self.replayed(request)
-        if reply is None and self.paid:
+        if reply is None:
+            assert self.paid
             with self.noting_failure():
-                self.keep(request, self.paid(request))
-        return reply or self.used[-1].reply
+                reply = self.paid(request)
+            self.keep(request, reply)
+        return reply
 
     @contextmanager
     def noting_failure(self) -> Iterator[None]:
         try:
             yield
         except RoutingError as error:
-            self.failure = error
+            self.failure = self.failure or error
             raise
 
     def replayed(self, request: Request) -> Reply | None:
@@ -59,13 +61,20 @@ class Tape:
             self.missed = self.missed or request
             raise NotMeasured("this request has no recording")
         if self._before_paying:
-            self._before_paying(self)
+            with self.noting_failure():
+                self._before_paying(self)
         return None
 
     def keep(self, request: Request, reply: Reply) -> None:
         exchange = Exchange(self._step, asked_by(request), reply)
         self.used.append(exchange)
         self.new.append(exchange)
+
+    def take_new(self) -> list[Exchange]:
+        """The answers to store. A request that is sent several times is stored with all its answers."""
+        new, self.new = self.new, []
+        asked = {exchange.asked for exchange in new}
+        return list(dict.fromkeys(each for each in [*self.used, *new] if each.asked in asked))
 
     def rewind(self, position: int) -> None:
         """Make the answers from this position on playable again, for another attempt."""

@@ -27,13 +27,17 @@ def status_of(reply: Reply) -> int:
     return code if type(code) is int and code >= 400 else 502
 
 
+def is_page(reply: Reply) -> bool:
+    return reply.data is None and ("html" in reply.headers.get("content-type", "") or "<" in reply.body[:20])
+
+
 def own_failure(reply: Reply) -> Fallback | None:
     """The fallback that an error is, when this request's content caused it."""
     status = status_of(reply)
     if status == 413 or (status == 400 and _TOO_LONG.search(reply.body)):
         return "too_long"
     if status == 403:
-        if reply.data is None and ("html" in reply.headers.get("content-type", "") or "<" in reply.body[:20]):
+        if is_page(reply):
             return "blocked"
         if _MODERATED.search(reply.body) and not _OUT_OF_MONEY.search(_detail(reply)):
             return "blocked"
@@ -61,12 +65,16 @@ def service_error(reply: Reply, endpoint: Endpoint) -> ServiceError:
         remedy = "The service is failing: try again later."
     elif status == 402 or (status == 403 and _OUT_OF_MONEY.search(detail)):
         remedy = f"Add credit to the account, or raise the limit of {key}."
+    elif status == 403 and "error code: 1010" in detail:
+        remedy = "A firewall refused the client, not the key: send another User-Agent header."
     elif status in (401, 403):
         remedy = f"Check {key}."
     elif status == 407:
         remedy = "Check the credentials in HTTPS_PROXY."
     elif _UNKNOWN_MODEL.search(detail):
         remedy = "Check the router's model: each service has its own ids."
+    elif "too many choices" in detail.lower():
+        remedy = "Offer fewer tools, or use a planner with a shortlist."
     elif status in (400, 422):
         remedy = "The service refused the request's form: check the router's settings and the step's state."
     elif status == 200:

@@ -11,13 +11,15 @@ import httpx
 
 from pytest_jev.errors import ServiceError
 from pytest_jev.files.limits import MAX_RESPONSE_BYTES, MEGABYTE
+from pytest_jev.routers.compression import decompressed
 from pytest_jev.routers.failures import is_result, is_transient, service_error
 from pytest_jev.routers.secrets import key_for, scrubbed_reply, without_keys
-from pytest_jev.routers.wire import Reply, Request
+from pytest_jev.routers.wire import Endpoint, Reply, Request
 
 RETRIES = 5
 FIRST_WAIT_S = 0.25
 _LONGEST_WAIT_S = 120
+_HEADERS = {"user-agent": "pytest-jev-routing", "accept-encoding": "gzip"}
 
 
 class Network:
@@ -44,6 +46,8 @@ class Network:
                 failure = ServiceError(
                     f"cannot reach {endpoint.url} ({cause}). Check the network, the url and HTTPS_PROXY."
                 )
+            except (httpx.InvalidURL, UnicodeError) as error:
+                raise ServiceError(f"cannot reach {endpoint.url} ({error}). Check the url.") from None
             else:
                 if is_result(reply):
                     return reply
@@ -68,7 +72,9 @@ class Network:
         # No transport is passed, since that would switch off HTTPS_PROXY.
         limits = httpx.Limits(max_connections=None, max_keepalive_connections=None)
         try:
-            return httpx.Client(limits=limits, headers={"user-agent": "pytest-jev-routing"})
+            return httpx.Client(limits=limits, headers=_HEADERS)
+        except OSError as error:
+            raise ServiceError(f"the certificates cannot be loaded ({error}). Check SSL_CERT_FILE.") from None
         except (ValueError, ImportError, httpx.InvalidURL):
             raise ServiceError("the proxy cannot be used. Set HTTPS_PROXY to an http:// address.") from None
 
@@ -82,14 +88,20 @@ class Network:
         with client.stream(
             request.method, endpoint.url, content=content, headers=headers, timeout=endpoint.timeout_s
         ) as response:
-            for chunk in response.iter_bytes():
+            for chunk in response.iter_raw():
                 body += chunk
-                if len(body) > MAX_RESPONSE_BYTES or _ms_since(started) > endpoint.timeout_s * 1000:
-                    limit = f"{MAX_RESPONSE_BYTES // MEGABYTE} MB or {endpoint.timeout_s:g} s"
+                if len(body) > MAX_RESPONSE_BYTES:
+                    raise too_large(endpoint)
+                if _ms_since(started) > endpoint.timeout_s * 1000:
                     raise ServiceError(
-                        f"{endpoint.url} sent a response past the limit of {limit}. Check the url."
+                        f"{endpoint.url} was still answering after {endpoint.timeout_s:g} s. "
+                        "Check the url, or raise the router's timeout_s."
                     )
-        text = body.decode("utf-8-sig", "replace")
+        # Not left to httpx, which unpacks without a limit.
+        content = decompressed(bytes(body), response.headers.get("content-encoding", ""), MAX_RESPONSE_BYTES)
+        if len(content) > MAX_RESPONSE_BYTES:
+            raise too_large(endpoint)
+        text = content.decode("utf-8-sig", "replace")
         reply = scrubbed_reply(response.status_code, text, _ms_since(started), response.headers, [key])
         return reply, asked_wait_of(response.headers)
 
@@ -100,13 +112,18 @@ def direct_line() -> Network:
     return Network(retries=1)
 
 
+def too_large(endpoint: Endpoint) -> ServiceError:
+    limit = f"{MAX_RESPONSE_BYTES // MEGABYTE} MB"
+    return ServiceError(f"{endpoint.url} sent a response past the limit of {limit}. Check the url.")
+
+
 def asked_wait_of(headers: Mapping[str, str]) -> float | None:
     try:
         if "retry-after-ms" in headers:
             return float(headers["retry-after-ms"]) / 1000
         value = headers.get("retry-after", "0")
         return float(value) if value[:1].isdigit() else parsedate_to_datetime(value).timestamp() - time.time()
-    except ValueError:
+    except (ValueError, OverflowError):
         return None
 
 

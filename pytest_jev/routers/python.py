@@ -18,9 +18,9 @@ class PythonRouter:
     def __call__(self, state: State, catalog: Catalog) -> Decision:
         answer = self.function(state, catalog)
         if inspect.iscoroutine(answer):
-            import asyncio
+            from pytest_jev.routers.event_loop import awaited
 
-            answer = asyncio.run(answer)
+            answer = awaited(answer)
         return checked(answer, catalog)
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from pytest_jev.errors import ServiceError
 from pytest_jev.files.text import is_too_deep
+from pytest_jev.routers.failures import is_page
 from pytest_jev.routers.wire import Endpoint, Reply
 
 REDACTED = "REDACTED"
@@ -43,13 +44,14 @@ def scrubbed_reply(
 ) -> Reply:
     keys = list(keys)
     kept = {name: without_keys(headers[name], keys) for name in _KEPT_HEADERS if name in headers}
-    data = Reply(status, body).data
+    raw = Reply(status, body, None, kept)
+    data = raw.data
     if data is not None and is_too_deep(data):
         body = "nested too deeply"
     elif data is not None:
         # Written anew, so that a key is found however the service escaped it.
         body = json.dumps(_anonymous(data), separators=(",", ":"))
-    elif status != 200 and "<" in body[:20]:
+    elif status >= 300 and is_page(raw):
         body = "<html>An error page, left out because such pages show the caller's address.</html>"
     return Reply(status, _KEY_SHAPED.sub(REDACTED, without_keys(body, keys)), round(latency_ms, 3), kept)
 

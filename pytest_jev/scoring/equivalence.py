@@ -2,7 +2,7 @@
 
 import hashlib
 import inspect
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -31,12 +31,12 @@ class Rule:
         return self.shell is None or (command is not None and classify_command(command) == self.shell)
 
 
-def serving(options: Iterable[str], label: Sequence[Call], rules: Sequence[Predicate]) -> dict[str, str]:
+def serving(options: Collection[str], label: Sequence[Call], rules: Sequence[Predicate]) -> dict[str, str]:
     """Each option that serves some call of the label, with the first rule that says so."""
     found = {call.tool: STRICT for call in label}
     for rule in rules:
-        for option in options:
-            if option not in found and any(rule(option, call) for call in label):
+        for option in rule.chosen if isinstance(rule, Rule) else options:
+            if option not in found and option in options and any(rule(option, call) for call in label):
                 found[option] = name_of(rule)
     return found
 
@@ -53,7 +53,8 @@ def definitions_of(rules: Sequence[Predicate]) -> dict[str, str]:
             only = f" whose {rule.argument} is of the class {rule.shell}" if rule.shell else ""
             text = f"{', '.join(rule.chosen)} for {', '.join(rule.called)}{only}"
         else:
-            text = f"python {_source_digest(getattr(rule, '__code__', type(rule)))}"
+            code: Any = getattr(rule, "__code__", None) or type(rule)
+            text = f"python {_source_digest(code)}"
         name = name_of(rule)
         definitions[name] = f"{definitions[name]}; {text}" if name in definitions else text
     return definitions

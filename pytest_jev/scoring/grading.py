@@ -1,6 +1,6 @@
 """Grades one answer against one step's label."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from pytest_jev.model.catalog import NO_TOOL
@@ -19,7 +19,7 @@ def renamed(name: str, renames: Mapping[str, str], offered: Sequence[str]) -> st
 
 
 def right_options(
-    options: Iterable[str], label: Sequence[Call], rules: Sequence[Predicate]
+    options: Sequence[str], label: Sequence[Call], rules: Sequence[Predicate]
 ) -> dict[str, str]:
     return serving(options, label, rules) if label else {NO_TOOL: STRICT}
 

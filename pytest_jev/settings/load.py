@@ -1,5 +1,6 @@
 """Finds and checks the settings."""
 
+import math
 import os
 import re
 import tomllib
@@ -14,9 +15,10 @@ from pydantic import TypeAdapter
 
 from pytest_jev.analysis.gates import Gate
 from pytest_jev.errors import FileProblems, Problem, SettingsError, bad_file
-from pytest_jev.files.limits import MAX_YAML_BYTES
-from pytest_jev.files.text import read_text, too_deep
+from pytest_jev.files.limits import MAX_DEPTH, MAX_SETTINGS_BYTES
+from pytest_jev.files.text import read_text, refuse_conflict, too_deep
 from pytest_jev.files.validation import LineFinder, suggestion, validated
+from pytest_jev.model.results import STRICT
 from pytest_jev.scoring.equivalence import Rule
 from pytest_jev.settings.routers import BUILT_IN, KINDS, RouterTable
 from pytest_jev.settings.tables import GateTable, MainTable, StateTable
@@ -24,6 +26,9 @@ from pytest_jev.settings.tables import GateTable, MainTable, StateTable
 # Routers and states name folders of cassettes.
 _FOLDER_NAME = re.compile(r"\w[\w.+-]{0,99}")
 _TABLE = "tool.jev-routing"
+_MISSPELT = re.compile(r"(pytest.)?jev.routing", re.IGNORECASE)
+# tomllib needs time and memory that grow with the square of a dotted key's length.
+_DEEP_KEY = re.compile(rf"""(?:^|[{{,])[ \t\[]*+(?:[\w"'-]++[ \t]*+\.[ \t]*+){{{MAX_DEPTH}}}""", re.MULTILINE)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,22 +87,31 @@ def load_settings(start: str | os.PathLike[str] | None = None) -> Settings:
 def settings_at(root: Path) -> Settings:
     path = root / "pyproject.toml"
     try:
-        text = read_text(path, MAX_YAML_BYTES) if path.is_file() else ""
+        text = read_text(path, MAX_SETTINGS_BYTES) if path.is_file() else ""
         return _checked(root, path, _table_in(text, path), partial(_line_in, text))
     except FileProblems as error:
         raise SettingsError(str(error)) from None
 
 
 def _table_in(text: str, path: Path) -> Any:
+    if deep := _DEEP_KEY.search(text):
+        raise bad_file(path, text.count("\n", 0, deep.end()) + 1, too_deep())
     try:
-        tools = tomllib.loads(text).get("tool", {})
+        top = tomllib.loads(text)
     except ValueError as error:
-        raise bad_file(path, None, f"is not valid TOML: {error}") from None
+        refuse_conflict(text, path)
+        at = re.search(r"at line (\d+), column \d+\)$", str(error))
+        raise bad_file(path, int(at[1]) if at else None, f"is not valid TOML: {error}") from None
     except RecursionError:
         raise bad_file(path, None, too_deep()) from None
-    for name in tools:
-        if name != "jev-routing" and re.fullmatch(r"(pytest.)?jev.routing", name, re.IGNORECASE):
-            raise bad_file(path, None, f"has [tool.{name}], which is not read; name it [{_TABLE}]")
+    tools = top.get("tool", {})
+    if not isinstance(tools, dict):
+        raise bad_file(path, None, f"sets `tool` to a value; it should hold tables, such as [{_TABLE}]")
+    for parent, names in [("", top), *((f"{key}.", top[key]) for key in top if isinstance(top[key], dict))]:
+        for name in filter(_MISSPELT.fullmatch, names):
+            if parent.lower() in ("", "tool.", "tools.") and parent + name != _TABLE:
+                line = text.count("\n", 0, max(text.find(parent + name), 0)) + 1
+                raise bad_file(path, line, f"has [{parent}{name}], which is not read; name it [{_TABLE}]")
     return tools.get("jev-routing", {})
 
 
@@ -110,7 +124,7 @@ def _checked(root: Path, path: Path, raw: Any, line_of: LineFinder) -> Settings:
     except FileProblems as error:
         problems += error.problems
     if problems:
-        raise FileProblems(sorted(problems, key=lambda problem: problem.line or 0))
+        raise FileProblems(sorted(problems, key=lambda problem: problem.line or math.inf))
     plain = ("router", "state", "menu", "deadline_ms", "min_tools", "require_baseline", "total_budget_usd")
     settings = Settings(
         root=root,
@@ -168,7 +182,9 @@ def _named_gates(tables: list[GateTable]) -> Iterator[Gate]:
         )
         name = table.name or (f"{table.metric}[{scope}]" if scope else table.metric)
         seen[name] += 1
-        yield Gate(**table.model_dump() | {"name": name if seen[name] == 1 else f"{name}-{seen[name]}"})
+        yield Gate(
+            name=name if seen[name] == 1 else f"{name}-{seen[name]}", **table.model_dump(exclude={"name"})
+        )
 
 
 def _unknown_names(settings: Settings) -> Iterator[tuple[tuple[str, ...], str]]:
@@ -185,7 +201,7 @@ def _unknown_names(settings: Settings) -> Iterator[tuple[tuple[str, ...], str]]:
             yield location, f"there is no {what} {name!r}; {suggestion(name, known, remedy)}"
 
 
-def _other_faults(settings: Settings) -> Iterator[tuple[tuple[str, ...], str]]:
+def _other_faults(settings: Settings) -> Iterator[tuple[tuple[str | int, ...], str]]:
     for key, names in (("routers", settings.routers), ("states", settings.states)):
         for name in names:
             if not _FOLDER_NAME.fullmatch(name):
@@ -198,6 +214,12 @@ def _other_faults(settings: Settings) -> Iterator[tuple[tuple[str, ...], str]]:
             }
         if name in inner:
             yield ("routers", name), f"the router {name!r} calls itself; point it at another"
+    for index, rule in enumerate(settings.rules):
+        if rule.name == STRICT:
+            yield (
+                ("equivalence", index, "name"),
+                f"{STRICT!r} is what results call a hit by name; rename the rule",
+            )
     if settings.root.is_relative_to(settings.cases_dir):
         yield ("cases",), "cases should be a folder of its own, since every YAML file in it is a case file"
 

@@ -14,8 +14,13 @@ _JEV_USD_PER_MILLION = 0.042
 
 
 def _url(url: str) -> str:
-    parts = urlsplit(url)
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or " " in url:
+    try:
+        parts = urlsplit(url)
+        is_sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        # Its message would quote the address, and with it any password.
+        is_sound = False
+    if not is_sound or " " in url or not url.isprintable():
         raise ValueError("should be an http:// or https:// address")
     if parts.username or parts.password or "key=" in parts.query.lower():
         raise ValueError("holds a credential, which would be stored in cassettes; use key_env")
@@ -34,10 +39,18 @@ def _reference(reference: str) -> str:
     return reference
 
 
+def _path(path: str) -> str:
+    if min(path) < " ":
+        raise ValueError("holds a control character; in double quotes, write / in place of a backslash")
+    return path
+
+
+PathName = Annotated[Name, AfterValidator(_path)]
 Url = Annotated[str, AfterValidator(_url)]
 Variable = Annotated[str, AfterValidator(_variable)]
 Reference = Annotated[str, AfterValidator(_reference)]
 Positive = Annotated[float, Field(gt=0)]
+Seconds = Annotated[float, Field(gt=0, le=86_400)]
 AtLeastOne = Annotated[int, Field(ge=1, le=1_000_000)]
 
 
@@ -61,7 +74,7 @@ class ServiceTable(RouterTable):
     url: Url
     model: Name
     key_env: Variable = ""
-    timeout_s: Positive = 30.0
+    timeout_s: Seconds = 30.0
 
 
 class LocalTable(QuestionTable):
@@ -76,7 +89,7 @@ class DecisionsTable(ServiceTable, QuestionTable):
 class ChatTable(ServiceTable):
     kind: Literal["chat"]
     prompt: Name = chat.PROMPT
-    timeout_s: Positive = 120.0
+    timeout_s: Seconds = 120.0
     usd_per_million_input: NonNegative | None = None
     usd_per_million_output: NonNegative = 0.0
     usd_per_million_cached: NonNegative | None = None
@@ -105,7 +118,7 @@ class LearnedTable(RouterTable):
 
 class RulesTable(RouterTable):
     kind: Literal["rules"]
-    path: Name
+    path: PathName
 
 
 class EmbeddingTable(RouterTable):
@@ -125,7 +138,7 @@ class PlannerTable(RouterTable):
     fallback: Name | None = None
     shortlist: Name | None = None
     health: Reference | None = None
-    mcp_health: Name | None = None
+    mcp_health: PathName | None = None
     shortlist_size: AtLeastOne | None = None
     threshold: Share | None = None
     timeout_ms: Annotated[float, Field(gt=0, le=3_600_000)] | None = None

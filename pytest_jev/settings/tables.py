@@ -2,13 +2,13 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from pytest_jev.analysis.metrics import METRICS, RATES
 from pytest_jev.files.validation import Name, NonNegative, suggestion
 from pytest_jev.model.results import Half
 from pytest_jev.scoring.menus import Policy
-from pytest_jev.settings.routers import Positive, Reference, Table
+from pytest_jev.settings.routers import PathName, Positive, Reference, Table
 
 Count = Annotated[int, Field(ge=0, le=1_000_000)]
 Names = Annotated[list[Name], Field(min_length=1)]
@@ -20,6 +20,12 @@ def _metric(name: str) -> str:
     return name
 
 
+def _switch_or_text(value: object) -> object:
+    if not isinstance(value, bool | str) or value in ("true", "false"):
+        raise ValueError("should be true or false, without quotes, or the text of your instructions")
+    return value
+
+
 class StateTable(Table):
     first_message: bool = True
     recent: Count = 6
@@ -27,7 +33,7 @@ class StateTable(Table):
     text: bool = False
     trail: bool = False
     progress: bool = False
-    instructions: bool | str = False
+    instructions: Annotated[bool | str, BeforeValidator(_switch_or_text)] = False
     call: Reference | None = None
 
     @model_validator(mode="after")
@@ -77,9 +83,9 @@ class MainTable(Table):
     min_tools: Count = 1
     require_baseline: bool = False
     total_budget_usd: NonNegative | None = None
-    cases: Name = "cases"
-    cassettes: Name = "cassettes"
-    catalogs: dict[str, Name] = Field(default_factory=dict)
+    cases: PathName = "cases"
+    cassettes: PathName = "cassettes"
+    catalogs: dict[str, PathName] = Field(default_factory=dict)
     routers: dict[str, dict[str, Any]] = Field(default_factory=dict)
     states: dict[str, StateTable] = Field(default_factory=dict)
     renames: dict[str, Name] = Field(default_factory=dict)
