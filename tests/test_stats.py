@@ -17,7 +17,7 @@ def test_all_published_wilson_intervals(shared_data):
         rows = list(csv.DictReader(file))
     assert len(rows) == 78
     for row in rows:
-        hits, n, *published = map(int, list(row.values())[-4:])
+        hits, n, _, *published = map(int, row.values())
         assert [int(bound * 100 + 0.5) for bound in wilson(hits, n)] == published
 
 
