@@ -1,6 +1,7 @@
 import os
 from pathlib import Path
 
+import httpcore  # noqa: F401  An in-process pytester run would forget it, and httpx its exception classes.
 import pytest
 from hypothesis import HealthCheck, settings
 

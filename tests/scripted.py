@@ -48,7 +48,8 @@ class Project:
     def settings(self, text="", before=""):
         self.write(
             "pyproject.toml",
-            f'{before}\n[tool.jev-routing.routers.scripted]\nkind = "python"\ncall = "scripted_router:route"\n'
+            f'{before}\n[tool.jev-routing.routers.scripted]\nkind = "python"\n'
+            'call = "scripted_router:route"\n'
             f'[tool.jev-routing]\nrouter = "scripted"\n{text}',
         )
 

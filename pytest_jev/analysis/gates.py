@@ -111,8 +111,8 @@ def _against_limits(
         restricted = figure("restriction", steps, view)
         if 2 * (restricted.hits or 0) < restricted.n:
             return _fail(
-                f"{reason}, but the {view.policy} menu restricts only {restricted.hits} of {restricted.n} steps; "
-                "the full catalog always covers, so at least half must be restricted"
+                f"{reason}, but the {view.policy} menu restricts only {restricted.hits} of {restricted.n} "
+                "steps; the full catalog always covers, so at least half must be restricted"
             )
     return verdict, reason
 

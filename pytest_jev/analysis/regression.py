@@ -63,8 +63,8 @@ def regression_between(
 
 def verdict_in_words(regression: Regression) -> str:
     return "; ".join(regression.failures) or (
-        f"{len(regression.broken)} of {regression.paired} paired steps broke and {len(regression.fixed)} were fixed: "
-        f"not worse beyond noise (p = {regression.p_value:.2g})"
+        f"{len(regression.broken)} of {regression.paired} paired steps broke and "
+        f"{len(regression.fixed)} were fixed: not worse beyond noise (p = {regression.p_value:.2g})"
     )
 
 
@@ -108,7 +108,8 @@ def _changes(before: Results, after: Results, pairs: Sequence[Pair], relabelled:
     for old_key, new_key in dict.fromkeys((old.catalog, new.catalog) for old, new in pairs):
         yield from catalog_changes(_catalog(before.catalogs[old_key]), _catalog(after.catalogs[new_key]))
     if before.models != after.models:
-        yield f"the answering model changed: {', '.join(before.models) or 'unknown'} -> {', '.join(after.models) or 'unknown'}"
+        was, now = (", ".join(results.models) or "unknown" for results in (before, after))
+        yield f"the answering model changed: {was} -> {now}"
     for setting in ("router", "state", "deadline_ms"):
         if getattr(before, setting) != getattr(after, setting):
             yield f"{setting} changed: {getattr(before, setting)} -> {getattr(after, setting)}"

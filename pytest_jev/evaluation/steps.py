@@ -9,6 +9,7 @@ from typing import Any
 from pytest_jev.errors import NotMeasured
 from pytest_jev.evaluation.routers import Routers, state_builder
 from pytest_jev.evaluation.suite import Case, Suite
+from pytest_jev.files.validation import suggestion
 from pytest_jev.model.catalog import NO_TOOL
 from pytest_jev.model.decision import Decision, Router, State, text_in
 from pytest_jev.model.results import Outcome
@@ -27,6 +28,7 @@ from pytest_jev.scoring.grading import (
 from pytest_jev.states import states_of
 
 _FILES_HELD = 4
+_WORDS_FOR_NO_TOOL = ("none", "nothing", "no", "n/a", "-", "no tool")
 _UPCOMING_STEPS = 3
 # A state holds a message or result if it holds this many of its first characters.
 _TELLING_CHARACTERS = 20
@@ -178,12 +180,20 @@ def unmeasured(case: Case, fault: str) -> Measured:
 def fault_of(case: Case, playback: Playback) -> str | None:
     for call in case.label:
         if call.tool not in case.catalog:
-            return (
-                f"the label {call.tool} is not in the catalog {case.catalog.name}; if the tool was renamed, "
-                f'add {json.dumps(call.tool)} = "NEW_NAME" under [tool.jev-routing.renames], or else give '
-                "the step `expect` or `skip`"
-            )
+            advice = _advice_on(call.tool, case.catalog.names)
+            return f"the label {call.tool} is not in the catalog {case.catalog.name}; {advice}"
     return None if playback.missed or playback.damage else playback.error
+
+
+def _advice_on(label: str, names: Sequence[str]) -> str:
+    if label.lower() in _WORDS_FOR_NO_TOOL:
+        return 'write `expect: []` for "no tool"'
+    rename = (
+        f'if the tool was renamed, add {json.dumps(label)} = "NEW_NAME" under [tool.jev-routing.renames], '
+        "or else give the step `expect` or `skip`"
+    )
+    guess = suggestion(label, names, "", cutoff=0.9)
+    return f"{guess} Or, {rename}" if guess else rename
 
 
 def _identity(case: Case) -> dict[str, Any]:

@@ -122,9 +122,9 @@ class Threads:
             said = said if thread is None else said[new:]
         thread = thread or self._count
         self._latest[thread] = self._count
-        for key in (prints[-1], as_name(response.get("id")), *_call_ids(answered[-1])):
-            if key:
-                self._ends.setdefault(key, []).append((thread, self._count))
+        ends: list[bytes | str | None] = [prints[-1], as_name(response.get("id")), *_call_ids(answered[-1])]
+        for key in filter(None, ends):
+            self._ends.setdefault(key, []).append((thread, self._count))
         listed = first_of(as_object(request.get("config")) | request, "tools", "functions")
         tools = self._reading.catalog(listed or data.get("tools") or response.get("tools"), record)
         self._spool.add(thread, _Exchange(replace(record, data=facts), said, answered, tools))

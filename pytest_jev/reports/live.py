@@ -190,7 +190,10 @@ def _cautions(arms: Arms) -> Iterator[str]:
     if not any(run.menus for run in arms.on):
         yield "No menu was ever applied, so the arms differ only by the router's own cost and time."
     if any(run.cached_tokens and not run.billed for run in (*arms.on, *arms.off)):
-        yield "The service sent no costs: these are at the settings' prices, with no cache discount unless usd_per_million_cached is set."
+        yield (
+            "The service sent no costs: these are at the settings' prices, "
+            "with no cache discount unless usd_per_million_cached is set."
+        )
 
 
 def _subject(settings: Settings) -> str:

@@ -33,7 +33,6 @@ def _by_tool(regression: Regression) -> Iterator[str]:
         takers = Counter(flip.after or "a fallback" for flip in regression.broken if tool in flip.expected)
         taker, taken = takers.most_common(1)[0]
         share = "" if lost[tool] == 1 else f", {'all' if taken == lost[tool] else taken} of them"
-        yield (
-            f"{tool} lost {counted(lost[tool], 'step')}{share} to {'the new ' * (taker in regression.added_tools)}{taker}"
-            + (f", and gained {gained[tool]}" if gained[tool] else "")
-        )
+        new = "the new " if taker in regression.added_tools else ""
+        gain = f", and gained {gained[tool]}" if gained[tool] else ""
+        yield f"{tool} lost {counted(lost[tool], 'step')}{share} to {new}{taker}{gain}"

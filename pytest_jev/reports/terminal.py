@@ -54,7 +54,8 @@ def summary_lines(
 
 
 def _heading(results: Results, suite: Suite, steps: Sequence[Outcome]) -> Iterator[str]:
-    yield f"router {results.router}, state {results.state}, menu {results.menu}; answered by {answering_model(results)}"
+    variant = f"router {results.router}, state {results.state}, menu {results.menu}"
+    yield f"{variant}; answered by {answering_model(results)}"
     count = sum(step.error is None for step in results.steps)
     facts = [f"{count:,} of {counted(len(suite.routed), 'step')} measured"]
     facts += [f"{len(results.skipped):,} skipped"] * bool(results.skipped)
@@ -119,12 +120,13 @@ def _gates(results: Results) -> Iterator[str]:
 
 def _warnings(results: Results, suite: Suite, steps: Sequence[Outcome]) -> Iterator[str]:
     if not suite.cases:
-        yield f"there are no cases in {suite.settings.cases_dir}; run `jev-routing init` or `jev-routing import`"
+        yield f"there are no cases in {suite.settings.cases_dir}; run `jev-routing init` or `import`"
     if not suite.settings.gates:
-        yield "no gates are set, so no rate can fail this run; add [[tool.jev-routing.gates]] to pyproject.toml"
+        yield "no gates are set, so no rate can fail this run; add [[tool.jev-routing.gates]] to the settings"
     if is_mixed(suite.settings, results):
         yield "the answers come from mixed model versions; --routing-record=all renews them"
     if odd := far_from_likeliest(steps):
-        yield f"{counted(len(odd), 'pick')} far from the likeliest option, scored as picked: {listed([step.id for step, _ in odd], 2)}"
+        ids = listed([step.id for step, _ in odd], 2)
+        yield f"{counted(len(odd), 'pick')} far from the likeliest option, scored as picked: {ids}"
     if warning := sample_warning(suite):
         yield warning

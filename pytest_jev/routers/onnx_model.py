@@ -24,19 +24,19 @@ class OnnxModel:
         try:
             import huggingface_hub  # noqa: F401
             import onnxruntime  # type: ignore[import-untyped]
-            from tokenizers import Tokenizer
+            from tokenizers import Tokenizer, Truncation
         except ImportError:
             raise missing_extra("embedding", "an embedding router") from None
         folder = _folder_of(name, root, download)
         try:
-            self._tokenizer: Any = Tokenizer.from_str(read_text(folder / _TOKENIZER))
+            tokenizer = Tokenizer.from_str(read_text(folder / _TOKENIZER))
+            tokenizer.truncation, tokenizer.padding = Truncation(_MOST_TOKENS), None
+            self._tokenizer = tokenizer.compile()
             self._session = onnxruntime.InferenceSession(
                 str(_weights_in(folder)), providers=["CPUExecutionProvider"]
             )
         except Exception as error:
             raise SettingsError(f"the model {name} cannot be loaded ({error}); fetch it again") from None
-        self._tokenizer.enable_truncation(_MOST_TOKENS)
-        self._tokenizer.no_padding()
         self._inputs = [each.name for each in self._session.get_inputs()]
         self.name = name
         self.pools_first_token = _pools_first_token(folder / _POOLING)
@@ -46,7 +46,8 @@ class OnnxModel:
         import numpy
 
         # A log may hold half of a surrogate pair, which the tokenizer refuses.
-        encoded = self._tokenizer.encode(*(text.encode("utf-8", "replace").decode() for text in texts))
+        whole = [text.encode("utf-8", "replace").decode() for text in texts]
+        encoded = self._tokenizer.encode(whole if len(whole) > 1 else whole[0])
         given: dict[str, Sequence[int]] = {
             "input_ids": encoded.ids,
             "attention_mask": encoded.attention_mask,

@@ -6,7 +6,12 @@ from scripted import Project, gate
 
 from pytest_jev import evaluate
 
-SHELL_RULE = '[[tool.jev-routing.equivalence]]\nname = "E1"\nchosen = ["read"]\ncalled = ["terminal"]\nshell = "read"\n'
+SHELL_RULE = """[[tool.jev-routing.equivalence]]
+name = "E1"
+chosen = ["read"]
+called = ["terminal"]
+shell = "read"
+"""
 EXTENDING = """
 import pytest
 
@@ -213,3 +218,10 @@ def test_pitfall_an_unrelated_project_is_left_alone(tmp_path):
     run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert (run.returncode, len(run.stdout.splitlines()), run.stderr) == (0, 2, ""), run.stdout
     assert set(tmp_path.rglob("*")) == before
+
+
+def test_a_mistyped_label_gets_advice_that_fits(project):
+    project.cases([{"user": "a", "expect": "Search"}, {"user": "b", "expect": "None"}])
+    result = project.run()
+    assert result.ret == 1
+    result.stdout.fnmatch_lines(["*Search is not in*did you mean 'search'?*", '*`expect: ?]` for "no tool"'])

@@ -306,9 +306,10 @@ def test_it_never_offers_a_tool_that_is_down(
         decision = planner(state, TOOLS)
     assert down.isdisjoint({decision.choice, *decision.chain, *(decision.probabilities or ())})
     assert down <= set(decision.unavailable)
-    if len(decision.unavailable) < len(TOOLS):
-        for policy in POLICIES:
-            assert down.isdisjoint(menu(decision, state, TOOLS, policy).names)
+    for policy in POLICIES:
+        offered = menu(decision, state, TOOLS, policy).names
+        assert down.isdisjoint(offered)
+        assert bool(offered) == (len(decision.unavailable) < len(TOOLS))
 
 
 def test_a_health_check_that_hangs_is_started_once(hanging):
