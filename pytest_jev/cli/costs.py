@@ -1,12 +1,11 @@
 """jev-routing costs: what this checkout has spent."""
 
 import argparse
-import math
 from typing import Any
 
 from pytest_jev.cli.output import say
 from pytest_jev.recording.bills import charges_in, with_bills
-from pytest_jev.recording.ledger import Ledger
+from pytest_jev.recording.ledger import Ledger, total_usd
 from pytest_jev.reports.columns import in_columns
 from pytest_jev.reports.phrases import at_most, counted, dollars
 from pytest_jev.settings.load import Settings, load_settings
@@ -35,19 +34,20 @@ def run(args: argparse.Namespace) -> int:
     say("\n".join(in_columns(rows, words=(0, 1))))
     if unbilled := sum(entry.get("billed_usd") is None for entry in entries):
         say(f"{counted(unbilled, 'answer')} came without a cost: these count at the settings' price, if any")
-    if settings.total_budget_usd is not None:
-        say(f"total_budget_usd is {dollars(settings.total_budget_usd)}")
+    if (cap := settings.total_budget_usd) is not None:
+        say(f"{dollars(max(cap - total_usd(entries), 0))} left of total_budget_usd ({dollars(cap)})")
     return _verify(entries, settings) if args.verify else 0
 
 
 def _total(entries: Entries) -> str:
-    return dollars(math.fsum(entry.get("cost_usd") or 0 for entry in entries))
+    return dollars(total_usd(entries))
 
 
 def _verify(entries: Entries, settings: Settings) -> int:
-    key_envs = {
-        table.url: table.key_env for table in settings.routers.values() if isinstance(table, ServiceTable)
-    }
+    key_envs: dict[str, list[str]] = {}
+    for table in settings.routers.values():
+        if isinstance(table, ServiceTable):
+            key_envs.setdefault(table.url, []).append(table.key_env)
     charges = with_bills(charges_in(entries, key_envs))
     found = [charge for charge in charges if charge.theirs_usd is not None]
     wrong = [charge for charge in found if charge.differs]

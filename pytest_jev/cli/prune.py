@@ -33,7 +33,7 @@ def run(args: argparse.Namespace) -> int:
                 elif count := shelf.save(prune=True):
                     say(f"{os.path.relpath(path)}: {counted(count, 'recording')} dropped")
                     dropped += count
-    say(f"dropped {counted(dropped, 'recording')}")
+    say(f"dropped {counted(dropped, 'recording')}" if dropped else "nothing to drop")
     return 0
 
 

@@ -12,7 +12,7 @@ from pytest_jev.recording.progress import Say, progress
 from pytest_jev.recording.recorder import Recorder, Task, fallback_in
 from pytest_jev.recording.replay import Job, Library
 from pytest_jev.routers.decisions import refusal_of
-from pytest_jev.routers.wire import estimated_cost, price_in_words
+from pytest_jev.routers.wire import estimated_cost, price_in_words, usd_in_words
 from pytest_jev.settings.load import Settings
 from pytest_jev.settings.routers import ServiceTable
 
@@ -71,6 +71,9 @@ def record_jobs(
         recorder = Recorder(journal, paid, renewing=renewing, suite_size=len(jobs))
         with progress(len(plan.tasks), say) as update:
             recorder.run(plan.tasks, concurrency, update)
+        if recorder.interrupted:
+            say("interrupted: waiting for the requests in flight; Ctrl-C again gives them up")
+            recorder.drain()
         recorder.settle_blocked(plan.control)
         journal.compact(also=plan.damaged)
         if plan.tasks:
@@ -117,7 +120,7 @@ def _announce(plan: _Plan, selected: int, paid: PaidLine, say: Say) -> None:
     if plan.tasks:
         say(
             f"recording {len(plan.tasks)} of {_steps(selected)}, "
-            f"estimated cost {price_in_words(plan.costs)}, cap ${paid.left_usd:g}"
+            f"estimated cost {price_in_words(plan.costs)}, cap {usd_in_words(paid.left_usd)}"
         )
     elif not plan.refused:
         say("nothing to record")
@@ -126,15 +129,18 @@ def _announce(plan: _Plan, selected: int, paid: PaidLine, say: Say) -> None:
 def _conclude(recorder: Recorder, wanted: int, paid: PaidLine, say: Say) -> None:
     fallbacks = ", ".join(f"{count} {name}" for name, count in recorder.fallbacks.most_common())
     say(
-        f"recorded {recorder.saved} of {_steps(wanted)}, ${paid.spent_usd:.4f} spent"
+        f"recorded {recorder.saved} of {_steps(wanted)}, {usd_in_words(paid.spent_usd)} spent"
         + (f"; without a pick: {fallbacks}" if fallbacks else "")
     )
     if paid.unpriced:
         say(
-            f"warning: {paid.unpriced} answers gave no cost, so the budget could only estimate or ignore them"
+            f"warning: {paid.unpriced} of the answers gave no cost, so the budget may be off; "
+            "set usd_per_million_input for the router"
         )
     _name(f"the router failed on {_steps(len(recorder.raised))}:", recorder.raised, say)
-    _name(f"kept the earlier answer of {_steps(len(recorder.kept))} that now fell back:", recorder.kept, say)
+    _name(
+        f"kept the earlier answer of {_steps(len(recorder.kept))} whose new one failed:", recorder.kept, say
+    )
 
 
 def _steps(count: int) -> str:

@@ -37,7 +37,7 @@ class Charge:
         )
 
 
-def charges_in(entries: Iterable[dict[str, Any]], key_envs: dict[str, str]) -> list[Charge]:
+def charges_in(entries: Iterable[dict[str, Any]], key_envs: dict[str, list[str]]) -> list[Charge]:
     """Those that can be looked up. `key_envs` is by URL: a key goes only where the settings send it."""
     recent = (datetime.now(UTC) - _LAG).isoformat()
     return [
@@ -45,7 +45,7 @@ def charges_in(entries: Iterable[dict[str, Any]], key_envs: dict[str, str]) -> l
             entry["id"],
             Endpoint(
                 urljoin(entry["url"], f"/api/v1/generation?id={quote(entry['id'], safe='')}"),
-                key_envs[entry["url"]] or None,
+                _key_env(entry, key_envs[entry["url"]]) or None,
             ),
             _billed(entry),
             str(entry.get("time")) > recent,
@@ -53,6 +53,11 @@ def charges_in(entries: Iterable[dict[str, Any]], key_envs: dict[str, str]) -> l
         for entry in entries
         if entry["url"] in key_envs and str(entry.get("id")).startswith("gen-")
     ]
+
+
+def _key_env(entry: dict[str, Any], configured: list[str]) -> str:
+    """Two routers may use one service with different accounts, and each sees only its own bill."""
+    return next((name for name in configured if name == entry.get("key_env")), configured[-1])
 
 
 def _billed(entry: dict[str, Any]) -> float:

@@ -9,7 +9,7 @@ from pytest_jev.errors import BudgetSpent, NotMeasured
 from pytest_jev.recording.ledger import Ledger
 from pytest_jev.recording.workdir import sole_writer
 from pytest_jev.routers.network import RETRIES, Network
-from pytest_jev.routers.wire import Reply, Request, cost_of, estimated_cost, estimated_tokens
+from pytest_jev.routers.wire import Reply, Request, cost_of, estimated_cost, estimated_tokens, usd_in_words
 
 
 class PaidLine:
@@ -24,9 +24,12 @@ class PaidLine:
         self.unpriced = 0
         self._ledger = ledger
         self._purpose = purpose
-        self._cap, self._cap_name = budget_usd, f"the budget of ${budget_usd:g}"
+        self._cap, self._cap_name = budget_usd, f"the budget ({usd_in_words(budget_usd)})"
+        # What earlier runs used of the cap that binds.
+        self._spent_before = 0.0
         if total_usd is not None and (left := total_usd - ledger.total_usd()) < budget_usd:
-            self._cap, self._cap_name = max(left, 0), f"total_budget_usd (${total_usd:g})"
+            self._spent_before = total_usd - left
+            self._cap, self._cap_name = max(left, 0), f"total_budget_usd ({usd_in_words(total_usd)})"
         self._in_flight: list[float] = []
         # The dearest price per estimated token seen at each address, which corrects later estimates.
         self._seen_price: dict[str, float] = {}
@@ -60,7 +63,7 @@ class PaidLine:
                 if not (self._in_flight and may_wait):
                     raise BudgetSpent(
                         f"the next request could pass {self._cap_name}, "
-                        f"with ${self.spent_usd:.4f} spent now. Raise it to go on."
+                        f"with {usd_in_words(self._spent_before + self.spent_usd)} spent. Raise it to go on."
                     )
                 self._changed.wait()
                 if self.stopping.is_set():

@@ -11,7 +11,7 @@ from pytest_jev.files.text import write_text
 from pytest_jev.files.validation import require_version
 from pytest_jev.recording.cassette import Exchange, entry_of, exchange_from
 from pytest_jev.recording.replay import Library
-from pytest_jev.recording.workdir import append_line, read_lines
+from pytest_jev.recording.workdir import append_line, read_lines, remove
 
 _VERSION = 1
 
@@ -54,7 +54,7 @@ class Journal:
             shelf.save()
         if marks:
             append_line(self._sweep_path, _sweep_line(marks))
-        self._path.unlink(missing_ok=True)
+        remove(self._path)
         self._library.forget()
 
     def renewed(self) -> set[str]:
@@ -70,7 +70,7 @@ class Journal:
         if rest := [mark for mark in self.renewed() if mark.partition(":")[0] not in done]:
             write_text(self._sweep_path, _sweep_line(rest) + "\n")
         else:
-            self._sweep_path.unlink(missing_ok=True)
+            remove(self._sweep_path)
 
 
 def mark_of(file: str, exchange: Exchange) -> str:

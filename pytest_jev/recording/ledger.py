@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -42,4 +42,8 @@ class Ledger:
             yield entry
 
     def total_usd(self) -> float:
-        return math.fsum(entry.get("cost_usd") or 0 for entry in self.entries())
+        return total_usd(self.entries())
+
+
+def total_usd(entries: Iterable[dict[str, Any]]) -> float:
+    return math.fsum(entry.get("cost_usd") or 0 for entry in entries)

@@ -6,6 +6,8 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from pytest_jev.routers.wire import usd_in_words
+
 _SECONDS_BETWEEN_LINES = 10
 
 Say = Callable[[str], None]
@@ -19,7 +21,7 @@ def progress(total: int, say: Say) -> Iterator[Update]:
 
     def words(done: int, spent_usd: float) -> str:
         left = f"{(time.monotonic() - started) / done * (total - done):.0f} s" if done else "unknown time"
-        return f"{done}/{total} done, ${spent_usd:.4f} spent, {left} left"
+        return f"{done}/{total} done, {usd_in_words(spent_usd)} spent, {left} left"
 
     def plain(done: int, spent_usd: float) -> None:
         nonlocal said

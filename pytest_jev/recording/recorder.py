@@ -56,23 +56,26 @@ class Recorder:
         self._suite_size = suite_size
         self._blocked: list[tuple[Task, Tape]] = []
         self._counting = threading.Lock()
+        self._finished: list[threading.Event] = []
 
     def run(self, tasks: Sequence[Task], concurrency: int, update: Update) -> None:
-        """On a failure or Ctrl-C, starts nothing more and waits for the requests in flight."""
-        queue, finished = deque(tasks), []
+        """On a failure, starts nothing more. Ctrl-C does so too, and returns at once: then `drain`."""
+        queue = deque(tasks)
         try:
             for _ in range(min(concurrency, len(tasks), MOST_THREADS)):
                 event = threading.Event()
                 threading.Thread(target=self._work, args=(queue, event), daemon=True).start()
-                finished.append(event)
-            for event in finished:
+                self._finished.append(event)
+            for event in self._finished:
                 while not event.wait(_SECONDS_BETWEEN_UPDATES):
                     update(self.done, self._paid.spent_usd)
         except KeyboardInterrupt:
             self.interrupted = True
             self._paid.stopping.set()
-            for event in finished:
-                event.wait()
+
+    def drain(self) -> None:
+        for event in self._finished:
+            event.wait()
 
     def settle_blocked(self, control: Job | None) -> None:
         """Store the blocked steps, unless the firewall is blocking more than their content.

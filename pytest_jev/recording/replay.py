@@ -10,6 +10,7 @@ from typing import Any
 from pytest_jev.errors import FileProblems, RoutingError
 from pytest_jev.recording.cassette import Asked, Exchange, asked_by, load_cassette, save_cassette
 from pytest_jev.recording.tape import Tape
+from pytest_jev.recording.workdir import remove
 from pytest_jev.routers.wire import Request, using
 
 _CASSETTES_HELD = 4
@@ -128,7 +129,7 @@ class Shelf:
         if kept:
             save_cassette(self.path, kept)
         else:
-            self.path.unlink(missing_ok=True)
+            remove(self.path)
         return count - len(kept)
 
     def _all(self) -> list[Exchange]:

@@ -1,6 +1,7 @@
 """The git-ignored folder that holds the ledger, the journals and the writer's lock."""
 
 import json
+import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,11 +22,13 @@ def sole_writer(work_dir: Path) -> Iterator[None]:
     write_text(work_dir / ".gitignore", "*\n")
     lock = filelock.FileLock(work_dir / "lock")
     try:
+        # Found out now, and not when the first answer has been paid for.
+        tempfile.TemporaryFile(dir=work_dir).close()
         lock.acquire(blocking=False)
     except filelock.Timeout:
         raise InputError("another recording is running in this project; wait for it to finish") from None
     except OSError as error:
-        raise cannot_write(work_dir / "lock", error) from None
+        raise cannot_write(work_dir, error) from None
     try:
         yield
     finally:
@@ -42,6 +45,15 @@ def append_line(path: Path, line: str) -> None:
             file.write((b"" if file.read(1) in (b"", b"\n") else b"\n") + line.encode() + b"\n")
     except OSError as error:
         raise cannot_write(path, error) from None
+
+
+def remove(path: Path) -> None:
+    try:
+        path.unlink(missing_ok=True)
+    except OSError as error:
+        # A read-only file system refuses even where there is no such file.
+        if path.exists():
+            raise cannot_write(path, error) from None
 
 
 def read_lines(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:

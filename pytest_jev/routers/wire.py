@@ -127,5 +127,10 @@ def price_in_words(costs: Sequence[float | None]) -> str:
     known = [cost for cost in costs if cost is not None]
     if len(known) < len(costs):
         return "unknown (set usd_per_million_input for the router)"
-    total = sum(known)
-    return "$0" if not total else "under $0.0001" if total < 0.0001 else f"${total:.4f}"
+    return usd_in_words(sum(known))
+
+
+def usd_in_words(usd: float) -> str:
+    if usd < 0.0001:
+        return "under $0.0001" if usd > 0 else "$0"
+    return f"${usd:,.4f}".removesuffix("0").removesuffix("0")

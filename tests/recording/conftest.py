@@ -1,13 +1,17 @@
 import os
 import shutil
+import socket
 import ssl
 import subprocess
+from types import SimpleNamespace
 
 import pytest
 from recording_project import KEY, Project, right
 from support import Service
 
-# An in-process run forgets the modules that it imported, and would import them again each time.
+# An in-process run forgets the modules that it imported. It would import them again each time, and httpx
+# would no longer know httpcore's errors.
+import httpcore  # noqa: F401  # isort: skip
 import pytest_jev.evaluation.record
 import pytest_jev.plugin.activation
 import pytest_jev.recording.own_client
@@ -35,13 +39,13 @@ def project(pytester, service, capsys, monkeypatch):
 
 
 @pytest.fixture
-def tunnels(project, service, tmp_path, monkeypatch):
-    """Makes the service an HTTPS proxy that itself answers as router.invalid. Gives the tunnels' targets."""
+def proxy(project, service, tmp_path, monkeypatch):
+    """Makes the service an HTTPS proxy that itself answers for `url`, where nothing listens."""
     if not shutil.which("openssl"):
         pytest.skip("needs openssl")
     key, certificate, targets = tmp_path / "key.pem", tmp_path / "certificate.pem", []
-    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=router.invalid"
-    options = ["-addext", "subjectAltName=DNS:router.invalid", "-keyout", key, "-out", certificate]
+    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=loopback"
+    options = ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate]
     subprocess.run([*command.split(), *options], check=True, capture_output=True)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(certificate, key)
@@ -58,4 +62,6 @@ def tunnels(project, service, tmp_path, monkeypatch):
     monkeypatch.setenv("HTTPS_PROXY", service.url)
     for name in ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"):
         monkeypatch.setenv(name, str(certificate))
-    return targets
+    with socket.socket() as not_listening:
+        not_listening.bind(("127.0.0.1", 0))
+        yield SimpleNamespace(url=f"https://127.0.0.1:{not_listening.getsockname()[1]}", tunnels=targets)

@@ -39,6 +39,25 @@ def in_turn(*answers, then=right):
     return answer
 
 
+class Stall:
+    """Gives `count` answers at once, and holds all later requests until `release` is set."""
+
+    def __init__(self, count, answer):
+        self.release = threading.Event()
+        self._held = threading.Semaphore(0)
+        self._answer = in_turn(*[answer] * count, then=lambda body: self._hold() and answer)
+
+    def __call__(self, body):
+        return self._answer(body)
+
+    def wait_until_holding(self, count):
+        assert all(self._held.acquire(timeout=30) for _ in range(count))
+
+    def _hold(self):
+        self._held.release()
+        return self.release.wait(30)
+
+
 class Project:
     def __init__(self, pytester, service, capsys):
         self.root = pytester.path
