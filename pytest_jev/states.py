@@ -89,7 +89,7 @@ class _History:
             self._steps.append(Step(user=step.user or None, text=step.text or None, calls=calls))
         else:
             self._steps.append(step)
-        if step.text and self._builder.text:
+        if step.text and self._builder.text and self._builder.clip:
             self._words.append(step.text[: self._builder.clip])
         for call in step.calls:
             self._calls.append(call)

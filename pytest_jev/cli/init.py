@@ -43,7 +43,7 @@ def run(args: argparse.Namespace) -> int:
     _add_settings(settings_at(Path.cwd()))
     settings = settings_at(Path.cwd())
     if case_paths(settings.cases_dir) or find_catalog(settings, "sample"):
-        say(f"added no samples, since {os.path.relpath(settings.cases_dir)} is in use")
+        say(f"added no samples, since {os.path.relpath(settings.cases_dir)}/ already holds a suite")
     else:
         _add_sample(settings, "catalog", settings.cases_dir / "catalogs" / "sample.yaml")
         _add_sample(settings, "cases", settings.cases_dir / "sample.yaml")
@@ -74,7 +74,7 @@ def _add_settings(settings: Settings) -> None:
     _append(path, addition.replace("\n", "\r\n" if "\r\n" in text else "\n"))
     say("added [tool.jev-routing] to pyproject.toml")
     if is_taken:
-        say(f"cases holds other files, so the suite goes into {_SPARE_FOLDER}")
+        say(f"cases/ holds other files, so the suite goes into {_SPARE_FOLDER}/")
 
 
 def _has_another_use(folder: Path) -> bool:
@@ -110,4 +110,4 @@ def _record_samples(settings: Settings) -> None:
     record_suite(
         Evaluator(suite), suite.routed, mode="stale", budget_usd=0, concurrency=1, say=lambda _: None
     )
-    say(f"recorded the embedded `local` router's answers in {os.path.relpath(settings.cassettes_dir)}")
+    say(f"recorded the embedded `local` router's answers in {os.path.relpath(settings.cassettes_dir)}/")

@@ -87,7 +87,7 @@ def load_cases(path: str | os.PathLike[str]) -> Run:
         )
     for key in ("steps", "cases"):
         if type(document.data.get(key)) is list and len(document.data[key]) > MAX_ENTRIES:
-            raise bad_file(path, document.line(key), f"is over the limit of {MAX_ENTRIES:,} {key}; split it")
+            raise bad_file(path, None, f"is over the limit of {MAX_ENTRIES:,} {key}; split it")
     if document.data.keys() - {"version"} == {"tools"}:
         raise bad_file(path, document.line("tools"), "is a catalog; move it into the catalogs/ folder")
     shape: dict[str, Any] = dict(validated(_CASE_FILE, _tidied_file(document.data), path, document.line))
@@ -119,11 +119,13 @@ def line_of_step(path: str | os.PathLike[str], run: Run, index: int | None, key:
 
 
 def _tidied(entry: Any) -> Any:
-    """A known key without a value is absent, and a lone name is a list of one."""
+    """A known key without a value is absent, and a list of names needs no brackets."""
     if type(entry) is not dict:
         return entry
     return {
-        key: [value] if key in _NAME_LISTS and isinstance(value, str) else value
+        key: [name.strip() for name in value.split(",")]
+        if key in _NAME_LISTS and isinstance(value, str)
+        else value
         for key, value in entry.items()
         if type(value) is str or key not in _OPTIONAL_KEYS or not is_null(value)
     }

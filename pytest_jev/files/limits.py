@@ -9,3 +9,4 @@ MAX_YAML_VALUES = 2_000_000
 # Steps of a case file, or tools of a catalog.
 MAX_ENTRIES = 100_000
 MAX_DEPTH = 64
+MAX_ROUTERS = 100

@@ -13,6 +13,7 @@ import yaml
 
 from pytest_jev.errors import bad_file
 from pytest_jev.files.limits import MAX_DEPTH, MAX_YAML_BYTES, MAX_YAML_VALUES
+from pytest_jev.files.slips import yaml_remedy
 from pytest_jev.files.text import parse_json, refuse_conflict, shortened, too_deep
 
 _LITERAL = re.compile(
@@ -21,6 +22,9 @@ _LITERAL = re.compile(
 _LITERAL_STARTS = frozenset("ntfNTF~-0123456789")
 _MERGE_KEY = "<<"
 _COLON = re.compile(r"\s*:")
+# As in `user: Close issue #4`, where YAML would drop the number as a comment.
+_HASH_WORD = re.compile(r" #\w")
+_PROSE_KEYS = ("user", "text", "context", "result", "state", "description")
 _STANDARD_TAGS = "tag:yaml.org,2002:"
 
 # For each key or index, its line and the lines within its value.
@@ -114,9 +118,12 @@ def parse_yaml(text: str, path: str | os.PathLike[str]) -> Document:
     except yaml.MarkedYAMLError as error:
         refuse_conflict(text, path)
         mark = error.problem_mark or error.context_mark
-        remedy = "check the indentation (no tabs), and put text that holds ': ' or a symbol in quotes"
         line = mark.line + 1 if mark else None
-        raise bad_file(path, line, f"is not valid YAML ({error.problem}); {remedy}") from None
+        if "nesting depth" in str(error.problem):
+            raise bad_file(path, line, too_deep()) from None
+        raise bad_file(
+            path, line, f"is not valid YAML ({error.problem}); {yaml_remedy(text, line)}"
+        ) from None
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1
         raise bad_file(path, line, "holds a control character; remove it or write it as an escape") from None
@@ -130,6 +137,7 @@ class _Builder:
         self._text = text
         self._path = path
         self._anchors: dict[str, Any] = {}
+        self._has_hash_word = bool(_HASH_WORD.search(text))
         self._values = 0
         self._characters = len(text)
 
@@ -181,7 +189,10 @@ class _Builder:
             key = event.value
             if key in mapping:
                 raise self._problem(event, f"has the key {shortened(key)!r} twice; remove one")
-            value = self._value(self._next(), depth)
+            value = self._value(start := self._next(), depth)
+            if self._has_hash_word and key in _PROSE_KEYS and self._is_cut_by_hash(start):
+                remedy = "put the text in quotes, or a space after the # if it starts a comment"
+                raise self._problem(event, f"a # cuts off the end of `{key}`; {remedy}")
             if value is None and in_braces and not self._has_colon(event):
                 cut = f"a comma cuts {shortened(key)!r} off the text before it"
                 raise self._problem(event, f"{cut}; put the text in quotes, or add a colon if it is a key")
@@ -194,8 +205,12 @@ class _Builder:
             for source in value if isinstance(value, list) else [value]:
                 if not isinstance(source, dict):
                     raise self._problem(event, "merges something that is not a mapping; point << at one")
-                merged = source | merged
+                merged.update({name: item for name, item in source.items() if name not in merged})
         return merged | mapping if merged else mapping
+
+    def _is_cut_by_hash(self, value: Any) -> bool:
+        is_plain = type(value) is yaml.ScalarEvent and not value.style
+        return is_plain and bool(_HASH_WORD.match(self._text, value.end_mark.index))
 
     def _has_colon(self, key: Any) -> bool:
         return bool(_COLON.match(self._text, key.end_mark.index))

@@ -11,6 +11,7 @@ from typing import Any
 
 from pytest_jev.errors import bad_file
 from pytest_jev.files.limits import MAX_DEPTH, MAX_FILE_BYTES, MEGABYTE
+from pytest_jev.files.slips import json_remedy
 
 CONFLICT_MARKER = re.compile(r"^(?:<{7}|>{7})(?: |\r?$)", re.MULTILINE)
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -45,8 +46,12 @@ def parse_json(
         return json.loads(text, object_pairs_hook=objects)
     except json.JSONDecodeError as error:
         refuse_conflict(text, path)
-        fault = f"is not valid JSON ({error.msg}); mend it or" if text.strip() else "is empty; delete it or"
-        raise bad_file(path, line or error.lineno, f"{fault} restore it") from None
+        if not text.strip():
+            raise bad_file(path, line or 1, "is empty; delete it or restore it") from None
+        message = (
+            f"is not valid JSON ({error.msg.removesuffix(' starting at')}); {json_remedy(text, error.pos)}"
+        )
+        raise bad_file(path, line or error.lineno, message) from None
     except MemoryError:
         raise bad_file(path, line, "holds more values than fit in memory; split it") from None
     except RecursionError:

@@ -1,6 +1,7 @@
 """Checks parsed data against its shape, and words each fault as a problem with a line."""
 
 import difflib
+import math
 import os
 from collections.abc import Callable, Iterable
 from typing import Annotated, Any, TypeVar
@@ -21,13 +22,11 @@ NonNegative = Annotated[float, Field(ge=0)]
 # More than are shown. Later faults are counted, without the cost of finding a line and a remedy.
 _MOST_FAULTS_EXPLAINED = 200
 _MOST_FAULTS = 100_000
+_NOT_KEYS = ("dict_type", "model_type", "dataclass_type")
 _EXPECTED = {
     "string_type": "should be text; put it in quotes if it holds a colon or brackets",
     "list_type": "should be a list, such as [a, b]",
     "tuple_type": "should be a list, such as [a, b]",
-    "dict_type": "should be a set of keys and values",
-    "model_type": "should be a set of keys and values",
-    "dataclass_type": "should be a set of keys and values",
     "string_too_short": "is empty; fill it in",
     "too_short": "is empty; fill it in",
     "bool_type": "should be true or false, without quotes",
@@ -64,11 +63,18 @@ def validated(
             keys = _keys_at(schema, fault["loc"][:-1])
             remedy = f"remove it, or use one of: {', '.join(keys)}" if keys else "remove it"
             message = f"is not a known key; {suggestion(str(location[-1]), keys, remedy)}"
+        elif fault["type"] in _NOT_KEYS:
+            keys = _keys_at(schema, fault["loc"])[:4] if is_explained else []
+            message = "should hold keys with values" + (f", such as {', '.join(keys)}" if keys else "")
+        elif fault["type"] == "list_type" and is_explained and (keys := _keys_at(schema, (*fault["loc"], 0))):
+            is_toml = os.fspath(path).endswith(".toml")
+            start = "a header in double brackets, [[...]]" if is_toml else f"a dash: `- {keys[0]}: ...`"
+            message = f"should be a list; start each entry with {start}"
         else:
             message = _EXPECTED.get(fault["type"]) or fault["msg"].removeprefix("Value error, ")
         message = f"{where.lstrip('.') or 'the file'} {message.removeprefix('Input ')}"
         problems.append(Problem(path, line_of(*location) if is_explained else None, message))
-    raise FileProblems(problems)
+    raise FileProblems(sorted(problems, key=lambda problem: problem.line or math.inf))
 
 
 def _keys_at(schema: dict[str, Any], location: tuple[str | int, ...]) -> list[str]:

@@ -3,7 +3,6 @@
 import math
 import os
 import re
-import tomllib
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -15,20 +14,17 @@ from pydantic import TypeAdapter
 
 from pytest_jev.analysis.gates import Gate
 from pytest_jev.errors import FileProblems, Problem, SettingsError, bad_file
-from pytest_jev.files.limits import MAX_DEPTH, MAX_SETTINGS_BYTES
-from pytest_jev.files.text import read_text, refuse_conflict, too_deep
+from pytest_jev.files.limits import MAX_ROUTERS, MAX_SETTINGS_BYTES
+from pytest_jev.files.text import read_text
 from pytest_jev.files.validation import LineFinder, suggestion, validated
 from pytest_jev.model.results import STRICT
 from pytest_jev.scoring.equivalence import Rule
+from pytest_jev.settings.pyproject import TABLE, line_in, table_in
 from pytest_jev.settings.routers import BUILT_IN, KINDS, RouterTable
 from pytest_jev.settings.tables import GateTable, MainTable, StateTable
 
 # Routers and states name folders of cassettes.
 _FOLDER_NAME = re.compile(r"\w[\w.+-]{0,99}")
-_TABLE = "tool.jev-routing"
-_MISSPELT = re.compile(r"(pytest.)?jev.routing", re.IGNORECASE)
-# tomllib needs time and memory that grow with the square of a dotted key's length.
-_DEEP_KEY = re.compile(rf"""(?:^|[{{,])[ \t\[]*+(?:[\w"'-]++[ \t]*+\.[ \t]*+){{{MAX_DEPTH}}}""", re.MULTILINE)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,9 +61,11 @@ class Settings:
 
     def tables_under(self, router: str) -> Iterator[RouterTable]:
         """The router's table, and those of all that it calls."""
-        yield self.routers[router]
-        for inner in self.routers[router].inner_routers():
-            yield from self.tables_under(inner)
+        names = [router]
+        for name in names:
+            yield self.routers[name]
+            inner = dict.fromkeys(self.routers[name].inner_routers())
+            names += [each for each in inner if each in self.routers and each not in names]
 
     def using(self, router: str | None = None, state: str | None = None) -> "Settings":
         chosen = replace(self, router=router or self.router, state=state or self.state)
@@ -88,31 +86,9 @@ def settings_at(root: Path) -> Settings:
     path = root / "pyproject.toml"
     try:
         text = read_text(path, MAX_SETTINGS_BYTES) if path.is_file() else ""
-        return _checked(root, path, _table_in(text, path), partial(_line_in, text))
+        return _checked(root, path, table_in(text, path), partial(line_in, text))
     except FileProblems as error:
         raise SettingsError(str(error)) from None
-
-
-def _table_in(text: str, path: Path) -> Any:
-    if deep := _DEEP_KEY.search(text):
-        raise bad_file(path, text.count("\n", 0, deep.end()) + 1, too_deep())
-    try:
-        top = tomllib.loads(text)
-    except ValueError as error:
-        refuse_conflict(text, path)
-        at = re.search(r"at line (\d+), column \d+\)$", str(error))
-        raise bad_file(path, int(at[1]) if at else None, f"is not valid TOML: {error}") from None
-    except RecursionError:
-        raise bad_file(path, None, too_deep()) from None
-    tools = top.get("tool", {})
-    if not isinstance(tools, dict):
-        raise bad_file(path, None, f"sets `tool` to a value; it should hold tables, such as [{_TABLE}]")
-    for parent, names in [("", top), *((f"{key}.", top[key]) for key in top if isinstance(top[key], dict))]:
-        for name in filter(_MISSPELT.fullmatch, names):
-            if parent.lower() in ("", "tool.", "tools.") and parent + name != _TABLE:
-                line = text.count("\n", 0, max(text.find(parent + name), 0)) + 1
-                raise bad_file(path, line, f"has [{parent}{name}], which is not read; name it [{_TABLE}]")
-    return tools.get("jev-routing", {})
 
 
 def _checked(root: Path, path: Path, raw: Any, line_of: LineFinder) -> Settings:
@@ -156,6 +132,8 @@ def _checked(root: Path, path: Path, raw: Any, line_of: LineFinder) -> Settings:
 def _router_tables(
     given: dict[str, Any], path: Path, line_of: LineFinder, problems: list[Problem]
 ) -> dict[str, RouterTable]:
+    if len(given) > MAX_ROUTERS:
+        raise bad_file(path, line_of("routers"), f"is over the limit of {MAX_ROUTERS} routers; remove some")
     # The built-in tables are known to be sound, and checking them would slow every run.
     tables = {name: KINDS[keys["kind"]].model_construct(**keys) for name, keys in BUILT_IN.items()}
     for name, keys in given.items():
@@ -197,7 +175,7 @@ def _unknown_names(settings: Settings) -> Iterator[tuple[tuple[str, ...], str]]:
     for location, what, name in wanted:
         known = settings.routers if what == "router" else settings.states
         if name not in known:
-            remedy = f"choose from {', '.join(known)}, or add [{_TABLE}.{what}s.{name}]"
+            remedy = f"choose from {', '.join(known)}, or add [{TABLE}.{what}s.{name}]"
             yield location, f"there is no {what} {name!r}; {suggestion(name, known, remedy)}"
 
 
@@ -206,13 +184,8 @@ def _other_faults(settings: Settings) -> Iterator[tuple[tuple[str | int, ...], s
         for name in names:
             if not _FOLDER_NAME.fullmatch(name):
                 yield (key, name), f"{name!r} names a folder of cassettes; use letters, digits, - and _"
-    for name, table in settings.routers.items():
-        inner = set(table.inner_routers())
-        for _ in settings.routers:
-            inner |= {
-                n for each in inner & settings.routers.keys() for n in settings.routers[each].inner_routers()
-            }
-        if name in inner:
+    for name in settings.routers:
+        if any(name in table.inner_routers() for table in settings.tables_under(name)):
             yield ("routers", name), f"the router {name!r} calls itself; point it at another"
     for index, rule in enumerate(settings.rules):
         if rule.name == STRICT:
@@ -222,25 +195,3 @@ def _other_faults(settings: Settings) -> Iterator[tuple[tuple[str | int, ...], s
             )
     if settings.root.is_relative_to(settings.cases_dir):
         yield ("cases",), "cases should be a folder of its own, since every YAML file in it is a case file"
-
-
-def _line_in(text: str, *location: str | int) -> int | None:
-    """The line that says the most of a key's path. tomllib keeps no positions."""
-    wanted = ["tool", "jev-routing", *location]
-    table: list[str | int] = []
-    arrays: Counter[str] = Counter()
-    best, best_line = 1, None
-    for number, line in enumerate(text.split("\n"), 1):
-        if header := re.match(r"\s*(\[\[?)([^\[\]]+)\]\]?\s*(#|$)", line):
-            here = table = [part.strip(" \"'") for part in header[2].split(".")]
-            if header[1] == "[[":
-                table.append(arrays[header[2]])
-                arrays[header[2]] += 1
-        elif "=" in line:
-            here = [*table, *(part.strip(" \t\"'") for part in line.partition("=")[0].split("."))]
-        else:
-            continue
-        shared = min(len(here), len(wanted))
-        if shared > best and here[:shared] == wanted[:shared]:
-            best, best_line = shared, number
-    return best_line
