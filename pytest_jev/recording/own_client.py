@@ -9,6 +9,7 @@ from dataclasses import replace
 from pytest_jev.model.catalog import Catalog
 from pytest_jev.model.decision import Decision, Router, State
 from pytest_jev.recording.budget import PaidLine
+from pytest_jev.recording.offline import offline
 from pytest_jev.recording.tape import Tape
 from pytest_jev.routers.decisions import model_of
 from pytest_jev.routers.failures import own_failure
@@ -75,6 +76,7 @@ class OwnClientRouter:
             with _patching, ExitStack() as stack:
                 if tape.paid is None:
                     stack.enter_context(stand_in_keys(self._endpoint.key_env or ""))
+                    stack.enter_context(offline(tape))
                 else:
                     stack.enter_context(tape.noting_failure())
                     key_for(self._endpoint)

@@ -1,5 +1,6 @@
 """Stands where vcrpy's patches expect a cassette, and passes what they see to a tape."""
 
+import json
 import os
 import re
 import threading
@@ -134,9 +135,9 @@ class Bridge(Cassette):  # type: ignore[misc]
     def _request_of(self, sent: Any) -> Request:
         keys = self._keys(sent)
         url = _SECRET_PARAMETER.sub(rf"\g<1>{REDACTED}", _USER_IN_URL.sub("", sent.uri, count=1))
-        content = decompressed(
-            sent.body_bytes or b"", sent.headers.get("content-encoding", ""), MAX_FILE_BYTES
-        )
+        # aiohttp's `json=` reaches vcrpy before it is encoded.
+        raw = json.dumps(sent.body).encode() if isinstance(sent.body, dict | list) else sent.body_bytes
+        content = decompressed(raw or b"", sent.headers.get("content-encoding", ""), MAX_FILE_BYTES)
         body = without_keys(content.decode("utf-8", "replace"), keys)
         return Request(replace(self._endpoint, url=without_keys(url, keys)), body, sent.method)
 

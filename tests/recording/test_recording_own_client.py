@@ -20,7 +20,6 @@ def pick(answer):
 
 URL, HEADERS = BASE + "/v1/systemone", {"Authorization": "Bearer " + os.environ["MOCK_KEY"]}
 """
-# By the module to import first: vcrpy patches only the clients that it can import.
 CLIENTS = {
     "typesafe_sdk": """
         from typesafe_sdk import Choice, RetryPolicy, TypeSafeClient
@@ -47,6 +46,14 @@ CLIENTS = {
             response = await client.post(URL, json=body_of(state, catalog))
             return pick(response.raise_for_status().json())
         """,
+    "aiohttp": """
+        import aiohttp
+
+        async def route(state, catalog):
+            async with aiohttp.ClientSession(headers=HEADERS) as session:
+                response = await session.post(URL, json=body_of(state, catalog))
+                return pick(await response.json())
+        """,
     "requests": """
         import requests
         session = requests.Session()
@@ -68,7 +75,7 @@ CLIENTS = {
 @pytest.fixture(scope="module", autouse=True)
 def _imported_once():
     """An in-process run forgets the modules that it imported, while vcrpy remembers their classes."""
-    for name in ("typesafe_sdk", "httpcore2", "requests", "anyio._backends._asyncio"):
+    for name in ("typesafe_sdk", "httpcore2", "requests", "aiohttp", "anyio._backends._asyncio"):
         importlib.import_module(name)
 
 
@@ -102,13 +109,32 @@ def test_a_client_is_recorded_replayed_without_a_key_and_goes_stale(project, ser
     assert status == 1 and "tools reordered" in text and project.asked() == []
 
 
-@pytest.mark.parametrize("client", CLIENTS)
-def test_a_client_is_recorded_through_a_proxy(project, proxy, monkeypatch, client):
+# aiohttp reads its certificates on import, so it cannot be given this proxy's.
+@pytest.mark.parametrize("client", [name for name in CLIENTS if name != "aiohttp"])
+def test_a_client_is_recorded_through_a_proxy(project, proxy, client):
     use(project, CLIENTS[client], proxy.url)
     project.record().assert_outcomes(passed=4)
     assert {each["request"]["uri"] for each in project.stored()} == {f"{proxy.url}/v1/systemone"}
-    monkeypatch.delenv("HTTPS_PROXY")
+    proxy.tunnels.clear()
     project.run().assert_outcomes(passed=4)
+    assert proxy.tunnels == []
+
+
+def test_a_client_that_cannot_be_recorded_never_reaches_its_service(project):
+    unpatched = """
+        from http.client import HTTPConnection
+
+        def route(state, catalog):
+            try:
+                HTTPConnection(BASE.removeprefix("http://")).request("POST", "/", '"request 0"')
+            except Exception:
+                pass
+            return "read"
+        """
+    use(project, unpatched)
+    result = project.record()
+    result.assert_outcomes(failed=4)
+    assert "in a way that cannot be recorded" in result.text and project.service.connections == set()
 
 
 def test_a_router_that_swallows_errors_is_still_not_measured(project, service):

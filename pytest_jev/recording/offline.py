@@ -1,0 +1,43 @@
+"""Keeps a replay off the network, also where vcrpy's patches do not reach the user's client."""
+
+import socket
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from typing import Any
+
+from pytest_jev.errors import NotMeasured
+from pytest_jev.recording.tape import Tape
+
+_replaying: ContextVar[Tape | None] = ContextVar("replaying", default=None)
+
+
+@contextmanager
+def offline(tape: Tape) -> Iterator[None]:
+    _listen()
+    token = _replaying.set(tape)
+    try:
+        yield
+    finally:
+        _replaying.reset(token)
+
+
+@cache
+def _listen() -> None:
+    """An audit hook cannot be removed, so it is added once, and only where it is needed."""
+    sys.addaudithook(_refuse_connection)
+
+
+def _refuse_connection(event: str, args: tuple[Any, ...]) -> None:
+    if event != "socket.connect" or not (tape := _replaying.get()):
+        return
+    connection, address = args
+    if connection.family in (socket.AF_INET, socket.AF_INET6):
+        connection.close()
+        with tape.noting_failure():
+            raise NotMeasured(
+                f"the router connects to {address[0]}:{address[1]} in a way that cannot be recorded; "
+                "use httpx, requests, urllib or aiohttp there, or set record = false"
+            )
