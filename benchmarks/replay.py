@@ -125,12 +125,9 @@ def main(folder, parts, rounds):
             usual,
         )
     if "long-run" in parts:
-        report(
-            "one run of 3,000 over 100 of 30",
-            rounds,
-            (write_suite(folder / "long", 1, 3000), *routing),
-            usual,
-        )
+        # One run has no clustered interval to gate on.
+        long = write_suite(folder / "long", 1, 3000, SETTINGS.replace("clustered", "wilson"))
+        report("one run of 3,000 over 100 of 30", rounds, (long, *routing), usual)
     if "idle" in parts:
         idle = write_empty_tests(folder / "idle", 1)
         report(
