@@ -42,8 +42,11 @@ def run(args: argparse.Namespace) -> int:
     # Loaded first, so that nothing is added to a file that is already wrong.
     _add_settings(settings_at(Path.cwd()))
     settings = settings_at(Path.cwd())
-    if case_paths(settings.cases_dir) or find_catalog(settings, "sample"):
+    if case_paths(settings.cases_dir):
         say(f"added no samples, since {os.path.relpath(settings.cases_dir)}/ already holds a suite")
+    elif catalog := find_catalog(settings, "sample"):
+        say(f"added no samples, since {catalog.source} has their catalog's name; remove it to get them")
+        return 0
     else:
         _add_sample(settings, "catalog", settings.cases_dir / "catalogs" / "sample.yaml")
         _add_sample(settings, "cases", settings.cases_dir / "sample.yaml")

@@ -204,6 +204,8 @@ class _Catalogs:
             self._reported.add((name, path))
             known, name = _catalog_names(self._settings), shortened(name)
             remedy = f"add {self._settings.cases_dir.name}/catalogs/{name}.yaml or name it in the settings"
+            if name.lower().endswith(CATALOG_SUFFIXES):
+                remedy = "give its name alone, without folder or suffix"
             message = f"there is no catalog {name!r}; {suggestion(name, known, remedy)}"
             self._problems.append(
                 Problem(path, line_of_step(path, run, index if step.catalog else None, "catalog"), message)

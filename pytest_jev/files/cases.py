@@ -92,7 +92,7 @@ def load_cases(path: str | os.PathLike[str]) -> Run:
         raise bad_file(path, document.line("tools"), "is a catalog; move it into the catalogs/ folder")
     shape: dict[str, Any] = dict(validated(_CASE_FILE, _tidied_file(document.data), path, document.line))
     if ("steps" in shape) == ("cases" in shape):
-        raise bad_file(path, 1, "needs either `steps:` (one run) or `cases:` (independent requests)")
+        raise bad_file(path, 1, "needs entries under either `steps:` (one run) or `cases:` (requests)")
     key = "cases" if "cases" in shape else "steps"
     entries = shape.pop(key)
     shape.pop("version", None)

@@ -10,6 +10,7 @@ _IN_ANY_FORMAT = [
     (re.compile(r"\r."), "save it with LF or CRLF line ends"),
     (re.compile(r"(?:\A|[:=,\[{])\s*[“”‘’]"), "replace its curly quotes with straight ones"),
 ]
+_GLUED_KEY = re.compile(r"[ -]*(\w+:)[^\s/]")
 _TAB_INDENT = re.compile(r" *\t")
 
 
@@ -23,9 +24,12 @@ def yaml_remedy(text: str, line: int | None) -> str:
     if _TAB_INDENT.match(_line(text, line)):
         return "indent with spaces, not tabs"
     # A key without a plain space after its colon is only noticed on the next line.
+    above = line and line - 1
+    if glued := _GLUED_KEY.match(_line(text, above)):
+        return f"put a space after `{glued[1]}` on line {above}"
     return (
         slip_at(text, line)
-        or slip_at(text, line and line - 1)
+        or slip_at(text, above)
         or "check the indentation, and put text that holds ': ' or a symbol in quotes"
     )
 

@@ -117,8 +117,11 @@ def parse_yaml(text: str, path: str | os.PathLike[str]) -> Document:
         return Document(_Builder(text, path).document(), text)
     except yaml.MarkedYAMLError as error:
         refuse_conflict(text, path)
-        mark = error.problem_mark or error.context_mark
+        is_unclosed = "quoted scalar" in str(error.context) and "end of stream" in str(error.problem)
+        mark = error.context_mark if is_unclosed else error.problem_mark or error.context_mark
         line = mark.line + 1 if mark else None
+        if is_unclosed:
+            raise bad_file(path, line, "opens a quote that never ends; close it") from None
         if "nesting depth" in str(error.problem):
             raise bad_file(path, line, too_deep()) from None
         raise bad_file(

@@ -14,6 +14,7 @@ from pytest_jev.files.text import refuse_conflict, too_deep
 
 TABLE = "tool.jev-routing"
 _MISSPELT = re.compile(r"(pytest.)?jev.routing", re.IGNORECASE)
+_VALUE_REMEDY = "put text in quotes, and write true and false in lower case"
 _KEY_PART = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')"""
 # tomllib needs time and memory that grow with the square of a dotted key's length.
 _DEEP_KEY = re.compile(rf"(?:^|[{{,])[ \t\[]*+(?:{_KEY_PART}[ \t]*+\.[ \t]*+){{{MAX_DEPTH}}}", re.MULTILINE)
@@ -33,7 +34,7 @@ def table_in(text: str, path: Path) -> Any:
         refuse_conflict(text, path)
         at = re.search(r"at line (\d+), column \d+\)$", str(error))
         line = int(at[1]) if at else None
-        remedy = slip_at(text, line) or "mend it"
+        remedy = slip_at(text, line) or (_VALUE_REMEDY if "Invalid value" in str(error) else "mend it")
         raise bad_file(path, line, f"is not valid TOML: {error}; {remedy}") from None
     except RecursionError:
         raise bad_file(path, None, too_deep()) from None

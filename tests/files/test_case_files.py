@@ -99,6 +99,8 @@ REFUSED = [
     (CLEAN.replace("  - id", "\t- id"), 4, "not tabs"),
     (CLEAN.replace("catalog: ", "catalog:\xa0"), 3, "no-break spaces"),
     (CLEAN.replace("bill", "bill: pay it"), 5, "in quotes"),
+    (CLEAN.replace("Café", '"Café'), 5, "a quote that never ends"),
+    (CLEAN.replace("id: a", "id:a"), 5, "put a space after `id:` on line 4"),
     (CLEAN.replace("bill", "bill #4"), 5, "a # cuts off the end of `user`"),
     ("\ufeff" + CLEAN.replace("bill", "会议 😀 in #general").replace("\n", "\r\n"), 5, "a # cuts off"),
     (CLEAN + "  - {user: Thanks, that is all, expect: []}", 8, "a comma cuts 'that is all'"),
@@ -117,7 +119,7 @@ REFUSED = [
     (CLEAN + "  -\n", 8, "cases[2] should hold keys with values, such as id, user"),
     (CLEAN.replace("cases", "steps") + "    group: g\n", 4, "move `group` to the top"),
     (CLEAN.replace("search", "no_tool"), 4, "expects both no_tool and a tool"),
-    (CLEAN + "steps: []\n", 1, "needs either `steps:`"),
+    (CLEAN + "steps: []\n", 1, "either `steps:`"),
     ("- user: Hello\n", 1, "put its entries under `cases:`"),
     ("version: 1\ntools: [read]\n", 2, "is a catalog"),
 ]

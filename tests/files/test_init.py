@@ -63,6 +63,13 @@ def test_a_project_with_cases_gets_no_samples(save, tmp_path):
     assert {path.name for path in files_in(tmp_path)} == {"mine.yaml", "pyproject.toml"}
 
 
+def test_a_catalog_named_sample_is_kept(save, capsys):
+    path = save("cases/catalogs/sample.yaml", "tools: [mine]")
+    assert main(["init"]) == 0
+    assert path.read_text() == "tools: [mine]"
+    assert "added no samples, since cases/catalogs/sample.yaml" in capsys.readouterr().out
+
+
 def test_a_cases_folder_with_another_use_is_left_alone(pytester):
     other = pytester.mkdir("cases") / "court.yaml"
     other.write_text("judge: none yet\n")

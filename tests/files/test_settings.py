@@ -70,6 +70,7 @@ REFUSED = [
     (HEAD + "total_budget_usd = inf", 2, "finite number"),
     (HEAD + "min_tools = true", 2, "whole number"),
     (HEAD + 'require_baseline = "false"', 2, "true or false, without quotes"),
+    (HEAD + "require_baseline = True", 2, "in lower case"),
     (HEAD + 'menu = "Guarded"', 2, "'guarded'"),
     (HEAD + 'router = "Jev"', 2, "did you mean 'jev'?"),
     (HEAD + 'state = "lean"', 2, "add [tool.jev-routing.states.lean]"),
@@ -110,7 +111,8 @@ def test_a_wrong_setting_is_named_with_its_line(save, text, line, cause):
 
 
 def test_every_problem_is_listed_in_the_order_of_the_file(save):
-    text = f'[tool.other]\nmin = 1\n{CLEAN}{GATE}metric = "top2"\nmin = "a"\n{JEV}modle = "m"\n{RULE}shel = "read"'
+    text = f'[tool.other]\nmin = 1\n{CLEAN}{GATE}metric = "top2"\nmin = "a"\n'
+    text += f'{JEV}modle = "m"\n{RULE}shel = "read"'
     assert [problem.split()[:2] for problem in problems_in(save, text)] == [
         ["10:", "gates[2].min"],
         ["12:", "routers.jev.modle"],

@@ -52,6 +52,7 @@ def test_the_problems_of_all_files_are_listed_together(save):
     save("cases/b.yaml", "catalog: office\nsteps:\n- {}\n- catalog: ofice\n- catalog: ofice")
     save("cases/c.yaml", "version: 1\ncatalog: shop\nsteps: [{}]")
     save("cases/d.yaml", "")
+    save("cases/e.yaml", "catalog: lists/c.yaml\nsteps: [{}]")
     assert problems() == [
         "cases/split.json:3: 'a' is in both halves; keep one",
         "cases/catalogs/c.yaml:3: tools[1].descripton is not a known key; did you mean 'description'?",
@@ -59,6 +60,7 @@ def test_the_problems_of_all_files_are_listed_together(save):
         "cases/b.yaml:4: there is no catalog 'ofice'; did you mean 'office'?",
         "cases/c.yaml:2: there is no catalog 'shop'; add cases/catalogs/shop.yaml or name it in the settings",
         "cases/d.yaml:1: is empty; add `steps:` or `cases:`, or delete the file",
+        "cases/e.yaml:1: there is no catalog 'lists/c.yaml'; give its name alone, without folder or suffix",
     ]
 
 
