@@ -8,6 +8,7 @@ from pytest_jev.recording.bills import charges_in, with_bills
 from pytest_jev.recording.ledger import Ledger, total_usd
 from pytest_jev.reports.columns import in_columns
 from pytest_jev.reports.phrases import at_most, counted, dollars
+from pytest_jev.routers.wire import usd_in_words
 from pytest_jev.settings.load import Settings, load_settings
 from pytest_jev.settings.routers import ServiceTable
 
@@ -35,7 +36,7 @@ def run(args: argparse.Namespace) -> int:
     if unbilled := sum(entry.get("billed_usd") is None for entry in entries):
         say(f"{counted(unbilled, 'answer')} came without a cost: these count at the settings' price, if any")
     if (cap := settings.total_budget_usd) is not None:
-        say(f"{dollars(max(cap - total_usd(entries), 0))} left of total_budget_usd ({dollars(cap)})")
+        say(f"{usd_in_words(cap - total_usd(entries))} left of total_budget_usd ({usd_in_words(cap)})")
     return _verify(entries, settings) if args.verify else 0
 
 

@@ -47,6 +47,7 @@ def record_suite(
         budget_usd=budget_usd,
         concurrency=1 if is_serial else concurrency,
         say=say,
+        budget_option="--routing-budget",
     )
 
 
@@ -60,10 +61,13 @@ def record_jobs(
     budget_usd: float,
     concurrency: int,
     say: Say,
+    budget_option: str = "--budget",
 ) -> None:
     """Saves all that was answered, then raises what stopped it early, if anything did."""
     renewing = mode == "all"
-    with paid_line(settings.work_dir, purpose, budget_usd, settings.total_budget_usd) as paid:
+    with paid_line(
+        settings.work_dir, purpose, budget_usd, settings.total_budget_usd, option=budget_option
+    ) as paid:
         journal = Journal(settings.work_dir, library)
         journal.compact()
         plan = _plan(library, jobs, journal.renewed() if renewing else None)
@@ -114,7 +118,8 @@ def _plan(library: Library, jobs: Sequence[Job], renewed: set[str] | None) -> _P
 def _announce(plan: _Plan, selected: int, paid: PaidLine, say: Say) -> None:
     _name(f"not sending {_steps(len(plan.refused))} that the service would refuse:", plan.refused, say)
     if plan.damaged:
-        say(f"rebuilding damaged or conflicted cassettes ({len(plan.damaged)}) from what is still fresh")
+        cassettes = f"{len(plan.damaged)} damaged or conflicted cassette{'s' * (len(plan.damaged) > 1)}"
+        say(f"rebuilding {cassettes} from what is still fresh")
     if plan.resumed:
         say(f"resuming an interrupted recording, which had renewed {_steps(plan.resumed)}")
     if plan.tasks:

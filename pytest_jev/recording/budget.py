@@ -8,7 +8,7 @@ from pathlib import Path
 from pytest_jev.errors import BudgetSpent, NotMeasured
 from pytest_jev.recording.ledger import Ledger
 from pytest_jev.recording.workdir import sole_writer
-from pytest_jev.routers.network import RETRIES, Network
+from pytest_jev.routers.network import Network
 from pytest_jev.routers.wire import Reply, Request, cost_of, estimated_cost, estimated_tokens, usd_in_words
 
 
@@ -16,19 +16,20 @@ class PaidLine:
     """A thread-safe line that checks the budget before each request and writes each cost in the ledger."""
 
     def __init__(
-        self, ledger: Ledger, purpose: str, budget_usd: float, total_usd: float | None, retries: int
+        self, ledger: Ledger, purpose: str, budget_usd: float, total_usd: float | None, option: str
     ) -> None:
         self.stopping = threading.Event()
-        self.network = Network(retries, self.stopping)
+        self.network = Network(stopping=self.stopping)
         self.spent_usd = 0.0
         self.unpriced = 0
         self._ledger = ledger
         self._purpose = purpose
         self._cap, self._cap_name = budget_usd, f"the budget ({usd_in_words(budget_usd)})"
+        self._to_raise = option
         # What earlier runs used of the cap that binds.
         self._spent_before = 0.0
         if total_usd is not None and (left := total_usd - ledger.total_usd()) < budget_usd:
-            self._spent_before = total_usd - left
+            self._spent_before, self._to_raise = total_usd - left, "it in pyproject.toml"
             self._cap, self._cap_name = max(left, 0), f"total_budget_usd ({usd_in_words(total_usd)})"
         self._in_flight: list[float] = []
         # The dearest price per estimated token seen at each address, which corrects later estimates.
@@ -63,7 +64,8 @@ class PaidLine:
                 if not (self._in_flight and may_wait):
                     raise BudgetSpent(
                         f"the next request could pass {self._cap_name}, "
-                        f"with {usd_in_words(self._spent_before + self.spent_usd)} spent. Raise it to go on."
+                        f"with {usd_in_words(self._spent_before + self.spent_usd)} spent. "
+                        f"Raise {self._to_raise} to go on."
                     )
                 self._changed.wait()
                 if self.stopping.is_set():
@@ -95,11 +97,11 @@ class PaidLine:
 
 @contextmanager
 def paid_line(
-    work_dir: Path, purpose: str, budget_usd: float, total_usd: float | None, retries: int = RETRIES
+    work_dir: Path, purpose: str, budget_usd: float, total_usd: float | None, option: str = "--budget"
 ) -> Iterator[PaidLine]:
     """Takes the writer's lock, so that no other process spends from the same total meanwhile."""
     with sole_writer(work_dir):
-        line = PaidLine(Ledger(work_dir), purpose, budget_usd, total_usd, retries)
+        line = PaidLine(Ledger(work_dir), purpose, budget_usd, total_usd, option)
         try:
             yield line
         finally:

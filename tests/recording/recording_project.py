@@ -12,6 +12,8 @@ from pytest_jev.cli.main import main
 KEY = "test-key-0123456789"
 TOOLS = {"read": "Read a file from disk.", "write": "Write a file.", "search": "Search the workspace."}
 PYTEST = ["-p", "pytest_jev.plugin.entry", "-p", "no:cacheprovider", "-m", "routing", "-q", "--assert=plain"]
+# It collects garbage at the end of each run, which takes longer than these runs do.
+PYTEST += ["-p", "no:unraisableexception"]
 
 
 def number_of(body):

@@ -42,6 +42,7 @@ def test_sixteen_at_once_stop_under_the_cap_and_resume(project, service):
     service.answer = costing(0.01)
     result = project.record("--routing-budget=0.105", concurrency=16)
     assert result.ret == 2 and "could pass the budget ($0.105), with $0.10 spent" in result.text
+    assert "Raise --routing-budget to go on" in result.text
     assert len(project.asked()) == len(project.stored()) == 10
     project.record(concurrency=16).assert_outcomes(passed=40)
     assert len(project.asked()) == 30
