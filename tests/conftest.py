@@ -1,8 +1,10 @@
 import os
 from pathlib import Path
 
-import httpcore  # noqa: F401  An in-process pytester run would forget it, and httpx its exception classes.
+# An in-process pytester run forgets the modules that it imported first. These two do not survive a reload.
+import httpcore  # noqa: F401
 import pytest
+import tree_sitter  # noqa: F401
 from hypothesis import HealthCheck, settings
 
 settings.register_profile(
