@@ -27,6 +27,6 @@ def shared_data():
 
 
 @pytest.fixture(autouse=True)
-def _no_real_keys(monkeypatch):
-    for name in ("OPENROUTER_API_KEY", "TYPESAFE_API_KEY", "OPENAI_API_KEY", "CI", "GITHUB_STEP_SUMMARY"):
+def _plain_environment(monkeypatch):
+    for name in ("OPENROUTER_API_KEY", "TYPESAFE_API_KEY", "OPENAI_API_KEY", "CI", "PYTEST_ADDOPTS"):
         monkeypatch.delenv(name, raising=False)
