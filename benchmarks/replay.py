@@ -101,10 +101,11 @@ def report(name, rounds, ours, theirs):
     pytest_run(*ours), pytest_run(*theirs)
     pairs = [(pytest_run(*ours), pytest_run(*theirs)) for _ in range(rounds)]
     ratios = sorted(one[0] / other[0] for one, other in pairs)
-    seconds = [statistics.median(run[0] for run in side) for side in zip(*pairs, strict=True)]
+    our_best, their_best = (min(seconds for seconds, _ in side) for side in zip(*pairs, strict=True))
     print(
-        f"{name}: {statistics.median(ratios):.2f} times ({ratios[0]:.2f} to {ratios[-1]:.2f}); "
-        f"{seconds[0]:.2f} s over {seconds[1]:.2f} s; peak {max(one[1] for one, _ in pairs):.0f} MB"
+        f"{name}: median {statistics.median(ratios):.2f} times ({ratios[0]:.2f} to {ratios[-1]:.2f}); "
+        f"fastest {our_best:.2f} s over {their_best:.2f} s = {our_best / their_best:.2f}; "
+        f"peak {max(one[1] for one, _ in pairs):.0f} MB"
     )
 
 
@@ -131,14 +132,14 @@ def main(folder, parts, rounds):
     if "idle" in parts:
         idle = write_empty_tests(folder / "idle", 1)
         report(
-            "an unrelated project, with us over without", rounds * 6, (idle,), (idle, "-p", "no:jev_routing")
+            "an unrelated project, with us over without", rounds * 3, (idle,), (idle, "-p", "no:jev_routing")
         )
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("parts", nargs="*", default=["replay", "scale", "long-run", "idle"])
-    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--rounds", type=int, default=21)
     parser.add_argument("--keep", type=Path, help="write the suites here, to profile them")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

@@ -7,6 +7,7 @@ import pytest
 from pytest_jev.errors import RoutingError
 from pytest_jev.files.text import printable
 from pytest_jev.plugin.collection import Collection
+from pytest_jev.plugin.garbage import Freezer
 from pytest_jev.plugin.judging import Judge
 from pytest_jev.plugin.options import options_of
 from pytest_jev.plugin.steps import StepRunner
@@ -32,6 +33,7 @@ def activate(config: pytest.Config, *, is_asked_for: bool) -> None:
     runner = StepRunner(settings, options, is_worker=is_worker)
     config.pluginmanager.register(runner, "jev_routing_steps")
     config.pluginmanager.register(Collection(runner, is_worker=is_worker), "jev_routing_collection")
+    config.pluginmanager.register(Freezer(config, settings), "jev_routing_garbage")
     if not is_worker:
         config.pluginmanager.register(Judge(config, runner, is_asked_for=is_asked_for), "jev_routing_judge")
 

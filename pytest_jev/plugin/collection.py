@@ -1,6 +1,5 @@
 """Turns each case file into a module with one parametrized test."""
 
-import gc
 from collections.abc import Generator, Sequence
 from pathlib import Path
 from types import ModuleType
@@ -55,12 +54,6 @@ class Collection:
         with paused_collector():
             self._load(session)
         return (yield)
-
-    def pytest_collection_finish(self, session: pytest.Session) -> None:
-        # Where only steps run, no test can mind that the suite is no longer searched for garbage.
-        if not gc.get_freeze_count() and session.items and all(map(case_of, session.items)):
-            gc.freeze()
-            session.config.add_cleanup(gc.unfreeze)
 
     def _load(self, session: pytest.Session) -> None:
         try:

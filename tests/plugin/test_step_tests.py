@@ -1,3 +1,4 @@
+import gc
 import subprocess
 import sys
 
@@ -225,3 +226,10 @@ def test_a_mistyped_label_gets_advice_that_fits(project):
     result = project.run()
     assert result.ret == 1
     result.stdout.fnmatch_lines(["*Search is not in*did you mean 'search'?*", '*`expect: ?]` for "no tool"'])
+
+
+def test_a_run_leaves_the_garbage_collector_as_it_was(project):
+    project.cases(2)
+    before = gc.isenabled(), gc.get_threshold(), gc.get_freeze_count()
+    assert project.run().ret == 0
+    assert (gc.isenabled(), gc.get_threshold(), gc.get_freeze_count()) == before
