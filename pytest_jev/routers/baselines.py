@@ -1,7 +1,7 @@
 """Routers that cost nothing, for any other to beat."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from pytest_jev.model.catalog import Catalog
@@ -13,9 +13,6 @@ class Example(NamedTuple):
 
     state: State
     tools: tuple[str, ...]
-
-
-Fit = Callable[[Sequence[Example]], Router]
 
 
 def repeat_last(state: State, catalog: Catalog) -> Decision:
