@@ -132,6 +132,9 @@ class Bridge(Cassette):  # type: ignore[misc]
                 error = service_error(reply, request.endpoint)
                 call.troubles[asked_by(request)] = Trouble(error, is_transient(reply), asked_wait_of(headers))
 
+    # From version 10, vcrpy's patch of http.client (requests, urllib) hands a response over by this name.
+    _append_filtered_request = append
+
     def _request_of(self, sent: Any) -> Request:
         keys = self._keys(sent)
         url = _SECRET_PARAMETER.sub(rf"\g<1>{REDACTED}", _USER_IN_URL.sub("", sent.uri, count=1))
