@@ -30,6 +30,12 @@ def slices(
     return [slice_of(name, part, view) for name, part in ordered]
 
 
+def by_agent(steps: Sequence[Outcome], view: View) -> list[Slice]:
+    """Where some steps name an agent, the rest get a row too, so that the rows add up."""
+    unnamed = "(unnamed)" if any(step.agent for step in steps) else None
+    return slices(steps, view, lambda step: [step.agent or unnamed])
+
+
 def slice_of(name: str, steps: Sequence[Outcome], view: View) -> Slice:
     rates = (figure(metric, steps, view) for metric in ("top1", "repeat_last", "coverage", "abstain"))
     return Slice(name, len(steps), *rates)

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from pytest_jev.analysis.metrics import RATES
 from pytest_jev.analysis.misses import cascade
-from pytest_jev.analysis.slices import Slice, slice_of, slices
+from pytest_jev.analysis.slices import Slice, by_agent, slice_of, slices
 from pytest_jev.analysis.study import Study
 from pytest_jev.analysis.tool_health import shortlist_recall
 from pytest_jev.model.catalog import NO_TOOL
@@ -195,7 +195,7 @@ def slices_section(study: Study) -> Section:
         "Slices",
         _slice_table("", "Steps", parts, note=note),
         _slice_table("By tool called", "Tool", slices(steps, view, lambda step: step.expected or [NO_TOOL])),
-        _slice_table("By agent", "Agent", slices(steps, view, lambda step: [step.agent])),
+        _slice_table("By agent", "Agent", by_agent(steps, view)),
         _slice_table("By tag", "Tag", slices(steps, view, lambda step: step.tags)),
     )
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pytest_jev.analysis.baselines import contest
 from pytest_jev.analysis.confidence import far_from_likeliest
 from pytest_jev.analysis.metrics import View, figure
-from pytest_jev.analysis.slices import slices
+from pytest_jev.analysis.slices import by_agent
 from pytest_jev.evaluation.baseline import is_mixed
 from pytest_jev.evaluation.steps import Measured
 from pytest_jev.evaluation.suite import Suite, sample_warning
@@ -89,7 +89,7 @@ def _rates(results: Results, steps: Sequence[Outcome]) -> Iterator[str]:
 
 def _agents(results: Results, steps: Sequence[Outcome]) -> Iterator[str]:
     view = View(results.catalogs, results.menu)
-    parts = slices(steps, view, lambda step: [step.agent])
+    parts = by_agent(steps, view)
     rows = [["agent", "steps", "top1", "clustered", "repeat_last", "abstain"]] + [
         [
             part.name,

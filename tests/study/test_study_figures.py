@@ -5,7 +5,7 @@ from study_samples import results_of, step
 
 from pytest_jev.analysis import confidence, misses, tool_health
 from pytest_jev.analysis.baselines import contest
-from pytest_jev.analysis.slices import slices
+from pytest_jev.analysis.slices import by_agent, slices
 from pytest_jev.analysis.study import Study
 
 
@@ -120,6 +120,13 @@ def test_a_step_counts_in_each_slice_that_it_names():
     )
     parts = slices(study.steps, study.view, lambda each: each.tags)
     assert [(part.name, part.top1.hits, part.top1.n) for part in parts] == [("b", 1, 2), ("a", 1, 1)]
+
+
+def test_steps_without_an_agent_get_a_row_only_beside_named_ones():
+    study = Study(results_of([step("read", "read", agent=agent) for agent in ("dev", None, None)]))
+    rows = [(part.name, part.steps) for part in by_agent(study.steps, study.view)]
+    assert rows == [("(unnamed)", 2), ("dev", 1)]
+    assert by_agent(study.steps[1:], study.view) == []
 
 
 def test_the_catalogs_weak_spots():
