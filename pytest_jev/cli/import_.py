@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
 from pytest_jev.cli.options import positive_int
 from pytest_jev.cli.output import say, warn
@@ -16,6 +17,7 @@ from pytest_jev.importers.formats import FORMATS, find_logs
 from pytest_jev.importers.importing import Import
 from pytest_jev.importers.reading import Reading
 from pytest_jev.importers.redaction import DEFAULT_CLIP, Redactor
+from pytest_jev.importers.shipped_catalog import CATALOGS_TABLE, link, name_to_link, setting
 from pytest_jev.importers.spool import spooling
 from pytest_jev.model.catalog import Catalog
 from pytest_jev.scoring.grading import renamed
@@ -23,6 +25,9 @@ from pytest_jev.settings.load import Settings, load_settings
 
 _MOST_LISTED = 5
 _MOST_WARNINGS = 20
+
+# How the cases reach a given catalog: by a name that it has, by a new setting, or through a copy.
+_Tie = Literal["named", "link", "copy"]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -60,15 +65,26 @@ def run(args: argparse.Namespace) -> int:
     )
     if not logs and not reading.gaps:
         raise InputError(f"found no logs in {', '.join(map(str, args.paths))}; name a JSON, JSONL or CSV log")
+    tie: _Tie = "named"
     with spooling() as staged:
         job = Import(reading, Destination(settings.cases_dir, staged))
         if args.catalog:
-            catalog = job.catalog = _given_catalog(args.catalog, settings, job.destination)
+            catalog, tie = _given_catalog(args.catalog, settings, job.destination)
+            job.catalog = catalog
             job.known_as = lambda tool: renamed(tool, settings.renames, catalog.names)
         job.run(logs)
     say("Read " + ", ".join(f"{_many(len(paths), 'file')} as {name}" for name, paths in logs.items()) + ".")
     for line in _summary(job, settings):
         say(line)
+    if tie == "link":
+        link(catalog.name, Path(args.catalog), settings)
+        say(f"Named {args.catalog} in pyproject.toml, so the tests read that file itself.")
+    elif tie == "copy":
+        warn(
+            f"warning: the cases use a copy of {args.catalog}, so the tests will not see it change. To test "
+            f"the file itself, put {setting(catalog.name, Path(args.catalog), settings)} under "
+            f"{CATALOGS_TABLE} in pyproject.toml"
+        )
     warnings = list(_warnings(job))
     for line in warnings[:_MOST_WARNINGS]:
         warn(f"warning: {line}")
@@ -78,11 +94,11 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _given_catalog(given: str, settings: Settings, destination: Destination) -> Catalog:
+def _given_catalog(given: str, settings: Settings, destination: Destination) -> tuple[Catalog, _Tie]:
     path = Path(given)
     if not path.is_file():
         if catalog := find_catalog(settings, given):
-            return catalog
+            return catalog, "named"
         raise InputError(
             f"--catalog {given} is not a file, a catalog in {_shown(settings.cases_dir / 'catalogs')} "
             "or a name under [tool.jev-routing.catalogs]; check the spelling"
@@ -90,10 +106,12 @@ def _given_catalog(given: str, settings: Settings, destination: Destination) -> 
     catalog = load_catalog(path)
     for name, source in settings.catalogs.items():
         if (settings.root / source).resolve() == path.resolve():
-            return replace(catalog, name=name)
+            return replace(catalog, name=name), "named"
     if path.resolve().parent == (settings.cases_dir / "catalogs").resolve():
-        return catalog
-    return replace(catalog, name=destination.given_catalog(path.stem, catalog, settings.catalogs))
+        return catalog, "named"
+    if linked := name_to_link(path, settings):
+        return replace(catalog, name=linked), "link"
+    return replace(catalog, name=destination.given_catalog(path.stem, catalog, settings.catalogs)), "copy"
 
 
 def _summary(job: Import, settings: Settings) -> Iterator[str]:

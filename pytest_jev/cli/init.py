@@ -14,7 +14,7 @@ from pytest_jev.evaluation.steps import Evaluator
 from pytest_jev.evaluation.suite import case_paths, find_catalog, load_suite
 from pytest_jev.files.cases import load_cases
 from pytest_jev.files.schemas import Kind, with_schema
-from pytest_jev.files.text import cannot_write, read_text, write_text
+from pytest_jev.files.text import append_text, read_text, write_text
 from pytest_jev.settings.load import Settings, settings_at
 from pytest_jev.settings.routers import LocalTable
 
@@ -67,14 +67,14 @@ def _add_settings(settings: Settings) -> None:
         return
     is_taken = _has_another_use(settings.cases_dir)
     table = _SETTINGS.format(cases=f'cases = "{_SPARE_FOLDER}"\n' if is_taken else "")
-    addition = ("" if not text else "\n" if text.endswith("\n") else "\n\n") + table
+    addition = table
     if not text and not any((path.parent / name).exists() for name in _OTHER_PYTEST_FILES):
         addition += _ROOTDIR
     try:
-        tomllib.loads(text + addition)
+        tomllib.loads(f"{text}\n{addition}")
     except tomllib.TOMLDecodeError:
         raise bad_file(path, None, f"cannot take another table under `tool`; add by hand:\n{table}") from None
-    _append(path, addition.replace("\n", "\r\n" if "\r\n" in text else "\n"))
+    append_text(path, addition)
     say("added [tool.jev-routing] to pyproject.toml")
     if is_taken:
         say(f"cases/ holds other files, so the suite goes into {_SPARE_FOLDER}/")
@@ -88,18 +88,6 @@ def _has_another_use(folder: Path) -> bool:
             load_cases(path)
             return False
     return bool(paths) or folder.is_file()
-
-
-def _append(path: Path, text: str) -> None:
-    """In place, so that the file keeps its bytes, its mode and any link to it."""
-    size = path.stat().st_size if path.exists() else 0
-    try:
-        with open(path, "ab") as file:
-            file.write(text.encode())
-    except OSError as error:
-        with suppress(OSError):
-            os.truncate(path, size)
-        raise cannot_write(path, error) from None
 
 
 def _add_sample(settings: Settings, kind: Kind, path: Path) -> None:

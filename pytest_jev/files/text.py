@@ -6,6 +6,7 @@ import os
 import re
 import uuid
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -101,6 +102,19 @@ def write_text(path: Path, text: str) -> bool:
     except OSError as error:
         raise cannot_write(path, error) from None
     return True
+
+
+def append_text(path: Path, paragraph: str) -> None:
+    """After an empty line, and in place, so that the file keeps its bytes, its mode and any link to it."""
+    text, size = (read_text(path), path.stat().st_size) if path.exists() else ("", 0)
+    addition = ("" if not text else "\n" if text.endswith("\n") else "\n\n") + paragraph
+    try:
+        with open(path, "ab") as file:
+            file.write(addition.replace("\n", "\r\n" if "\r\n" in text else "\n").encode())
+    except OSError as error:
+        with suppress(OSError):
+            os.truncate(path, size)
+        raise cannot_write(path, error) from None
 
 
 def cannot_write(path: Path, error: OSError) -> Exception:

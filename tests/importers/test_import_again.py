@@ -72,6 +72,38 @@ def test_a_catalog_in_the_settings_is_not_copied_and_renames_count(project, give
     assert not Path("cases/catalogs").exists()
 
 
+@pytest.mark.parametrize("settings", ["[tool.jev-routing]\n", "\ufeff[tool.jev-routing]\r\nmin_tools = 1"])
+def test_an_edit_to_the_given_catalog_reaches_the_suite(project, settings):
+    project.write("pyproject.toml", settings)
+    given = project.catalog("a", file="my agent/Tools.json")
+    project.imported("log.jsonl", [talk("a")], "--catalog", given)
+    linked = Path("pyproject.toml").read_bytes()
+    assert linked.startswith(settings.encode())
+    project.run("log.jsonl", "--catalog", given)
+    assert (Path("pyproject.toml").read_bytes(), project.err) == (linked, "")
+    edit(Path(given), "Does a.", "Deprecated.")
+    assert [tool.description for tool in project.suite().routed[0].catalog] == ["Deprecated."]
+
+
+@pytest.mark.parametrize(
+    ("file", "others"), [("../tools.json", ""), ("tools.json", 'catalogs.other = "other.json"\n')]
+)
+def test_a_copied_catalog_warns_with_the_setting_that_ties_it(project, file, others):
+    project.catalog("b", file="other.json")
+    project.write("pyproject.toml", f"[tool.jev-routing]\n{others}")
+    project.imported("log.jsonl", [talk("a")], "--catalog", project.catalog("a", file=file))
+    assert f'will not see it change. To test the file itself, put tools = "{file}" under' in project.err
+    project.write("pyproject.toml", f'[tool.jev-routing.catalogs]\ntools = "{file}"\n')
+    edit(Path(file), "Does a.", "Deprecated.")
+    assert [tool.description for tool in project.suite().routed[0].catalog] == ["Deprecated."]
+
+
+def test_a_refused_import_leaves_the_settings_alone(project):
+    project.write("pyproject.toml", "[tool.jev-routing]\n")
+    project.refused("log.jsonl", "{}", "--catalog", project.catalog("a"))
+    assert Path("pyproject.toml").read_text() == "[tool.jev-routing]\n"
+
+
 def test_descriptions_written_into_the_names_seen_stay(project):
     project.imported("log.jsonl", [talk("b")])
     assert "descriptions are missing for 1" in project.err
