@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import tomllib
 from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
@@ -16,6 +15,7 @@ from pytest_jev.files.cases import load_cases
 from pytest_jev.files.schemas import Kind, with_schema
 from pytest_jev.files.text import append_text, read_text, write_text
 from pytest_jev.settings.load import Settings, settings_at
+from pytest_jev.settings.pyproject import can_take, has_table
 from pytest_jev.settings.routers import LocalTable
 
 _SETTINGS = """\
@@ -62,7 +62,7 @@ def run(args: argparse.Namespace) -> int:
 def _add_settings(settings: Settings) -> None:
     path = settings.root / "pyproject.toml"
     text = read_text(path) if path.exists() else ""
-    if "jev-routing" in tomllib.loads(text).get("tool", {}):
+    if has_table(text):
         say("kept the settings in pyproject.toml")
         return
     is_taken = _has_another_use(settings.cases_dir)
@@ -70,10 +70,8 @@ def _add_settings(settings: Settings) -> None:
     addition = table
     if not text and not any((path.parent / name).exists() for name in _OTHER_PYTEST_FILES):
         addition += _ROOTDIR
-    try:
-        tomllib.loads(f"{text}\n{addition}")
-    except tomllib.TOMLDecodeError:
-        raise bad_file(path, None, f"cannot take another table under `tool`; add by hand:\n{table}") from None
+    if not can_take(text, addition):
+        raise bad_file(path, None, f"cannot take another table under `tool`; add by hand:\n{table}")
     append_text(path, addition)
     say("added [tool.jev-routing] to pyproject.toml")
     if is_taken:

@@ -2,29 +2,24 @@
 
 import json
 import os
-import tomllib
 from pathlib import Path
 
 from pytest_jev.evaluation.suite import find_catalog
-from pytest_jev.files.text import append_text, read_text, safe_name
-from pytest_jev.importers.reading import slug
+from pytest_jev.files.text import append_text, read_text
+from pytest_jev.importers.destination import stem_for
 from pytest_jev.settings.load import Settings
-from pytest_jev.settings.pyproject import TABLE
+from pytest_jev.settings.pyproject import TABLE, can_take, has_table
 
 CATALOGS_TABLE = f"[{TABLE}.catalogs]"
 
 
 def name_to_link(path: Path, settings: Settings) -> str | None:
     """None if the file is not the project's, the name is taken, or the settings cannot take the table."""
-    name, pyproject = safe_name(slug(path.stem) or path.stem), settings.root / "pyproject.toml"
+    name, pyproject = stem_for(path.stem), settings.root / "pyproject.toml"
     if not path.resolve().is_relative_to(settings.root.resolve()) or not pyproject.is_file():
         return None
     text = read_text(pyproject)
-    if "jev-routing" not in tomllib.loads(text).get("tool", {}):
-        return None
-    try:
-        tomllib.loads(f"{text}\n{CATALOGS_TABLE}\n")
-    except tomllib.TOMLDecodeError:
+    if not has_table(text) or not can_take(text, CATALOGS_TABLE):
         return None
     return None if find_catalog(settings, name) else name
 

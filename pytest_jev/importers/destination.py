@@ -102,7 +102,7 @@ class Destination:
 
     def given_catalog(self, wanted: str, catalog: Catalog, reserved: Container[str]) -> str:
         """Stage a copy of the user's catalog, and return its name."""
-        name = safe_name(slug(wanted) or wanted)
+        name = stem_for(wanted)
         for candidate in (name, f"{name}-{digest_of(catalog)[:8]}"):
             paths = self._catalog_paths(candidate)
             if candidate in reserved:
@@ -157,8 +157,12 @@ def _text_of(path: Path) -> str:
     return read_text(path, MAX_YAML_BYTES).replace("\r\n", "\n")
 
 
+def stem_for(name: str) -> str:
+    return safe_name(slug(name) or name)
+
+
 def folder_name(log: str) -> str:
-    name = safe_name(slug(log) or log)
+    name = stem_for(log)
     return "catalogs-log" if name == "catalogs" else name
 
 

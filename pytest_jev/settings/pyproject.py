@@ -49,6 +49,19 @@ def table_in(text: str, path: Path) -> Any:
     return tools.get("jev-routing", {})
 
 
+def has_table(text: str) -> bool:
+    return "jev-routing" in tomllib.loads(text).get("tool", {})
+
+
+def can_take(text: str, addition: str) -> bool:
+    """TOML lets no table be opened twice, and no inline table be added to."""
+    try:
+        tomllib.loads(f"{text}\n{addition}")
+    except tomllib.TOMLDecodeError:
+        return False
+    return True
+
+
 def line_in(text: str, *location: str | int) -> int | None:
     """The line that says the most of a key's path under our table."""
     lines, wanted = _first_lines(text), ("tool", "jev-routing", *location)
