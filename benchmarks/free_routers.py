@@ -13,14 +13,14 @@ from pathlib import Path
 
 from pytest_jev.cli.main import main as jev_routing
 from pytest_jev.errors import RoutingError
+from pytest_jev.evaluation.api import evaluate, load_router
 from pytest_jev.evaluation.record import record_suite
-from pytest_jev.evaluation.results import evaluate
-from pytest_jev.evaluation.routers import is_recorded, load_router
+from pytest_jev.evaluation.routers import is_recorded
 from pytest_jev.evaluation.steps import Evaluator
 from pytest_jev.evaluation.suite import load_suite
 from pytest_jev.model.catalog import Catalog
 from pytest_jev.model.decision import State
-from pytest_jev.routers.planner import SHORTLIST_SIZE, Planner
+from pytest_jev.routers.planner.planner import SHORTLIST_SIZE, Planner
 from pytest_jev.settings.load import load_settings
 
 TAU = "tau-bench-airline-gpt-4o.json"

@@ -16,14 +16,14 @@ import time
 from pathlib import Path
 
 from pytest_jev import Call, Catalog, Run, Step, Tool
+from pytest_jev.catalogs.files import dump_catalog
 from pytest_jev.evaluation.steps import Evaluator
 from pytest_jev.evaluation.suite import load_suite
 from pytest_jev.files.cases import dump_cases
-from pytest_jev.files.catalogs import dump_catalog
 from pytest_jev.files.text import write_text
 from pytest_jev.recording.cassette import Exchange, asked_by, save_cassette
-from pytest_jev.routers.wire import Reply
 from pytest_jev.settings.load import settings_at
+from pytest_jev.transport.messages import Reply
 
 TOOLS = [f"tool_{number}" for number in range(14)]
 WORDS = ["order", "refund", "flight", "search", "the", "customer", "invoice", "read", "with", "status", "of"]
@@ -63,7 +63,7 @@ def write_suite(folder, runs, steps, settings=SETTINGS):
             request = evaluator.play(case).missed
             sizes.append(len(request.body))
             exchanges.append(Exchange(case.step.id, asked_by(request), reply_to(case.expected[0], draw)))
-        save_cassette(evaluator.library.folder / f"{file}.json", exchanges)
+        save_cassette(evaluator.store.folder / f"{file}.json", exchanges)
     print(f"{folder.name}: {len(sizes):,} steps, requests of {statistics.mean(sizes) / 1000:.1f} KB")
     return folder
 

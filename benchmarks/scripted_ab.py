@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 TESTS = Path(__file__).resolve().parents[1] / "tests"
-sys.path += [str(TESTS), str(TESTS / "live")]
+sys.path.append(str(TESTS))
 
 from scripted_chat import ScriptedChat, ScriptedRouter  # noqa: E402
 from support import Service  # noqa: E402

@@ -4,19 +4,19 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from pytest_jev.catalogs.files import load_catalog
     from pytest_jev.errors import RoutingError
-    from pytest_jev.evaluation.results import evaluate
-    from pytest_jev.evaluation.routers import load_router, load_state
+    from pytest_jev.evaluation.api import evaluate, load_router, load_state
+    from pytest_jev.experiments.strategies import reordered, with_distractors
     from pytest_jev.files.cases import load_cases
-    from pytest_jev.files.catalogs import load_catalog
     from pytest_jev.model.catalog import Catalog, Tool
     from pytest_jev.model.decision import Decision, State
+    from pytest_jev.model.results import Results
     from pytest_jev.model.run import Call, Health, Run, Step
-    from pytest_jev.probes.strategies import reordered, with_distractors
     from pytest_jev.production.recorder import Recorder
     from pytest_jev.production.shadow import Shadow
-    from pytest_jev.routers.mcp_health import McpHealth
-    from pytest_jev.routers.planner import Planner
+    from pytest_jev.routers.planner.mcp_health import McpHealth
+    from pytest_jev.routers.planner.planner import Planner
     from pytest_jev.scoring.menus import menu
     from pytest_jev.stats.intervals import wilson
 
@@ -28,6 +28,7 @@ __all__ = [
     "McpHealth",
     "Planner",
     "Recorder",
+    "Results",
     "RoutingError",
     "Run",
     "Shadow",
@@ -47,18 +48,18 @@ __all__ = [
 
 _HOMES = {
     "errors": ("RoutingError",),
-    "evaluation.results": ("evaluate",),
-    "evaluation.routers": ("load_router", "load_state"),
+    "evaluation.api": ("evaluate", "load_router", "load_state"),
     "files.cases": ("load_cases",),
-    "files.catalogs": ("load_catalog",),
+    "catalogs.files": ("load_catalog",),
     "model.catalog": ("Catalog", "Tool"),
     "model.decision": ("Decision", "State"),
+    "model.results": ("Results",),
     "model.run": ("Call", "Health", "Run", "Step"),
-    "probes.strategies": ("reordered", "with_distractors"),
+    "experiments.strategies": ("reordered", "with_distractors"),
     "production.recorder": ("Recorder",),
     "production.shadow": ("Shadow",),
-    "routers.mcp_health": ("McpHealth",),
-    "routers.planner": ("Planner",),
+    "routers.planner.mcp_health": ("McpHealth",),
+    "routers.planner.planner": ("Planner",),
     "scoring.menus": ("menu",),
     "stats.intervals": ("wilson",),
 }

@@ -7,6 +7,8 @@ import pytest
 import tree_sitter  # noqa: F401
 from hypothesis import HealthCheck, settings
 
+from pytest_jev.cli.main import main
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -28,5 +30,38 @@ def shared_data():
 
 @pytest.fixture(autouse=True)
 def _plain_environment(monkeypatch):
-    for name in ("OPENROUTER_API_KEY", "TYPESAFE_API_KEY", "OPENAI_API_KEY", "CI", "PYTEST_ADDOPTS"):
+    for name in ("OPENROUTER_API_KEY", "TYPESAFE_API_KEY", "OPENAI_API_KEY", "ANTHROPIC_API_KEY", "CI"):
         monkeypatch.delenv(name, raising=False)
+    # LangChain brings a pytest plugin, which would slow every pytest that a test starts.
+    monkeypatch.setenv("PYTEST_ADDOPTS", "-p no:langsmith_plugin")
+
+
+@pytest.fixture
+def save(tmp_path, monkeypatch):
+    """Writes a file, byte for byte, into an empty working folder."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+
+    def save(name, content):
+        path = Path(name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    return save
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch, capsys):
+    """Runs jev-routing in an empty project, and gives its exit status and all of its output."""
+    (tmp_path / "pyproject.toml").touch()
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        try:
+            status = main(arguments)
+        except SystemExit as stopped:
+            status = stopped.code
+        return status, "".join(capsys.readouterr())
+
+    return run

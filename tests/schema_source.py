@@ -6,7 +6,7 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from pytest_jev.files.cases import CaseFileShape
-from pytest_jev.files.catalogs import ToolShape
+from pytest_jev.files.tools import ToolShape
 
 FOLDER = Path(__file__).parent.parent / "pytest_jev" / "schemas"
 DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}

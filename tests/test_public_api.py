@@ -6,8 +6,8 @@ import pytest_jev
 
 def test_the_public_names_are_pinned():
     assert " ".join(pytest_jev.__all__) == (
-        "Call Catalog Decision Health McpHealth Planner Recorder RoutingError Run Shadow State Step Tool "
-        "evaluate load_cases load_catalog load_router load_state menu reordered wilson with_distractors"
+        "Call Catalog Decision Health McpHealth Planner Recorder Results RoutingError Run Shadow State Step "
+        "Tool evaluate load_cases load_catalog load_router load_state menu reordered wilson with_distractors"
     )
 
 

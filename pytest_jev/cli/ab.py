@@ -7,12 +7,12 @@ from pytest_jev.cli.options import add_selection, non_negative, positive_int, se
 from pytest_jev.cli.output import say, warn
 from pytest_jev.errors import InputError, NotMeasured
 from pytest_jev.evaluation.routers import chat_router
-from pytest_jev.live.ab import run_remaining
-from pytest_jev.live.experiment import Experiment, Plan
-from pytest_jev.live.sandbox import Sandbox, working_sandbox
-from pytest_jev.live.task import SHIPPED, load_tasks
-from pytest_jev.recording.budget import paid_line
+from pytest_jev.experiments.ab.experiment import Experiment, Plan
+from pytest_jev.experiments.ab.runs import run_remaining
+from pytest_jev.experiments.ab.sandbox import Sandbox, working_sandbox
+from pytest_jev.experiments.ab.task import SHIPPED, load_tasks
 from pytest_jev.reports.live import estimate_lines, experiment_lines, run_line
+from pytest_jev.spending.budget import budgeted_transport
 
 _MOST_RUNS = 100_000
 
@@ -43,11 +43,13 @@ def run(args: argparse.Namespace) -> int:
         sandbox = Sandbox(None) if args.no_sandbox else working_sandbox()
         if args.no_sandbox:
             warn("warning: with --no-sandbox, a model's commands can reach your files and the network")
-        with paid_line(plan.settings.work_dir, "ab", args.budget, plan.settings.total_budget_usd) as line:
+        with budgeted_transport(
+            plan.settings.work_dir, "ab", args.budget, plan.settings.total_budget_usd
+        ) as paid:
             # Read again under the lock, in case another process has just made some runs.
             experiment = Experiment(args.out, plan)
             try:
-                run_remaining(experiment, line, sandbox, lambda *run: warn(run_line(*run)))
+                run_remaining(experiment, paid, sandbox, lambda *run: warn(run_line(*run)))
             except NotMeasured:
                 if experiment.runs:
                     say("\n".join(experiment_lines(experiment)))

@@ -7,18 +7,19 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
+from pytest_jev.catalogs.files import CATALOG_SUFFIXES, dump_catalog, load_catalog
+from pytest_jev.catalogs.pull import Pulled, merged, pull
 from pytest_jev.cli.options import non_negative
 from pytest_jev.cli.output import say, warn
 from pytest_jev.errors import InputError, bad_file
-from pytest_jev.evaluation.suite import find_catalog
-from pytest_jev.files.catalogs import CATALOG_SUFFIXES, dump_catalog, load_catalog, tool_entries
+from pytest_jev.evaluation.catalogs import find_catalog
 from pytest_jev.files.objects import REFERENCE
 from pytest_jev.files.schemas import with_schema
 from pytest_jev.files.text import write_text
-from pytest_jev.importers.mcp_pull import Pulled, merged, pull
-from pytest_jev.importers.redaction import REDACTED
+from pytest_jev.files.tools import tool_entries
 from pytest_jev.model.catalog import Catalog
 from pytest_jev.model.changes import catalog_changes
+from pytest_jev.redaction import REDACTED
 from pytest_jev.settings.load import load_settings
 
 _UNSENT = {"parameters": "other parameters", "kind": "another kind", "server": "another server"}

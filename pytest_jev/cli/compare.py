@@ -10,8 +10,8 @@ from pytest_jev.cli.output import say
 from pytest_jev.errors import InputError
 from pytest_jev.files.results import load_results
 from pytest_jev.model.results import Regression, Results
-from pytest_jev.reports.answers import shortfall
 from pytest_jev.reports.comparison import variant_lines
+from pytest_jev.reports.headlines import shortfall
 from pytest_jev.reports.regression import regression_lines
 
 _REGRESSION, _NOT_MEASURED = 1, 3

@@ -4,13 +4,12 @@ import argparse
 from typing import Any
 
 from pytest_jev.cli.output import say
-from pytest_jev.recording.bills import charges_in, with_bills
-from pytest_jev.recording.ledger import Ledger, total_usd
 from pytest_jev.reports.columns import in_columns
 from pytest_jev.reports.phrases import at_most, counted, dollars
-from pytest_jev.routers.wire import usd_in_words
 from pytest_jev.settings.load import Settings, load_settings
-from pytest_jev.settings.routers import ServiceTable
+from pytest_jev.spending.bills import charges_in, with_bills
+from pytest_jev.spending.ledger import Ledger, total_usd
+from pytest_jev.spending.prices import usd_in_words
 
 _DIFFERS, _NOT_MEASURED = 1, 3
 
@@ -47,8 +46,8 @@ def _total(entries: Entries) -> str:
 def _verify(entries: Entries, settings: Settings) -> int:
     key_envs: dict[str, list[str]] = {}
     for table in settings.routers.values():
-        if isinstance(table, ServiceTable):
-            key_envs.setdefault(table.url, []).append(table.key_env)
+        if service := table.service():
+            key_envs.setdefault(service.url, []).append(service.key_env or "")
     charges = with_bills(charges_in(entries, key_envs))
     found = [charge for charge in charges if charge.theirs_usd is not None]
     wrong = [charge for charge in found if charge.differs]

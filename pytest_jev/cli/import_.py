@@ -7,19 +7,19 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
+from pytest_jev.catalogs.files import load_catalog
 from pytest_jev.cli.options import positive_int
 from pytest_jev.cli.output import say, warn
 from pytest_jev.cli.shipped_catalog import CATALOGS_TABLE, link, name_to_link, setting
 from pytest_jev.errors import InputError
-from pytest_jev.evaluation.suite import find_catalog
-from pytest_jev.files.catalogs import load_catalog
+from pytest_jev.evaluation.catalogs import find_catalog
 from pytest_jev.importers.destination import Destination
 from pytest_jev.importers.formats import FORMATS, find_logs
 from pytest_jev.importers.importing import Import
 from pytest_jev.importers.reading import Reading
-from pytest_jev.importers.redaction import DEFAULT_CLIP, Redactor
 from pytest_jev.importers.spool import spooling
 from pytest_jev.model.catalog import Catalog
+from pytest_jev.redaction import DEFAULT_CLIP, Redactor
 from pytest_jev.scoring.grading import renamed
 from pytest_jev.settings.load import Settings, load_settings
 

@@ -8,15 +8,15 @@ from pathlib import Path
 
 from pytest_jev.cli.output import say
 from pytest_jev.errors import FileProblems, bad_file
+from pytest_jev.evaluation.catalogs import find_catalog
 from pytest_jev.evaluation.record import record_suite
 from pytest_jev.evaluation.steps import Evaluator
-from pytest_jev.evaluation.suite import case_paths, find_catalog, load_suite
+from pytest_jev.evaluation.suite import case_paths, load_suite
 from pytest_jev.files.cases import load_cases
 from pytest_jev.files.schemas import Kind, with_schema
 from pytest_jev.files.text import append_text, read_text, write_text
 from pytest_jev.settings.load import Settings, settings_at
 from pytest_jev.settings.pyproject import can_take, has_table
-from pytest_jev.settings.routers import LocalTable
 
 _SETTINGS = """\
 [tool.jev-routing]
@@ -50,7 +50,7 @@ def run(args: argparse.Namespace) -> int:
     else:
         _add_sample(settings, "catalog", settings.cases_dir / "catalogs" / "sample.yaml")
         _add_sample(settings, "cases", settings.cases_dir / "sample.yaml")
-        if isinstance(settings.routers[settings.router], LocalTable):
+        if settings.routers[settings.router].is_stand_in:
             _record_samples(settings)
             say("next: pytest -m routing")
             say("then, for your own agent: jev-routing import LOGS --catalog TOOLS.json")

@@ -7,7 +7,7 @@ from pytest_jev.cli.options import add_selection, add_spending, positive_int, se
 from pytest_jev.cli.output import say
 from pytest_jev.errors import NotMeasured
 from pytest_jev.evaluation.suite import load_suite
-from pytest_jev.probes.probe import CHANGES, DISTRACT, REORDER, Trial, flip_rate, probe, sample_of
+from pytest_jev.experiments.probe import CHANGES, DISTRACT, REORDER, PickPair, flip_rate, probe, sample_of
 
 _MOST_FLIPS_SHOWN = 3
 
@@ -24,19 +24,19 @@ def run(args: argparse.Namespace) -> int:
     cases = sample_of(suite, args.steps)
     say(f"Probing {len(cases)} steps with the router {settings.router!r}, up to 4 live requests each.")
     batch = probe(suite, cases, args.budget, args.concurrency)
-    trials = [trial for step in batch.results for trial in step]
-    if trials:
-        say("\n".join(_report(trials)))
+    pairs = [pair for step in batch.results for pair in step]
+    if pairs:
+        say("\n".join(_report(pairs)))
     say(batch.spending)
     if batch.stopped:
         raise NotMeasured(f"stopped after {len(batch.results)} of {len(cases)} steps: {batch.stopped}")
-    if not flip_rate(trials).n:
+    if not flip_rate(pairs).n:
         raise NotMeasured("the router fell back on every step; see why with: pytest -m routing")
     return 0
 
 
-def _report(trials: Sequence[Trial]) -> Iterator[str]:
-    by_change = {change: [trial for trial in trials if trial.change == change] for change in CHANGES}
+def _report(pairs: Sequence[PickPair]) -> Iterator[str]:
+    by_change = {change: [pair for pair in pairs if pair.change == change] for change in CHANGES}
     yield f"\n{'change':<12}{'flipped':>12}{'rate':>8}  {'95% Wilson':<17}{'clustered':<17}fallbacks"
     for change, some in by_change.items():
         figure = flip_rate(some)
@@ -46,18 +46,18 @@ def _report(trials: Sequence[Trial]) -> Iterator[str]:
             f"{_span(figure.clustered_low, figure.clustered_high):<17}{len(some) - figure.n}"
         )
     for change, some in by_change.items():
-        if flips := [trial for trial in some if trial.flipped]:
+        if flips := [pair for pair in some if pair.flipped]:
             yield f"\n{change}: {_direction(change, flips)}"
             shown = flips[:_MOST_FLIPS_SHOWN]
             yield from (f"  {flip.case.id}: {flip.before} -> {flip.after}" for flip in shown)
             if len(flips) > len(shown):
                 yield f"  ... and {len(flips) - len(shown)} more"
     yield ""
-    if models := sorted({model for trial in trials for model in trial.models}):
+    if models := sorted({model for pair in pairs for model in pair.models}):
         yield f"Answered by {', '.join(models)}."
 
 
-def _direction(change: str, flips: Sequence[Trial]) -> str:
+def _direction(change: str, flips: Sequence[PickPair]) -> str:
     moves = [flip.went_earlier for flip in flips if flip.went_earlier is not None]
     if change == REORDER and moves:
         return f"{sum(moves)} of {len(moves)} flips between two tools went to the one listed earlier"

@@ -9,8 +9,8 @@ from pathlib import Path
 from pytest_jev.cli.output import say
 from pytest_jev.evaluation.steps import Evaluator
 from pytest_jev.evaluation.suite import existing_suite
+from pytest_jev.files.workdir import sole_writer
 from pytest_jev.recording.journal import Journal
-from pytest_jev.recording.workdir import sole_writer
 from pytest_jev.reports.phrases import counted
 from pytest_jev.settings.load import Settings, load_settings
 
@@ -24,13 +24,13 @@ def run(args: argparse.Namespace) -> int:
     suite, dropped = existing_suite(settings), 0
     with sole_writer(settings.work_dir):
         for chosen in _recorded_setups(settings):
-            library = Evaluator(replace(suite, settings=chosen)).library
-            Journal(settings.work_dir, library).compact()
-            for path in sorted(library.folder.rglob("*.json")):
-                shelf = library.open(path.relative_to(library.folder).with_suffix("").as_posix())
-                if shelf.damage:
-                    say(f"left alone: {shelf.damage}")
-                elif count := shelf.save(prune=True):
+            store = Evaluator(replace(suite, settings=chosen)).store
+            Journal(settings.work_dir, store).compact()
+            for path in sorted(store.folder.rglob("*.json")):
+                opened = store.open(path.relative_to(store.folder).with_suffix("").as_posix())
+                if opened.damage:
+                    say(f"left alone: {opened.damage}")
+                elif count := opened.save(prune=True):
                     say(f"{os.path.relpath(path)}: {counted(count, 'recording')} dropped")
                     dropped += count
     say(f"dropped {counted(dropped, 'recording')}" if dropped else "nothing to drop")

@@ -7,10 +7,9 @@ from contextlib import suppress
 
 from pytest_jev.cli.output import say, warn
 from pytest_jev.errors import InputError
+from pytest_jev.evaluation.catalogs import named_catalogs
 from pytest_jev.evaluation.routers import Routers
-from pytest_jev.evaluation.suite import named_catalogs
-from pytest_jev.model.catalog import NO_TOOL
-from pytest_jev.production.answers import Served
+from pytest_jev.production.served_router import Served
 from pytest_jev.production.server import OPENROUTER_ROUTE, TYPESAFE_ROUTE, DecisionsServer
 from pytest_jev.settings.load import load_settings
 
@@ -31,7 +30,7 @@ def run(args: argparse.Namespace) -> int:
         settings.router,
         Routers(settings).whole(),
         {tool.name: tool for catalog in named_catalogs(settings).values() for tool in catalog},
-        getattr(settings.routers[settings.router], "no_tool_name", NO_TOOL),
+        settings.routers[settings.router].no_tool_option(),
     )
     try:
         server = DecisionsServer(served, args.host, args.port, key, warn)

@@ -6,7 +6,7 @@ from pytest_jev.cli.options import add_selection, add_spending, selected_setting
 from pytest_jev.cli.output import say, warn
 from pytest_jev.errors import NotMeasured
 from pytest_jev.evaluation.suite import load_suite
-from pytest_jev.live.shadow import shadow
+from pytest_jev.experiments.shadow import shadow
 from pytest_jev.reports.live import shadow_lines
 
 

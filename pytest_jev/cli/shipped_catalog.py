@@ -4,7 +4,7 @@ import json
 import os
 from pathlib import Path
 
-from pytest_jev.evaluation.suite import find_catalog
+from pytest_jev.evaluation.catalogs import find_catalog
 from pytest_jev.files.text import append_text, read_text
 from pytest_jev.importers.destination import stem_for
 from pytest_jev.settings.load import Settings

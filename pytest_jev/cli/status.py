@@ -4,11 +4,10 @@ import argparse
 
 from pytest_jev.cli.options import add_selection, selected_settings
 from pytest_jev.cli.output import say
-from pytest_jev.evaluation.routers import is_recorded
 from pytest_jev.evaluation.steps import Evaluator, fault_of
 from pytest_jev.evaluation.suite import existing_suite, sample_warning
 from pytest_jev.recording.journal import Journal
-from pytest_jev.recording.staleness import NEVER_RECORDED, staleness_of
+from pytest_jev.recording.staleness import NEVER_RECORDED
 from pytest_jev.reports.phrases import counted
 from pytest_jev.reports.staleness import error_lines, record_command, stale_lines
 
@@ -26,20 +25,20 @@ def run(args: argparse.Namespace) -> int:
     stale, errors = {}, {}
     for case in suite.routed:
         playback = evaluator.play(case)
-        if staleness := staleness_of(playback):
+        if staleness := evaluator.staleness(case, playback):
             stale[case.id] = staleness
         if fault := fault_of(case, playback):
             errors[case.id] = fault
     missing = sum(each.causes == (NEVER_RECORDED,) for each in stale.values())
     fresh = len(suite.routed) - len(stale | errors)
     counts = f"{fresh:,} fresh, {len(stale) - missing:,} stale, {missing:,} missing"
-    if not stale and not is_recorded(settings, settings.router):
+    if not stale and not settings.is_recorded():
         counts = "it runs in process and needs no recordings"
     say(f"router {settings.router}, state {settings.state}, {counted(len(suite.routed), 'step')}: {counts}")
-    command = record_command(settings, is_experiment=bool(args.router or args.state))
+    command = record_command(settings)
     for line in (*stale_lines(stale, command, _MOST_CAUSES), *error_lines(errors, _MOST_CAUSES)):
         say(line)
-    if Journal(settings.work_dir, evaluator.library).has_answers:
+    if Journal(settings.work_dir, evaluator.store).has_answers:
         say("an interrupted recording left answers, which the next recording takes up without paying again")
     if warning := sample_warning(suite):
         say(f"warning: {warning}")

@@ -6,12 +6,13 @@ import os
 from pytest_jev.cli.options import add_spending, positive_int
 from pytest_jev.cli.output import say
 from pytest_jev.errors import InputError, NotMeasured
+from pytest_jev.evaluation.catalogs import named_catalogs
 from pytest_jev.evaluation.routers import chat_router
-from pytest_jev.evaluation.suite import load_suite, named_catalogs
+from pytest_jev.evaluation.suite import load_suite
+from pytest_jev.experiments.synth import MOST_CASES, gaps_in, synth
 from pytest_jev.files.validation import suggestion
 from pytest_jev.model.catalog import Catalog
 from pytest_jev.model.results import DRAFT_TAG
-from pytest_jev.probes.synth import MOST_CASES, gaps_in, synth
 from pytest_jev.settings.load import Settings, load_settings
 
 

@@ -1,14 +1,12 @@
 """The accepted results, which the regression gate holds later runs to."""
 
-import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from pytest_jev.errors import FileProblems, InputError, NewerFormat
-from pytest_jev.evaluation.routers import is_recorded
 from pytest_jev.files.results import dump_results, load_results
 from pytest_jev.files.text import write_text
-from pytest_jev.model.results import Figure, Outcome, Results
+from pytest_jev.model.results import Figure, Outcome, Results, mixed_versions
 from pytest_jev.settings.load import Settings
 
 _ACCEPT = "pytest -m routing --routing-accept"
@@ -47,9 +45,9 @@ def accept(settings: Settings, results: Results) -> None:
     """Raises InputError, with the reason, for results that cannot serve as a baseline."""
     if not results.complete:
         raise InputError("only a run in which every step ran and was measured can be accepted")
-    if is_mixed(settings, results):
+    if mixed := mixed_versions(results):
         raise InputError(
-            f"the answers come from mixed model versions ({', '.join(results.models)}); "
+            f"the answers come from mixed model versions ({', '.join(mixed)}); "
             "run with --routing-record=all first"
         )
     try:
@@ -60,17 +58,9 @@ def accept(settings: Settings, results: Results) -> None:
         pass
     steps = [replace(step, state=None) for step in results.steps]
     metrics = results.metrics
-    if not is_recorded(settings, settings.router):
+    if not settings.is_recorded():
         # Timed anew in every run, so it would change every line of the file.
         steps = [step if step.fallback else replace(step, latency_ms=None) for step in steps]
         metrics = metrics | {"latency_p95_ms": Figure()}
     baseline = replace(results, steps=tuple(steps), metrics=metrics, gates=(), regression=None)
     write_text(settings.baseline_path, dump_results(baseline))
-
-
-def is_mixed(settings: Settings, results: Results) -> bool:
-    """Whether two versions of one model answered. A router that wraps others has several models by design."""
-    if not settings.routers[settings.router].inner_routers():
-        return len(results.models) > 1
-    families = {re.sub(r"[\d.-]", "", model) for model in results.models}
-    return len(families) < len(results.models)

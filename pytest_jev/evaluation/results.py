@@ -1,45 +1,26 @@
 """From a suite's outcomes to its results: metrics, gates and the regression gate."""
 
 import json
-import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from pytest_jev.analysis.gates import incomplete, judge
 from pytest_jev.analysis.metrics import METRICS, View, figure
 from pytest_jev.analysis.regression import regression_between, verdict_in_words
-from pytest_jev.errors import InputError
-from pytest_jev.evaluation.baseline import Baseline, load_baseline
+from pytest_jev.evaluation.baseline import Baseline
 from pytest_jev.evaluation.steps import Evaluator, Measured
-from pytest_jev.evaluation.suite import Suite, load_suite
+from pytest_jev.evaluation.suite import Case, Suite
 from pytest_jev.model.catalog import Catalog, function_definition
 from pytest_jev.model.results import CatalogRecord, GateResult, Results, ToolRecord, Verdict, headline_steps
 from pytest_jev.scoring.equivalence import definitions_of
-from pytest_jev.settings.load import load_settings
 
 
-def evaluate(
-    root: str | os.PathLike[str] | None = None,
-    *,
-    router: str | None = None,
-    state: str | None = None,
-    split: str | None = None,
-) -> Results:
-    """Replay and judge a project's suite offline, without pytest, so under the settings' rules alone."""
-    if split not in (None, "tune", "validation"):
-        raise InputError(f"there is no split {split!r}; choose tune or validation")
-    settings = load_settings(root).using(router, state)
-    return evaluate_suite(load_suite(settings), split, None if router or state else load_baseline(settings))
-
-
-def evaluate_suite(suite: Suite, split: str | None = None, baseline: Baseline | None = None) -> Results:
-    evaluator, rules = Evaluator(suite), suite.settings.rules
-    measured = {
-        case.id: evaluator.measure(case, rules, baseline.steps.get(case.id) if baseline else None)
-        for case in suite.routed
-        if split in (None, case.split)
-    }
-    return results_of(suite, measured, definitions_of(rules), baseline)
+def measure_suite(evaluator: Evaluator, cases: Sequence[Case], baseline: Baseline | None = None) -> Results:
+    """Replays and judges these steps under the settings' rules."""
+    evaluator.check_setup()
+    rules, earlier = evaluator.suite.settings.rules, baseline.steps if baseline else {}
+    measured = {case.id: evaluator.measure(case, rules, earlier.get(case.id)) for case in cases}
+    return results_of(evaluator.suite, measured, definitions_of(rules), baseline)
 
 
 def results_of(
@@ -56,6 +37,7 @@ def results_of(
         menu=settings.menu,
         deadline_ms=settings.deadline_ms,
         models=tuple(sorted({step.model for step in outcomes.values() if step.model})),
+        models_by_router=_models_by_router(settings.router, measured.values()),
         complete=bool(cases) and incomplete(len(suite.routed), list(outcomes.values())) is None,
         rules=rules,
         skipped={case.id: case.skip for case in suite.cases.values() if case.skip is not None},
@@ -84,6 +66,18 @@ def _against(baseline: Baseline, results: Results, wanted: int, measured: Sequen
         verdict, reason = "fail" if regression.failures else "pass", verdict_in_words(regression)
     gate = GateResult(name="regression", verdict=verdict, reason=reason)
     return replace(results, gates=(*results.gates, gate), regression=regression)
+
+
+def _models_by_router(router: str, measured: Iterable[Measured]) -> dict[str, tuple[str, ...]]:
+    answered: set[tuple[str, str]] = set()
+    for each in measured:
+        answered.update(each.inner_models)
+        if each.outcome.model and not each.inner_models:
+            answered.add((router, each.outcome.model))
+    models: dict[str, tuple[str, ...]] = {}
+    for name, model in sorted(answered):
+        models[name] = (*models.get(name, ()), model)
+    return models
 
 
 def _record_of(catalog: Catalog) -> CatalogRecord:

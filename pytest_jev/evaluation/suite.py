@@ -3,17 +3,15 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from pytest_jev.errors import FileProblems, InputError, Problem, SettingsError, bad_file
-from pytest_jev.files.cases import CASE_SUFFIXES, line_of_step, load_cases
-from pytest_jev.files.catalogs import CATALOG_SUFFIXES, catalog_from, load_catalog
-from pytest_jev.files.objects import REFERENCE, import_object
+from pytest_jev.errors import FileProblems, InputError, Problem, bad_file
+from pytest_jev.evaluation.catalogs import CatalogLoader
+from pytest_jev.files.cases import CASE_SUFFIXES, load_cases
 from pytest_jev.files.split import load_split
-from pytest_jev.files.text import shortened
 from pytest_jev.files.validation import suggestion
 from pytest_jev.model.catalog import NO_TOOL, Catalog, digest_of
 from pytest_jev.model.results import DRAFT_TAG, Half
@@ -21,7 +19,6 @@ from pytest_jev.model.run import Call, Run, Step, label_of
 from pytest_jev.scoring.grading import renamed
 from pytest_jev.settings.load import Settings
 
-_NO_CATALOG = Catalog(())
 _SAMPLE_TAG = "init-sample"
 
 
@@ -62,6 +59,7 @@ class Suite:
     settings: Settings
     files: Mapping[str, tuple[Case, ...]]
     paths: Mapping[str, Path]
+    split: Mapping[str, Half] | None = None
 
     @cached_property
     def cases(self) -> dict[str, Case]:
@@ -72,11 +70,36 @@ class Suite:
         """The cases that are not skipped."""
         return [case for case in self.cases.values() if case.skip is None]
 
+    @cached_property
+    def catalogs(self) -> dict[str, Catalog]:
+        """Those that its steps name."""
+        named = (case.catalog for case in self.cases.values() if case.step.tools is None)
+        return {catalog.name: catalog for catalog in named if catalog.name}
 
-def load_suite(settings: Settings) -> Suite:
+    def require_catalogs(self, names: Iterable[str]) -> None:
+        for name in names:
+            if name not in self.catalogs:
+                remedy = suggestion(
+                    name, self.catalogs, f"the steps use: {', '.join(self.catalogs) or 'none'}"
+                )
+                raise InputError(f"no step uses a catalog named {name!r}; {remedy}")
+
+    def with_catalogs(self, catalogs: Mapping[str, Catalog]) -> "Suite":
+        """The same steps, offered other tools. No file is read."""
+        self.require_catalogs(catalogs)
+        loader = CatalogLoader(self.settings, [], {**self.catalogs, **catalogs})
+        files = {
+            file: tuple(_cases_of(file, self.paths[file], cases[0].run, self.settings, loader, self.split))
+            for file, cases in self.files.items()
+            if cases
+        }
+        return replace(self, files=files)
+
+
+def load_suite(settings: Settings, given_catalogs: Mapping[str, Catalog] | None = None) -> Suite:
     """Raises FileProblems with every problem of every file."""
     problems: list[Problem] = []
-    catalogs = _Catalogs(settings, problems)
+    catalogs = CatalogLoader(settings, problems, given_catalogs or {})
     files: dict[str, tuple[Case, ...]] = {}
     paths: dict[str, Path] = {}
     try:
@@ -97,7 +120,9 @@ def load_suite(settings: Settings) -> Suite:
             files[file] = tuple(_cases_of(file, path, run, settings, catalogs, split))
     if problems:
         raise FileProblems(problems)
-    return Suite(settings, files, paths)
+    suite = Suite(settings, files, paths, split)
+    suite.require_catalogs(given_catalogs or ())
+    return suite
 
 
 def existing_suite(settings: Settings) -> Suite:
@@ -139,93 +164,13 @@ def _refuse_unreadable(error: OSError) -> None:
         raise bad_file(error.filename, None, f"cannot be read: {error.strerror}; check its permissions")
 
 
-def find_catalog(settings: Settings, name: str) -> Catalog | None:
-    """The catalog that the settings, or else cases/catalogs/, give this name."""
-    source = settings.catalogs.get(name)
-    if source is not None and REFERENCE.fullmatch(source) and not source.lower().endswith(CATALOG_SUFFIXES):
-        return _catalog_from_code(name, source, settings.root)
-    if source is not None:
-        found = [settings.root / source]
-    else:
-        found = [path for path in _catalog_files(settings) if path.stem == name]
-    if len(found) > 1:
-        raise FileProblems([Problem(found[1], None, f"has the same name as {found[0].name}; remove one")])
-    if not found:
-        return None
-    return Catalog(
-        load_catalog(found[0]).tools, name, Path(os.path.relpath(found[0], settings.root)).as_posix()
-    )
-
-
-def named_catalogs(settings: Settings) -> dict[str, Catalog]:
-    return {name: found for name in _catalog_names(settings) if (found := find_catalog(settings, name))}
-
-
-def _catalog_names(settings: Settings) -> list[str]:
-    return [*settings.catalogs, *(path.stem for path in _catalog_files(settings))]
-
-
-def _catalog_files(settings: Settings) -> list[Path]:
-    paths = sorted((settings.cases_dir / "catalogs").glob("*"))
-    return [path for path in paths if path.suffix.lower() in CATALOG_SUFFIXES and path.name[0] != "."]
-
-
-def _catalog_from_code(name: str, source: str, root: Path) -> Catalog:
-    tools = import_object(source, root)
-    try:
-        tools = tools() if callable(tools) else tools
-    except Exception as error:
-        raise SettingsError(f"the catalog {source} raised {type(error).__name__}: {error}") from None
-    if isinstance(tools, Mapping):
-        tools = tools.get("tools")
-    if not isinstance(tools, list | tuple | Catalog) or not tools:
-        raise SettingsError(f"the catalog {source} should be a list of tools, or a function that returns one")
-    return catalog_from(tools, name, source)
-
-
-class _Catalogs:
-    """Loads each catalog once, and notes each problem once a file."""
-
-    def __init__(self, settings: Settings, problems: list[Problem]) -> None:
-        self._settings = settings
-        self._problems = problems
-        self._found: dict[str, Catalog | None] = {}
-        self._reported: set[tuple[str, Path]] = set()
-
-    def of(self, path: Path, run: Run, index: int) -> Catalog:
-        step = run.steps[index]
-        name = step.catalog or run.catalog
-        if step.tools is not None or name is None:
-            return step.tools or _NO_CATALOG
-        if name not in self._found:
-            self._found[name] = self._load(name)
-        catalog = self._found[name]
-        if catalog is None and (name, path) not in self._reported:
-            self._reported.add((name, path))
-            known, name = _catalog_names(self._settings), shortened(name)
-            remedy = f"add {self._settings.cases_dir.name}/catalogs/{name}.yaml or name it in the settings"
-            if name.lower().endswith(CATALOG_SUFFIXES):
-                remedy = "give its name alone, without folder or suffix"
-            message = f"there is no catalog {name!r}; {suggestion(name, known, remedy)}"
-            self._problems.append(
-                Problem(path, line_of_step(path, run, index if step.catalog else None, "catalog"), message)
-            )
-        return catalog or _NO_CATALOG
-
-    def _load(self, name: str) -> Catalog | None:
-        try:
-            return find_catalog(self._settings, name)
-        except FileProblems as error:
-            self._problems += error.problems
-        except InputError as error:
-            raise SettingsError(
-                f"{self._settings.root / 'pyproject.toml'}: catalogs.{name}: {error}"
-            ) from None
-        return _NO_CATALOG
-
-
 def _cases_of(
-    file: str, path: Path, run: Run, settings: Settings, catalogs: _Catalogs, split: Mapping[str, Half] | None
+    file: str,
+    path: Path,
+    run: Run,
+    settings: Settings,
+    catalogs: CatalogLoader,
+    split: Mapping[str, Half] | None,
 ) -> Iterator[Case]:
     history = ""
     for index, step in enumerate(run.steps):

@@ -9,10 +9,10 @@ from pydantic import Field, TypeAdapter, with_config
 from typing_extensions import TypedDict
 
 from pytest_jev.errors import FileProblems, Problem, bad_file
-from pytest_jev.files.catalogs import read_tools, tool_entries
 from pytest_jev.files.limits import MAX_ENTRIES, MAX_YAML_BYTES
 from pytest_jev.files.strict_yaml import Document, as_json, dump_yaml, is_null, parse_yaml
 from pytest_jev.files.text import read_text, shortened
+from pytest_jev.files.tools import read_tools, tool_entries
 from pytest_jev.files.validation import CLOSED, Name, NonNegative, Share, require_version, validated
 from pytest_jev.model.catalog import NO_TOOL, Catalog
 from pytest_jev.model.run import Call, Health, Run, Step

@@ -3,13 +3,21 @@
 import importlib
 import re
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import reduce
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from pytest_jev.errors import SettingsError
+from pytest_jev.redaction import cause_of
 
 REFERENCE = re.compile(r"[^\W\d][\w.]*:[^\W\d][\w.]*")
+
+# Every folder that a project's code was looked for in, and those of them that we put on sys.path.
+_project_folders: set[str] = set()
+_added_folders: set[str] = set()
 
 
 def import_object(reference: str, root: Path) -> Any:
@@ -17,12 +25,86 @@ def import_object(reference: str, root: Path) -> Any:
     if not REFERENCE.fullmatch(reference):
         raise SettingsError(f"{reference!r} should have the form package.module:name")
     module, _, attribute = reference.partition(":")
-    sys.path += [
-        str(folder) for folder in (root, root / "src") if folder.is_dir() and str(folder) not in sys.path
-    ]
     try:
-        return reduce(getattr, attribute.split("."), importlib.import_module(module))
+        with _own_modules_first(root):
+            return reduce(getattr, attribute.split("."), importlib.import_module(module))
     except (Exception, SystemExit) as error:
         raise SettingsError(
-            f"cannot load {reference}: {type(error).__name__}: {error}; check that it imports from {root}"
+            f"cannot load {reference}: {cause_of(error)}; check that it imports from {root}"
         ) from None
+
+
+def import_function(reference: str, root: Path) -> Callable[..., Any]:
+    function: Callable[..., Any] = import_object(reference, root)
+    if not callable(function):
+        raise SettingsError(f"{reference} is not a function; point the setting at one")
+    return function
+
+
+@contextmanager
+def restoring_import_path() -> Iterator[None]:
+    """Takes the folders that `import_object` adds meanwhile off sys.path again."""
+    added_before = set(_added_folders)
+    try:
+        yield
+    finally:
+        added = _added_folders - added_before
+        sys.path[:] = [entry for entry in sys.path if entry not in added]
+        _added_folders.difference_update(added)
+
+
+@contextmanager
+def _own_modules_first(root: Path) -> Iterator[None]:
+    """Two projects in one process may each have a `myrouter.py`, and neither may get the other's."""
+    own = [str(folder) for folder in (root, root / "src") if folder.is_dir()]
+    _project_folders.update(own)
+    _added_folders.update(folder for folder in own if folder not in sys.path)
+    # They stay, for what the user's code imports later, and come before those of earlier projects.
+    added = [folder for folder in (*own, *sys.path) if folder in _added_folders]
+    sys.path[:] = [entry for entry in sys.path if entry not in _added_folders] + list(dict.fromkeys(added))
+    _forget_namesakes(own)
+    others = [(at, entry) for at, entry in enumerate(sys.path) if _is_another_project(entry, own)]
+    for _, entry in others:
+        sys.path.remove(entry)
+    sys.path += [entry for _, entry in others]
+    try:
+        yield
+    finally:
+        for at, entry in others:
+            if entry in sys.path:
+                sys.path.remove(entry)
+                sys.path.insert(at, entry)
+
+
+def _forget_namesakes(own: list[str]) -> None:
+    """Unloads other projects' modules that have the name of one of this project's."""
+    for folder in own:
+        for path in Path(folder).iterdir():
+            name = path.name.removesuffix(".py")
+            if name == "__main__" or name not in sys.modules:
+                continue
+            family = [key for key in list(sys.modules) if key.partition(".")[0] == name]
+            if any(_is_another_project(_home_of(key, sys.modules[key]), own) for key in family):
+                for key in family:
+                    del sys.modules[key]
+    importlib.invalidate_caches()
+
+
+def _home_of(name: str, module: ModuleType) -> str | None:
+    """The entry of sys.path that the module was found in."""
+    file = getattr(module, "__file__", None)
+    if not isinstance(file, str):
+        return None
+    depth = name.count(".") + (Path(file).stem == "__init__")
+    parents = Path(file).parents
+    return str(parents[depth]) if depth < len(parents) else None
+
+
+def _is_another_project(entry: str | None, own: list[str]) -> bool:
+    if entry is None:
+        return False
+    folder = Path(entry).resolve()
+    if any(folder == Path(each).resolve() for each in own):
+        return False
+    top = folder.parent if folder.name == "src" else folder
+    return entry in _project_folders or (top / "pyproject.toml").is_file()

@@ -1,1 +1,1 @@
-"""From logs, tables and servers to case files and catalogs."""
+"""From logs and tables to case files."""

@@ -5,9 +5,9 @@ from collections.abc import Container
 from itertools import count
 from pathlib import Path
 
+from pytest_jev.catalogs.files import CATALOG_SUFFIXES, dump_catalog, load_catalog
 from pytest_jev.errors import bad_file
 from pytest_jev.files.cases import CASE_SUFFIXES, dump_cases, load_cases
-from pytest_jev.files.catalogs import CATALOG_SUFFIXES, dump_catalog, load_catalog
 from pytest_jev.files.limits import MAX_YAML_BYTES, MEGABYTE
 from pytest_jev.files.schemas import Kind, with_schema
 from pytest_jev.files.text import read_text, safe_name, write_text

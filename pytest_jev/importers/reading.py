@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from pytest_jev.errors import Problem
-from pytest_jev.files.catalogs import catalog_from
+from pytest_jev.files.tools import catalog_from
 from pytest_jev.importers.records import Record
-from pytest_jev.importers.redaction import Redactor
 from pytest_jev.importers.values import as_name, as_object, as_objects, first_of
 from pytest_jev.model.catalog import Catalog
 from pytest_jev.model.run import Run
+from pytest_jev.redaction import Redactor
 
 _TOOL_KEYS = ("name", "description", "type", "examples", "kind", "server", "priority")
 _SCHEMA_KEYS = ("parameters", "inputSchema", "input_schema", "parameters_json_schema")
@@ -64,7 +64,9 @@ class Reading:
                 return catalog
         entries = {entry["name"]: entry for entry in _tool_entries(tools) if entry["name"]}
         where = f"{record.path}:{record.line}" if record.line else str(record.path)
-        catalog = catalog_from(self.redactor.value(list(entries.values())), "", where) if entries else None
+        catalog = (
+            catalog_from(self.redactor.definitions(list(entries.values())), "", where) if entries else None
+        )
         catalog = catalog and replace(catalog, source="")
         self._catalogs = [(tools, catalog), *self._catalogs[:_REMEMBERED_CATALOGS]]
         return catalog

@@ -10,3 +10,12 @@ def amount(value: object) -> float | None:
     if type(value) is float or (isinstance(value, Real) and not isinstance(value, bool)):
         return float(value) if value < _LARGEST and not value < 0 else None
     return None
+
+
+def are_probabilities(value: object) -> bool:
+    """Absent, or numbers from 0 to 1. They are rounded, so their sum is no test."""
+    if value is None:
+        return True
+    return isinstance(value, dict) and all(
+        type(p) in (float, int) and 0 <= p <= 1.001 for p in value.values()
+    )

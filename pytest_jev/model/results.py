@@ -134,6 +134,8 @@ class Results:
     menu: str = "guarded"
     deadline_ms: float | None = None
     models: tuple[str, ...] = ()
+    # The router or, for a planner, each one that it called.
+    models_by_router: dict[str, tuple[str, ...]] = field(default_factory=dict)
     complete: bool = True
     # Rule name to its definition, in the order applied.
     rules: dict[str, str] = field(default_factory=dict)
@@ -149,3 +151,8 @@ class Results:
 def headline_steps(results: Results) -> list[Outcome]:
     """The steps that the headline figures are over: measured, and not drafts."""
     return [step for step in results.steps if step.error is None and DRAFT_TAG not in step.tags]
+
+
+def mixed_versions(results: Results) -> list[str]:
+    """The models of each router for which more than one answered."""
+    return [model for models in results.models_by_router.values() if len(models) > 1 for model in models]

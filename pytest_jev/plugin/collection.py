@@ -1,6 +1,7 @@
 """Turns each case file into a module with one parametrized test."""
 
 from collections.abc import Generator, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -10,7 +11,7 @@ import pytest
 from pytest_jev.errors import RoutingError, SettingsError
 from pytest_jev.evaluation.suite import Case
 from pytest_jev.files.text import printable
-from pytest_jev.plugin.entry import paused_collector
+from pytest_jev.plugin.garbage import frozen_heap, paused_collector
 from pytest_jev.plugin.steps import StepRunner, case_of
 from pytest_jev.scoring.equivalence import Predicate
 
@@ -43,8 +44,9 @@ class CaseFile(pytest.Module):
 
 
 class Collection:
-    def __init__(self, runner: StepRunner, *, is_worker: bool) -> None:
+    def __init__(self, runner: StepRunner, cleanup: ExitStack, *, is_worker: bool) -> None:
         self._runner = runner
+        self._cleanup = cleanup
         self._is_worker = is_worker
         self._files: dict[Path, Sequence[Case]] = {}
         self._folders: set[Path] = set()
@@ -81,9 +83,13 @@ class Collection:
 
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> CaseFile | None:
         cases = self._files.get(file_path)
-        return (
-            cases and CaseFile.from_parent(parent, path=file_path, cases=cases, runner=self._runner)
-        ) or None
+        if not cases:
+            return None
+        return CaseFile.from_parent(parent, path=file_path, cases=cases, runner=self._runner)
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        if session.items and all(map(case_of, session.items)):
+            self._cleanup.enter_context(frozen_heap())
 
     def pytest_collection_modifyitems(self, config: pytest.Config, items: list[pytest.Item]) -> None:
         if split := self._runner.options.split:

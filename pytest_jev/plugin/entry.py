@@ -1,9 +1,6 @@
 """What every pytest run loads: the options, and a check of whether this project has a routing suite."""
 
-import gc
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 import pytest
 
@@ -16,7 +13,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--routing-router", metavar="NAME", help="try another router; no regression gate")
     add("--routing-state", metavar="NAME", help="try another state; no regression gate")
     add("--routing-partial", action="store_true", help="this CI run is meant to be partial")
-    add("--routing-record", choices=("stale", "all"), help="first ask the live router for these steps")
+    add(
+        "--routing-record",
+        choices=("stale", "fallbacks", "all"),
+        help="first ask the live router for these steps",
+    )
     add("--routing-budget", metavar="USD", help="cap for this recording (default 1.00)")
     add("--routing-concurrency", metavar="N", help="requests at once while recording (default 8)")
     add("--routing-report", action="append", metavar="FILE", help="write .json, .md or .html; repeatable")
@@ -30,22 +31,12 @@ def pytest_configure(config: pytest.Config) -> None:
     has_marker = bool(_ASKS_FOR_ROUTING.search(config.option.markexpr))
     # A project with a `routing` marker of its own, and no suite, is left alone.
     if has_option or _has_settings(config) or (has_marker and (config.rootpath / "cases").is_dir()):
+        from pytest_jev.plugin.garbage import paused_collector
+
         with paused_collector():
             from pytest_jev.plugin.activation import activate
 
             activate(config, is_asked_for=has_option or has_marker)
-
-
-@contextmanager
-def paused_collector() -> Iterator[None]:
-    """Loading makes many objects and frees none, so looking for garbage meanwhile is wasted time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def _has_settings(config: pytest.Config) -> bool:

@@ -1,37 +1,37 @@
-"""Keeps Python's garbage collector from searching the loaded suite again and again."""
+"""Keeps Python's garbage collector from searching the loaded suite again and again, for this run only."""
 
-import atexit
 import gc
-
-import pytest
-
-from pytest_jev.plugin.steps import case_of
-from pytest_jev.settings.load import Settings
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 # Most of what a step allocates is kept for the summary, so frequent searches find little.
 _ALLOCATIONS_BETWEEN_SEARCHES = 50_000
 
 
-class Freezer:
-    """Acts only where nothing but steps runs, so that no other test can mind."""
+@contextmanager
+def paused_collector() -> Iterator[None]:
+    """Loading makes many objects and frees none, so looking for garbage meanwhile is wasted time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
-    def __init__(self, config: pytest.Config, settings: Settings) -> None:
-        tables = [*settings.tables_under(settings.router), settings.states[settings.state]]
-        self._calls_users_code = any(getattr(table, "call", None) for table in tables)
-        self._usual_thresholds: tuple[int, int, int] | None = None
-        # Added early so that it runs late, after pytest's own collections.
-        config.add_cleanup(self._thaw)
 
-    def pytest_collection_finish(self, session: pytest.Session) -> None:
-        if not gc.get_freeze_count() and session.items and all(map(case_of, session.items)):
-            gc.freeze()
-            self._usual_thresholds = gc.get_threshold()
-            gc.set_threshold(_ALLOCATIONS_BETWEEN_SEARCHES)
-
-    def _thaw(self) -> None:
-        if self._usual_thresholds:
-            gc.set_threshold(*self._usual_thresholds)
-            gc.unfreeze()
-            # Skips the search at exit too, unless a router or builder may count on it to close a file.
-            if not self._calls_users_code:
-                atexit.register(gc.freeze)
+@contextmanager
+def frozen_heap() -> Iterator[None]:
+    """For a run of nothing but steps, so that no other test can mind."""
+    if gc.get_freeze_count():
+        # Someone else froze it, and would lose that by our thaw.
+        yield
+        return
+    thresholds = gc.get_threshold()
+    gc.freeze()
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_SEARCHES)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
+        gc.unfreeze()

@@ -92,9 +92,7 @@ class Judge:
         results = results_of(suite, measured, rules, self._runner.baseline)
         if os.environ.get("CI") and not options.partial:
             results = replace(results, gates=tuple(map(_never_skipped, results.gates)))
-        self._summary = summary_lines(
-            results, suite, list(measured.values()), is_experiment=options.is_experiment
-        )
+        self._summary = summary_lines(results, suite, list(measured.values()))
         for gate in results.gates:
             self._log(session, f"gate[{gate.name}]", gate)
         for failure in self._save(results):

@@ -13,7 +13,6 @@ from pytest_jev.settings.load import Settings
 
 @dataclass(frozen=True)
 class Options:
-    is_experiment: bool
     partial: bool
     record: str | None
     budget_usd: float
@@ -26,7 +25,6 @@ class Options:
 def options_of(config: pytest.Config, settings: Settings) -> Options:
     given = config.option
     options = Options(
-        is_experiment=bool(given.routing_router or given.routing_state),
         partial=given.routing_partial,
         record=given.routing_record,
         budget_usd=_number("--routing-budget", given.routing_budget or "1", float, 0),
@@ -37,7 +35,7 @@ def options_of(config: pytest.Config, settings: Settings) -> Options:
         accept=given.routing_accept,
         split=given.routing_split,
     )
-    if options.accept and options.is_experiment:
+    if options.accept and settings.is_experiment:
         raise SettingsError(
             "an experiment cannot be accepted: put the router and state in the settings, "
             "and drop --routing-router and --routing-state"

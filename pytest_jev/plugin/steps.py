@@ -54,10 +54,8 @@ class StepRunner:
 
     def load(self) -> Evaluator:
         evaluator = Evaluator(load_suite(self.settings))
-        if routed := evaluator.suite.routed:
-            # A router that cannot be built is a fault of the settings, to be told once and before any test.
-            evaluator.routers.for_case(routed[0])
-        if not (self.options.is_experiment or self.options.accept):
+        evaluator.check_setup()
+        if not (self.settings.is_experiment or self.options.accept):
             self.baseline = load_baseline(self.settings)
         self.evaluator = evaluator
         return evaluator

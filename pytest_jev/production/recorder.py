@@ -12,12 +12,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from pytest_jev.files.catalogs import catalog_from, tool_entries
-from pytest_jev.importers.redaction import REDACTED, Redactor
+from pytest_jev.files.tools import catalog_from, tool_entries
+from pytest_jev.files.workdir import append_line
 from pytest_jev.model.catalog import NO_TOOL, Catalog
 from pytest_jev.model.decision import Decision
-from pytest_jev.production.causes import cause_of, own_secrets
-from pytest_jev.recording.workdir import append_line
+from pytest_jev.redaction import REDACTED, Redactor, cause_of, own_secrets, without_values
 
 _VERSION = 1
 LONGEST_TEXT = 20_000
@@ -79,9 +78,11 @@ class Recorder:
             secrets = own_secrets()
             entry = {"run": self._id(run, secrets), "agent": str(self._agent), "event": event}
             for name, value in fields().items():
-                if value is not None:
-                    # A clipped description would be another catalog.
-                    entry[name] = self._clean(value, secrets, None if name == "tools" else LONGEST_TEXT)
+                if name == "tools":
+                    # Not clipped: a clipped description would be another catalog.
+                    entry[name] = self._redactor.definitions(_as_json(value, secrets))
+                elif value is not None:
+                    entry[name] = self._redactor.value(_as_json(value, secrets), LONGEST_TEXT)
             self._write(entry)
         except Exception as error:
             with self._lock:
@@ -104,19 +105,20 @@ class Recorder:
     def _id(self, run: object, secrets: list[str]) -> str:
         """Runs whose ids look like secrets must still be told apart."""
         text = str(run)
-        if self._clean(text, secrets, LONGEST_TEXT) == text:
+        if self._redactor.text(without_values(text, secrets), LONGEST_TEXT) == text:
             return text
         return hashlib.sha256(text.encode("utf-8", "replace")).hexdigest()[:16]
 
-    def _clean(self, value: Any, secrets: list[str], limit: int | None) -> Any:
-        try:
-            text = json.dumps(value, default=_plain)
-        except Exception:
-            # To drop a call for its arguments' sake would label the step "no tool".
-            text = json.dumps(f"[a {type(value).__name__} that is not JSON]")
-        for secret in secrets:
-            text = text.replace(json.dumps(secret)[1:-1], REDACTED)
-        return self._redactor.value(json.loads(text), limit)
+
+def _as_json(value: Any, secrets: list[str]) -> Any:
+    try:
+        text = json.dumps(value, default=_plain)
+    except Exception:
+        # To drop a call for its arguments' sake would label the step "no tool".
+        text = json.dumps(f"[a {type(value).__name__} that is not JSON]")
+    for secret in secrets:
+        text = text.replace(json.dumps(secret)[1:-1], REDACTED)
+    return json.loads(text)
 
 
 def _plain(value: Any) -> Any:

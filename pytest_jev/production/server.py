@@ -1,13 +1,10 @@
 """HTTP for a served router: routes, the key, and limits on what is read."""
 
 import hmac
-import importlib
 import json
 import socket
-import sys
 import time
 import uuid
-import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler
@@ -16,14 +13,14 @@ from typing import Any
 
 from pytest_jev.errors import NotMeasured
 from pytest_jev.files.limits import MEGABYTE
-from pytest_jev.production.answers import Refused, Served
-from pytest_jev.production.causes import cause_of
+from pytest_jev.production.served_router import Refused, Served
+from pytest_jev.redaction import cause_of
+from pytest_jev.transport.compression import decompressor_for
 
 TYPESAFE_ROUTE, OPENROUTER_ROUTE = "/v1/systemone", "/api/alpha/decisions"
 MAX_BODY_BYTES = 4 * MEGABYTE
 _IDLE_S = 30
 _LINGER_S = 1.0
-_ZSTD_MODULE = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
 
 
 class DecisionsServer(ThreadingTCPServer):
@@ -137,18 +134,10 @@ def _decoded(body: bytes, encoding: str) -> bytes:
     """At most one byte past the limit."""
     if encoding in ("", "identity"):
         return body
-    decompressor = _decompressor(encoding)
+    decompressor = decompressor_for(encoding)
+    if decompressor is None:
+        raise Refused(415, "send the body plain or as gzip; with typesafe-sdk, pass compression=False")
     try:
         return bytes(decompressor.decompress(body, MAX_BODY_BYTES + 1))
     except Exception:
         raise Refused(400, f"the body is not the {encoding} that Content-Encoding says it is") from None
-
-
-def _decompressor(encoding: str) -> Any:
-    if encoding in ("gzip", "x-gzip"):
-        return zlib.decompressobj(zlib.MAX_WBITS | 16)
-    # The official SDK compresses by default wherever it can import this module.
-    if encoding == "zstd":
-        with suppress(ImportError):
-            return importlib.import_module(_ZSTD_MODULE).ZstdDecompressor()
-    raise Refused(415, "send the body plain or as gzip; with typesafe-sdk, pass compression=False")

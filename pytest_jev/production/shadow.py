@@ -16,7 +16,7 @@ from pytest_jev.model.catalog import NO_TOOL, Catalog
 from pytest_jev.model.decision import Decision, Router, State
 from pytest_jev.model.numbers import amount
 from pytest_jev.model.results import Figure
-from pytest_jev.production.causes import cause_of
+from pytest_jev.redaction import cause_of
 from pytest_jev.routers.background import is_done_within, started
 from pytest_jev.routers.python import PythonRouter
 

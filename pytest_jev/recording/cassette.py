@@ -12,7 +12,7 @@ from pytest_jev.errors import FileProblems, bad_file
 from pytest_jev.files.text import CONFLICT_MARKER, parse_json, read_text, write_text
 from pytest_jev.files.validation import require_version
 from pytest_jev.model.numbers import amount
-from pytest_jev.routers.wire import Reply, Request
+from pytest_jev.transport.messages import Reply, Request
 
 _VERSION_KEY, _VERSION = "jev_routing", 1
 _HEAD = f'{{"version": 1, "{_VERSION_KEY}": {_VERSION}, "interactions": ['

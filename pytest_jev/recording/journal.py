@@ -9,21 +9,21 @@ from pathlib import Path
 
 from pytest_jev.files.text import write_text
 from pytest_jev.files.validation import require_version
+from pytest_jev.files.workdir import append_line, read_lines, remove
 from pytest_jev.recording.cassette import Exchange, entry_of, exchange_from
-from pytest_jev.recording.replay import Library
-from pytest_jev.recording.workdir import append_line, read_lines, remove
+from pytest_jev.recording.store import CassetteStore
 
 _VERSION = 1
 
 
 class Journal:
-    """One library's journal. It also knows which answers an unfinished `all` has renewed."""
+    """One store's journal. It also knows which answers an unfinished `all` has renewed."""
 
-    def __init__(self, work_dir: Path, library: Library) -> None:
-        name = _digest(os.path.relpath(library.folder, work_dir))
+    def __init__(self, work_dir: Path, store: CassetteStore) -> None:
+        name = _digest(os.path.relpath(store.folder, work_dir))
         self._path = work_dir / f"journal-{name}.jsonl"
         self._sweep_path = work_dir / f"renewed-{name}.jsonl"
-        self._library = library
+        self._store = store
 
     @property
     def has_answers(self) -> bool:
@@ -47,15 +47,15 @@ class Journal:
                 answers.setdefault(entry["file"], []).append(exchanges)
                 marks += [mark_of(entry["file"], exchange) for exchange in exchanges if entry["all"]]
         for file, batches in answers.items():
-            shelf = self._library.open(file)
-            shelf.settle()
+            opened = self._store.open(file)
+            opened.settle()
             for exchanges in batches:
-                shelf.add(exchanges)
-            shelf.save()
+                opened.add(exchanges)
+            opened.save()
         if marks:
             append_line(self._sweep_path, _sweep_line(marks))
         remove(self._path)
-        self._library.forget()
+        self._store.forget()
 
     def renewed(self) -> set[str]:
         marks: set[str] = set()

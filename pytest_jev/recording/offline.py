@@ -9,15 +9,15 @@ from functools import cache
 from typing import Any
 
 from pytest_jev.errors import NotMeasured
-from pytest_jev.recording.tape import Tape
+from pytest_jev.recording.replay_transport import ReplayTransport
 
-_replaying: ContextVar[Tape | None] = ContextVar("replaying", default=None)
+_replaying: ContextVar[ReplayTransport | None] = ContextVar("replaying", default=None)
 
 
 @contextmanager
-def offline(tape: Tape) -> Iterator[None]:
+def offline(replay: ReplayTransport) -> Iterator[None]:
     _listen()
-    token = _replaying.set(tape)
+    token = _replaying.set(replay)
     try:
         yield
     finally:
@@ -31,12 +31,12 @@ def _listen() -> None:
 
 
 def _refuse_connection(event: str, args: tuple[Any, ...]) -> None:
-    if event != "socket.connect" or not (tape := _replaying.get()):
+    if event != "socket.connect" or not (replay := _replaying.get()):
         return
     connection, address = args
     if connection.family in (socket.AF_INET, socket.AF_INET6):
         connection.close()
-        with tape.noting_failure():
+        with replay.noting_failure():
             raise NotMeasured(
                 f"the router connects to {address[0]}:{address[1]} in a way that cannot be recorded; "
                 "use httpx, requests, urllib or aiohttp there, or set record = false"

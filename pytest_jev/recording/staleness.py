@@ -1,20 +1,24 @@
 """Why a step's recording no longer fits, and what a new one would cost."""
 
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
+from pytest_jev.apis.table import parts_of, refusal_of
 from pytest_jev.model.catalog import Catalog, Tool
 from pytest_jev.model.changes import catalog_changes, changed_words
 from pytest_jev.model.decision import text_in
+from pytest_jev.model.json_values import dig
 from pytest_jev.recording.cassette import Exchange
 from pytest_jev.recording.replay import Playback
-from pytest_jev.routers.decisions import refusal_of
-from pytest_jev.routers.wire import Reply, Request, dig, estimated_cost
+from pytest_jev.spending.prices import estimated_cost
+from pytest_jev.transport.messages import Reply, Request
 
 NEVER_RECORDED = "never recorded"
+_ADDED_OR_REMOVED = re.compile(r"tool (.+) (added|removed)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,14 +30,34 @@ class Staleness:
     refusal: str | None = None
 
 
-def staleness_of(playback: Playback) -> Staleness | None:
+@dataclass(frozen=True, slots=True)
+class Narrowing:
+    """A planner offers its inner router only a part of the step's catalog."""
+
+    catalog: Catalog
+    # Set where a shortlist picks that part.
+    shortlist_cause: str | None = None
+
+    def true_cause(self, cause: str) -> str:
+        found = _ADDED_OR_REMOVED.fullmatch(cause)
+        if not found or found[1] not in self.catalog:
+            return cause
+        if self.shortlist_cause:
+            return self.shortlist_cause
+        if found[2] == "removed":
+            return f"tool {found[1]} is no longer offered, though the catalog has it"
+        return cause
+
+
+def staleness_of(playback: Playback, narrowing: Narrowing) -> Staleness | None:
     request = playback.missed
     if request is None:
         return Staleness((playback.damage,), 0.0) if playback.damage else None
     if playback.damage:
         causes = [playback.damage]
     elif playback.unused:
-        causes = list(dict.fromkeys(_causes(playback.unused[0], request))) or ["the request changed"]
+        changes = map(narrowing.true_cause, _causes(playback.unused[0], request))
+        causes = list(dict.fromkeys(changes)) or ["the request changed"]
     else:
         causes = [NEVER_RECORDED]
     return Staleness(tuple(causes), estimated_cost(request), refusal_of(request))
@@ -46,7 +70,7 @@ def _causes(recorded: Exchange, request: Request) -> Iterator[str]:
     old, new = (Reply(200, text).data or {} for text in (body, request.body))
     if old.get("model") != new.get("model"):
         yield f"the model changed: {old.get('model')} -> {new.get('model')}"
-    (old_state, old_question, old_options), (state, question, options) = _parts(old), _parts(new)
+    (old_state, old_question, old_options), (state, question, options) = parts_of(old), parts_of(new)
     yield from _option_changes(json.dumps(old_options), json.dumps(options))
     if old_question != question:
         yield f"the question changed: {changed_words(old_question, question)}"
@@ -54,20 +78,6 @@ def _causes(recorded: Exchange, request: Request) -> Iterator[str]:
         keys = [*old_state, *state] if isinstance(old_state, dict) and isinstance(state, dict) else []
         changed = ", ".join(key for key in dict.fromkeys(keys) if old_state.get(key) != state.get(key))
         yield f"the state changed: {changed}" if changed else "the state changed"
-
-
-def _parts(body: dict[str, Any]) -> tuple[Any, str, dict[str, Any]]:
-    """The state, the question's wording and the options, of a Decisions or a chat request."""
-    questions, messages, tools = body.get("questions"), body.get("messages"), body.get("tools")
-    if isinstance(questions, dict):
-        criteria = [each for q in questions.values() if isinstance(each := dig(q, "criteria"), dict)]
-        wording = text_in([dig(question, "instructions") for question in questions.values()])
-        return body.get("state"), wording, {name: each[name] for each in criteria for name in each}
-    functions = [dig(tool, "function") or tool for tool in tools] if isinstance(tools, list) else []
-    options = {str(dig(function, "name")): function for function in functions}
-    if dig(messages, 0, "role") == "system" and isinstance(messages, list):
-        return messages[1:], text_in(dig(messages, 0, "content")), options
-    return messages, "", options
 
 
 @lru_cache(maxsize=64)

@@ -1,8 +1,7 @@
-"""Stands where vcrpy's patches expect a cassette, and passes what they see to a tape."""
+"""Stands where vcrpy's patches expect a cassette, and passes what they see to a replay."""
 
 import json
 import os
-import re
 import threading
 import time
 from collections.abc import Iterator, Sequence
@@ -20,18 +19,16 @@ from vcr.patch import CassettePatcherBuilder
 from pytest_jev.errors import ServiceError
 from pytest_jev.files.limits import MAX_FILE_BYTES, MAX_RESPONSE_BYTES
 from pytest_jev.recording.cassette import Asked, asked_by
-from pytest_jev.recording.tape import Tape
-from pytest_jev.routers.compression import decompressed
-from pytest_jev.routers.failures import is_result, is_transient, service_error
-from pytest_jev.routers.network import asked_wait_of, too_large
-from pytest_jev.routers.secrets import REDACTED, scrubbed_reply, without_keys
-from pytest_jev.routers.wire import Endpoint, Reply, Request, using
+from pytest_jev.recording.replay_transport import ReplayTransport
+from pytest_jev.redaction import keys_in_request, url_without_keys, without_keys
+from pytest_jev.transport.compression import decompressed
+from pytest_jev.transport.failures import is_result, is_transient, service_error
+from pytest_jev.transport.http import asked_wait_of, too_large
+from pytest_jev.transport.messages import Endpoint, Reply, Request
+from pytest_jev.transport.replies import scrubbed_reply
+from pytest_jev.transport.seam import using_transport
 
-_SECRET_HEADERS = re.compile(r"authorization|key|token|secret", re.IGNORECASE)
-_SECRET_PARAMETER = re.compile(r"([?&][\w-]*(?:key|token|secret)=)([^&#]*)", re.IGNORECASE)
-_USER_IN_URL = re.compile(r"(?<=://)[^/@]*@")
-
-# Set while one of our own routers sends: its request is on the tape already.
+# Set while one of our own routers sends: its request is on the replay already.
 _is_ours: ContextVar[bool] = ContextVar("is_ours", default=False)
 
 
@@ -43,10 +40,10 @@ class Trouble:
 
 
 @dataclass
-class Call:
+class Invocation:
     """One run of the user's function, which may have several requests out at once."""
 
-    tape: Tape
+    replay: ReplayTransport
     # The requests that have no result yet. The client's own retry may still bring one.
     troubles: dict[Asked, Trouble] = field(default_factory=dict)
     # By vcrpy's request: ours, the budget held for it, and when it left.
@@ -69,37 +66,37 @@ class Bridge(Cassette):  # type: ignore[misc]
         self._turn = threading.Lock()
 
     @contextmanager
-    def carrying(self, tape: Tape) -> Iterator[Call]:
-        self._call = Call(tape)
-        with using(partial(_past_the_patches, tape)), ExitStack() as patches:
+    def carrying(self, replay: ReplayTransport) -> Iterator[Invocation]:
+        self._invocation = Invocation(replay)
+        with using_transport(partial(_past_the_patches, replay)), ExitStack() as patches:
             patches.callback(self._land_the_unanswered)
             for patcher in CassettePatcherBuilder(self).build():
                 patches.enter_context(patcher)
-            yield self._call
+            yield self._invocation
 
     def can_play_response_for(self, sent: Any) -> bool:
-        call = self._call
+        invocation = self._invocation
         if _is_ours.get():
             return False
         with self._turn:
             # A connection that opens again asks about its previous request. Yes keeps it off the network.
             if sent in self._seen:
-                return sent not in call.flying
+                return sent not in invocation.flying
             request = self._request_of(sent)
-            if reply := call.tape.replayed(request):
-                call.playing[sent] = reply
-            elif call.tape.paid:
-                with call.tape.noting_failure():
+            if reply := invocation.replay.replayed(request):
+                invocation.playing[sent] = reply
+            elif invocation.replay.paid:
+                with invocation.replay.noting_failure():
                     # Waiting for this function's other requests would hold up the loop that they need.
-                    held = call.tape.paid.reserve(request, may_wait=not call.flying)
-                call.flying[sent] = request, held, time.perf_counter()
+                    held = invocation.replay.paid.reserve(request, may_wait=not invocation.flying)
+                invocation.flying[sent] = request, held, time.perf_counter()
                 message = f"cannot reach {request.endpoint.url}. Check the network, the url and HTTPS_PROXY."
-                call.troubles[asked_by(request)] = Trouble(ServiceError(message), is_transient=True)
+                invocation.troubles[asked_by(request)] = Trouble(ServiceError(message), is_transient=True)
             self._seen.add(sent)
             return reply is not None
 
     def play_response(self, sent: Any) -> Any:
-        reply = self._call.playing.pop(sent)
+        reply = self._invocation.playing.pop(sent)
         return {
             "status": {"code": reply.status, "message": httpx.codes.get_reason_phrase(reply.status)},
             "headers": {name: [value] for name, value in reply.headers.items()},
@@ -107,16 +104,16 @@ class Bridge(Cassette):  # type: ignore[misc]
         }
 
     def append(self, sent: Any, response: Any) -> None:
-        call = self._call
-        if sent not in call.flying:
+        invocation = self._invocation
+        if sent not in invocation.flying:
             return
-        request, _, left_at = call.flying[sent]
+        request, _, left_at = invocation.flying[sent]
         latency_ms = (time.perf_counter() - left_at) * 1000
         headers = {name.lower(): values[0] for name, values in response["headers"].items()}
         encoding = headers.get("content-encoding", "")
         content = decompressed(response["body"]["string"], encoding, MAX_RESPONSE_BYTES)
         if len(content) > MAX_RESPONSE_BYTES:
-            call.troubles[asked_by(request)] = Trouble(too_large(request.endpoint), is_transient=False)
+            invocation.troubles[asked_by(request)] = Trouble(too_large(request.endpoint), is_transient=False)
             # Raised through the client, which would unpack all of it.
             raise too_large(request.endpoint)
         if encoding in ("br", "zstd"):
@@ -126,47 +123,44 @@ class Bridge(Cassette):  # type: ignore[misc]
         self._land(sent, reply)
         with self._turn:
             if is_result(reply) or _is_other_answer(reply):
-                call.tape.keep(request, reply)
-                call.troubles.pop(asked_by(request), None)
+                invocation.replay.keep(request, reply)
+                invocation.troubles.pop(asked_by(request), None)
             else:
                 error = service_error(reply, request.endpoint)
-                call.troubles[asked_by(request)] = Trouble(error, is_transient(reply), asked_wait_of(headers))
+                invocation.troubles[asked_by(request)] = Trouble(
+                    error, is_transient(reply), asked_wait_of(headers)
+                )
 
     # From version 10, vcrpy's patch of http.client (requests, urllib) hands a response over by this name.
     _append_filtered_request = append
 
     def _request_of(self, sent: Any) -> Request:
         keys = self._keys(sent)
-        url = _SECRET_PARAMETER.sub(rf"\g<1>{REDACTED}", _USER_IN_URL.sub("", sent.uri, count=1))
         # aiohttp's `json=` reaches vcrpy before it is encoded.
         raw = json.dumps(sent.body).encode() if isinstance(sent.body, dict | list) else sent.body_bytes
         content = decompressed(raw or b"", sent.headers.get("content-encoding", ""), MAX_FILE_BYTES)
         body = without_keys(content.decode("utf-8", "replace"), keys)
-        return Request(replace(self._endpoint, url=without_keys(url, keys)), body, sent.method)
+        return Request(replace(self._endpoint, url=url_without_keys(sent.uri, keys)), body, sent.method)
 
     def _land(self, sent: Any, reply: Reply | None) -> None:
-        tape, (request, held, _) = self._call.tape, self._call.flying.pop(sent)
-        if tape.paid:
-            with tape.noting_failure():
-                tape.paid.settle(held, request, reply)
+        replay, (request, held, _) = self._invocation.replay, self._invocation.flying.pop(sent)
+        if replay.paid:
+            with replay.noting_failure():
+                replay.paid.settle(held, request, reply)
 
     def _land_the_unanswered(self) -> None:
-        for sent in list(self._call.flying):
+        for sent in list(self._invocation.flying):
             self._land(sent, None)
 
     def _keys(self, sent: Any) -> list[str]:
-        headers = [str(value) for name, value in sent.headers.items() if _SECRET_HEADERS.search(name)]
-        return [
-            *(os.environ.get(name, "").strip() for name in self._key_envs),
-            *(value.split(" ")[-1] for value in headers),
-            *(value for _, value in _SECRET_PARAMETER.findall(sent.uri)),
-        ]
+        named = [os.environ.get(name, "").strip() for name in self._key_envs]
+        return [*named, *keys_in_request(sent.uri, sent.headers)]
 
 
-def _past_the_patches(tape: Tape, request: Request) -> Reply:
+def _past_the_patches(replay: ReplayTransport, request: Request) -> Reply:
     token = _is_ours.set(True)
     try:
-        return tape(request)
+        return replay(request)
     finally:
         _is_ours.reset(token)
 

@@ -14,7 +14,7 @@ from pytest_jev.analysis.study import Study
 from pytest_jev.files.text import printable
 from pytest_jev.model.results import Outcome, Results
 from pytest_jev.reports import phrases
-from pytest_jev.reports.answers import answers, shortfall, status
+from pytest_jev.reports.headlines import answers, shortfall, status
 from pytest_jev.reports.mistakes import miss_row
 from pytest_jev.reports.outline import study_sections, verdict_sections
 

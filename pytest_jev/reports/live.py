@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
 from pytest_jev.analysis.metrics import nearest_rank, rate
-from pytest_jev.live import estimate, verdict
-from pytest_jev.live.experiment import Experiment, Plan
-from pytest_jev.live.shadow import Shadow
-from pytest_jev.live.tally import Tally
-from pytest_jev.live.verdict import RULE, Arms, Ratio, Runs
+from pytest_jev.experiments.ab import estimate, verdict
+from pytest_jev.experiments.ab.experiment import Experiment, Plan
+from pytest_jev.experiments.ab.tally import Tally
+from pytest_jev.experiments.ab.verdict import RULE, Arms, Ratio, Runs
+from pytest_jev.experiments.shadow import MenuAgreement
 from pytest_jev.model.catalog import NO_TOOL
 from pytest_jev.reports.columns import in_columns
 from pytest_jev.reports.phrases import (
@@ -128,7 +128,7 @@ def experiment_lines(experiment: Experiment) -> Iterator[str]:
         yield f"Verdict: {result}" + (f" to {', '.join(passing)}" if result == "restrict" else "")
 
 
-def shadow_lines(result: Shadow, settings: Settings, chat: str) -> Iterator[str]:
+def shadow_lines(result: MenuAgreement, settings: Settings, chat: str) -> Iterator[str]:
     yield f"{_subject(settings)}; chat model {chat}"
     yield f"The menu is smaller than the catalog on {len(result.pairs):,} of {counted(result.steps, 'step')}."
     pairs = [pair for pair in result.pairs if pair.with_catalog and pair.with_menu]

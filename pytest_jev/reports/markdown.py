@@ -8,8 +8,8 @@ from pytest_jev.analysis.misses import most_confident_misses
 from pytest_jev.analysis.study import Study
 from pytest_jev.files.text import printable
 from pytest_jev.model.results import Results
-from pytest_jev.reports.answers import answers, shortfall, status
 from pytest_jev.reports.blocks import Listing, Section, Table, section
+from pytest_jev.reports.headlines import answers, shortfall, status
 from pytest_jev.reports.mistakes import MISS_HEADER, miss_row
 from pytest_jev.reports.outline import study_sections, verdict_sections
 from pytest_jev.reports.phrases import answering_model, counted, shortened, text_rows

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from pytest_jev.recording.staleness import Staleness
 from pytest_jev.reports.phrases import at_most, counted, listed, shortened
-from pytest_jev.routers.wire import price_in_words
 from pytest_jev.settings.load import Settings
+from pytest_jev.spending.prices import price_in_words
 
 _LONGEST_CAUSE = 400
 _ADDED_OR_REMOVED = re.compile(r"tool (.+) (added|removed)")
@@ -32,10 +32,11 @@ def error_lines(errors: Mapping[str, str], most: int) -> Iterator[str]:
         yield from _grouped({step_id: [error] for step_id, error in errors.items()}, most)
 
 
-def record_command(settings: Settings, *, is_experiment: bool) -> str:
-    chosen = ["--routing-router", settings.router] * is_experiment
-    chosen += ["--routing-state", settings.state] * (is_experiment and settings.state != "default")
-    return shlex.join(["pytest", "-m", "routing", "--routing-record=stale", *chosen])
+def record_command(settings: Settings, mode: str = "stale") -> str:
+    words = ["pytest", "-m", "routing", f"--routing-record={mode}"]
+    if settings.is_experiment:
+        words += ["--routing-router", settings.router, "--routing-state", settings.state]
+    return shlex.join(words)
 
 
 def _grouped(causes: Mapping[str, Sequence[str]], most: int) -> Iterator[str]:

@@ -6,10 +6,9 @@ from pytest_jev.analysis.baselines import contest
 from pytest_jev.analysis.confidence import far_from_likeliest
 from pytest_jev.analysis.metrics import View, figure
 from pytest_jev.analysis.slices import by_agent
-from pytest_jev.evaluation.baseline import is_mixed
 from pytest_jev.evaluation.steps import Measured
 from pytest_jev.evaluation.suite import Suite, sample_warning
-from pytest_jev.model.results import DRAFT_TAG, Outcome, Results, headline_steps
+from pytest_jev.model.results import DRAFT_TAG, Outcome, Results, headline_steps, mixed_versions
 from pytest_jev.reports.columns import in_columns
 from pytest_jev.reports.phrases import (
     answering_model,
@@ -39,16 +38,14 @@ _HEADLINES = (
 _MOST_ROWS = 6
 
 
-def summary_lines(
-    results: Results, suite: Suite, measured: Sequence[Measured], *, is_experiment: bool
-) -> list[str]:
+def summary_lines(results: Results, suite: Suite, measured: Sequence[Measured]) -> list[str]:
     steps = headline_steps(results)
     lines = list(_heading(results, suite, steps))
     if steps:
         lines += ["", *_rates(results, steps), "", *_agents(results, steps)]
     stale = {each.outcome.id: each.stale for each in measured if each.stale}
     errors = {each.outcome.id: each.fault for each in measured if each.fault}
-    lines += stale_lines(stale, record_command(suite.settings, is_experiment=is_experiment), _MOST_ROWS)
+    lines += stale_lines(stale, record_command(suite.settings), _MOST_ROWS)
     lines += error_lines(errors, _MOST_ROWS)
     return [*lines, *_gates(results), *(f"warning: {text}" for text in _warnings(results, suite, steps))]
 
@@ -123,7 +120,7 @@ def _warnings(results: Results, suite: Suite, steps: Sequence[Outcome]) -> Itera
         yield f"there are no cases in {suite.settings.cases_dir}; run `jev-routing init` or `import`"
     if not suite.settings.gates:
         yield "no gates are set, so no rate can fail this run; add [[tool.jev-routing.gates]] to the settings"
-    if is_mixed(suite.settings, results):
+    if mixed_versions(results):
         yield "the answers come from mixed model versions; --routing-record=all renews them"
     if odd := far_from_likeliest(steps):
         ids = listed([step.id for step, _ in odd], 2)

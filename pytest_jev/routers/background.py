@@ -33,7 +33,7 @@ class Late(Exception):
     """No answer came in time."""
 
 
-class Patience:
+class TimeLimiter:
     """Waits for calls of one kind, and starts no more while too many of them hang."""
 
     def __init__(self) -> None:

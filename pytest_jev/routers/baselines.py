@@ -2,17 +2,11 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import ClassVar, Literal
 
 from pytest_jev.model.catalog import Catalog
 from pytest_jev.model.decision import Decision, Router, State
-
-
-class Example(NamedTuple):
-    """A labelled step to learn from. No `tools` means that none was needed."""
-
-    state: State
-    tools: tuple[str, ...]
+from pytest_jev.routers.table import BuildContext, Example, RouterTable
 
 
 def repeat_last(state: State, catalog: Catalog) -> Decision:
@@ -33,3 +27,19 @@ def fit_most_frequent(examples: Sequence[Example]) -> Router:
         return Decision(choice, shares or None, model="most-frequent", cost_usd=0.0)
 
     return most_frequent
+
+
+class RepeatLastTable(RouterTable):
+    kind: Literal["repeat-last"]
+
+    def build(self, context: BuildContext) -> Router:
+        return repeat_last
+
+
+class MostFrequentTable(RouterTable):
+    kind: Literal["most-frequent"]
+
+    learns: ClassVar[bool] = True
+
+    def build(self, context: BuildContext) -> Router:
+        return fit_most_frequent(context.examples())

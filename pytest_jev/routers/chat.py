@@ -3,14 +3,20 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar, Literal
 
+from pytest_jev.files.setting_types import Seconds
 from pytest_jev.files.text import safe_name
+from pytest_jev.files.validation import Name
 from pytest_jev.model.catalog import Catalog, Tool, function_definition
 from pytest_jev.model.decision import Decision, Fallback, State
-from pytest_jev.routers.decisions import compact_json, model_of
-from pytest_jev.routers.failures import own_failure
-from pytest_jev.routers.wire import Endpoint, Reply, Request, cost_of, dig, send
+from pytest_jev.model.json_values import compact_json, dig
+from pytest_jev.routers.price_table import PriceTable
+from pytest_jev.routers.table import BuildContext, ServiceTable
+from pytest_jev.spending.prices import cost_of
+from pytest_jev.transport.failures import own_failure
+from pytest_jev.transport.messages import Endpoint, Reply, Request, model_of
+from pytest_jev.transport.seam import send
 
 # Part of every recorded request.
 PROMPT = (
@@ -73,3 +79,17 @@ def wire_name(name: str) -> str:
 def _as_offered(tool: Tool) -> Tool:
     examples = "".join(f"\nExample: {example}" for example in tool.examples)
     return replace(tool, name=wire_name(tool.name), description=tool.description + examples)
+
+
+class ChatTable(ServiceTable, PriceTable):
+    kind: Literal["chat"]
+    prompt: Name = PROMPT
+    timeout_s: Seconds = 120.0
+
+    reads: ClassVar[frozenset[str]] = frozenset({"description", "examples", "parameters"})
+
+    def endpoint(self) -> Endpoint:
+        return replace(self.priced_endpoint(self.url, self.key_env), timeout_s=self.timeout_s)
+
+    def build(self, context: BuildContext) -> ChatRouter:
+        return ChatRouter(self.endpoint(), self.model, self.prompt)

@@ -1,28 +1,26 @@
 """The Decisions API of TypeSafe and OpenRouter: one choice question a step."""
 
-import json
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar, Literal
 
 from pytest_jev.errors import InputError
+from pytest_jev.files.validation import Name, NonNegative
 from pytest_jev.model.catalog import NO_TOOL, Catalog, Tool
-from pytest_jev.model.decision import Decision, Fallback, State
-from pytest_jev.model.numbers import amount
-from pytest_jev.routers.failures import own_failure
-from pytest_jev.routers.wire import Endpoint, Reply, Request, cost_of, dig, estimated_tokens, send
+from pytest_jev.model.decision import Decision, Fallback, Router, State
+from pytest_jev.model.json_values import compact_json, dig
+from pytest_jev.model.numbers import amount, are_probabilities
+from pytest_jev.routers.table import BuildContext, RouterTable, ServiceTable
+from pytest_jev.spending.prices import JEV_USD_PER_MILLION, cost_of
+from pytest_jev.transport.failures import own_failure
+from pytest_jev.transport.messages import Endpoint, Reply, Request, model_of
+from pytest_jev.transport.seam import send
 
 # These, and the order of keys below, are in every recorded request: a change makes all cassettes stale.
 QUESTION_ID = "route"
 QUESTION = "Which tool should the agent call next?"
 NO_TOOL_DESCRIPTION = "No tool is needed: the agent should answer or ask the user directly."
 
-MOST_OPTIONS = 255
-_MOST_TOKENS = 32_768
-# There is no public tokenizer, so only a request that is far over the limit is held back.
-_FAR_OVER = 2
 _MOST_QUESTIONS_KEPT = 256
-
-compact_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
 @dataclass(frozen=True)
@@ -91,35 +89,28 @@ def _option(tool: Tool) -> Any:
     return tool.description or None
 
 
-def model_of(reply: Reply) -> str | None:
-    model = dig(reply.data, "model")
-    return model if isinstance(model, str) else None
+class QuestionTable(RouterTable):
+    """The wording of a choice question."""
+
+    question: Name = QUESTION
+    no_tool_name: Name = NO_TOOL
+    no_tool_description: Name = NO_TOOL_DESCRIPTION
+
+    reads: ClassVar[frozenset[str]] = frozenset({"description", "examples"})
+
+    def no_tool_option(self) -> str:
+        return self.no_tool_name
+
+    def asking(self, endpoint: Endpoint, model: str) -> DecisionsRouter:
+        return DecisionsRouter(endpoint, model, self.question, self.no_tool_name, self.no_tool_description)
 
 
-def are_probabilities(value: object) -> bool:
-    """Absent, or numbers from 0 to 1. They are rounded, so their sum is no test."""
-    if value is None:
-        return True
-    return isinstance(value, dict) and all(
-        type(p) in (float, int) and 0 <= p <= 1.001 for p in value.values()
-    )
+class DecisionsTable(ServiceTable, QuestionTable):
+    kind: Literal["decisions"]
+    usd_per_million_input: NonNegative = JEV_USD_PER_MILLION
 
+    def endpoint(self) -> Endpoint:
+        return Endpoint(self.url, self.key_env or None, self.usd_per_million_input, timeout_s=self.timeout_s)
 
-def refusal_of(request: Request) -> str | None:
-    """Why the service would refuse this request, if that is plain beforehand."""
-    questions = dig(Reply(200, request.body).data, "questions")
-    if request.endpoint.embedded or not isinstance(questions, dict):
-        return None
-    for question in questions.values():
-        criteria = dig(question, "criteria")
-        if isinstance(criteria, dict) and len(criteria) > MOST_OPTIONS:
-            return (
-                f"it has {len(criteria)} options and the service takes {MOST_OPTIONS}; "
-                "offer fewer tools, or use a planner with a shortlist"
-            )
-    if (tokens := estimated_tokens(request)) > _FAR_OVER * _MOST_TOKENS:
-        return (
-            f"it has about {tokens:,} tokens and the service takes {_MOST_TOKENS:,}; "
-            "shorten the step's messages or the descriptions, or skip the step"
-        )
-    return None
+    def build(self, context: BuildContext) -> Router:
+        return self.asking(self.endpoint(), self.model)

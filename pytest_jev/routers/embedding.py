@@ -4,12 +4,15 @@ import math
 import re
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import Any
+from typing import Any, ClassVar, Literal
 
 from pytest_jev.errors import SettingsError
+from pytest_jev.files.setting_types import AtLeastOne
+from pytest_jev.files.validation import Name, Share
 from pytest_jev.model.catalog import NO_TOOL, Catalog, Tool
-from pytest_jev.model.decision import Decision, State
+from pytest_jev.model.decision import Decision, Router, State
 from pytest_jev.routers.onnx_model import OnnxModel
+from pytest_jev.routers.table import BuildContext, RouterTable
 
 # The scale at which sentence-transformers trains cosine similarities as a softmax's input.
 _SHARPNESS = 20
@@ -82,3 +85,19 @@ def _softmax(scores: Mapping[str, float]) -> dict[str, float]:
     weights = {name: math.exp(score - most) for name, score in scores.items()}
     total = sum(weights.values())
     return {name: weight / total for name, weight in weights.items()}
+
+
+class EmbeddingTable(RouterTable):
+    kind: Literal["embedding"]
+    model: Name = "Xenova/all-MiniLM-L6-v2"
+    reranker: Name | None = None
+    rerank_top: AtLeastOne = 5
+    min_similarity: Share = 0.15
+    download: bool = False
+
+    reads: ClassVar[frozenset[str]] = frozenset({"description", "examples"})
+
+    def build(self, context: BuildContext) -> Router:
+        model = OnnxModel(self.model, context.root, self.download)
+        reranker = OnnxModel(self.reranker, context.root, self.download) if self.reranker else None
+        return EmbeddingRouter(model, reranker, self.min_similarity, self.rerank_top)

@@ -4,13 +4,16 @@ import math
 import re
 import warnings
 from collections.abc import Callable, Sequence
+from typing import Annotated, ClassVar, Literal
+
+from pydantic import Field
 
 from pytest_jev.errors import NotMeasured, missing_extra
 from pytest_jev.model.catalog import NO_TOOL, Catalog
 from pytest_jev.model.decision import Decision, Router, State, text_in
-from pytest_jev.routers.baselines import Example
+from pytest_jev.model.json_values import dig
 from pytest_jev.routers.lexical import words
-from pytest_jev.routers.wire import dig
+from pytest_jev.routers.table import BuildContext, Example, RouterTable
 
 MODEL = "learned-1"
 
@@ -103,3 +106,13 @@ def _shape(token: str) -> str:
     if token.isalnum() and token.isupper():
         return "X"
     return re.sub(r"\d+", "0", re.sub(r"[^\W\d_]+", "a", token))
+
+
+class LearnedTable(RouterTable):
+    kind: Literal["learned"]
+    no_tool_weight: Annotated[float, Field(gt=0, le=100)] = 0.25
+
+    learns: ClassVar[bool] = True
+
+    def build(self, context: BuildContext) -> Router:
+        return fit_learned(context.examples(), self.no_tool_weight)

@@ -2,17 +2,16 @@
 
 import json
 from functools import partial
+from typing import ClassVar, Literal
 
+from pytest_jev.model.decision import Router
 from pytest_jev.routers import lexical
-from pytest_jev.routers.decisions import QUESTION_ID
-from pytest_jev.routers.wire import Endpoint
+from pytest_jev.routers.decisions import QUESTION_ID, QuestionTable
+from pytest_jev.routers.table import BuildContext
+from pytest_jev.transport.messages import Endpoint
 
 # A reserved domain: nothing can ever answer there.
 _URL = "http://local.invalid/v1/systemone"
-
-
-def local_endpoint(no_tool_name: str) -> Endpoint:
-    return Endpoint(_URL, usd_per_million_input=0.0, embedded=partial(_answer, no_tool_name))
 
 
 def _answer(no_tool_name: str, body: str) -> str:
@@ -26,3 +25,15 @@ def _answer(no_tool_name: str, body: str) -> str:
     return json.dumps(
         {"model": lexical.MODEL, "answers": {QUESTION_ID: answer}, "usage": usage}, separators=(",", ":")
     )
+
+
+class LocalTable(QuestionTable):
+    kind: Literal["local"]
+
+    is_stand_in: ClassVar[bool] = True
+
+    def endpoint(self) -> Endpoint:
+        return Endpoint(_URL, usd_per_million_input=0.0, embedded=partial(_answer, self.no_tool_name))
+
+    def build(self, context: BuildContext) -> Router:
+        return self.asking(self.endpoint(), lexical.MODEL)

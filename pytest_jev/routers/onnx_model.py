@@ -7,7 +7,7 @@ from typing import Any
 
 from pytest_jev.errors import SettingsError, missing_extra
 from pytest_jev.files.text import parse_json, read_text
-from pytest_jev.routers.wire import dig
+from pytest_jev.model.json_values import dig
 
 _WEIGHTS = ("onnx/model.onnx", "model.onnx")
 _TOKENIZER = "tokenizer.json"

@@ -3,12 +3,23 @@
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
+from pathlib import Path
+from typing import Any, ClassVar, Literal
 
+from pydantic import Field
+
+from pytest_jev.errors import SettingsError
+from pytest_jev.files.objects import import_function
+from pytest_jev.files.setting_types import Reference, Variable
+from pytest_jev.files.validation import NonNegative
 from pytest_jev.model.catalog import NO_TOOL, Catalog
-from pytest_jev.model.decision import Decision, State
-from pytest_jev.model.numbers import amount
-from pytest_jev.routers.decisions import are_probabilities
+from pytest_jev.model.decision import Decision, Router, State
+from pytest_jev.model.numbers import amount, are_probabilities
+from pytest_jev.routers.price_table import PriceTable
+from pytest_jev.routers.table import BuildContext, RouterTable
+from pytest_jev.spending.prices import JEV_USD_PER_MILLION
+from pytest_jev.transport.messages import Endpoint
 
 
 @dataclass(frozen=True)
@@ -48,3 +59,48 @@ def checked(answer: object, catalog: Catalog) -> Decision:
         note = f"picked {decision.choice}, which is not in the catalog"
         return replace(decision, choice=None, probabilities=None, fallback="unknown_choice", notes=(note,))
     return decision
+
+
+class PythonTable(RouterTable, PriceTable):
+    kind: Literal["python"]
+    call: Reference
+    options: dict[str, Any] = Field(default_factory=dict)
+    record: bool = False
+    key_env: Variable = ""
+    usd_per_million_input: NonNegative | None = JEV_USD_PER_MILLION
+
+    reads: ClassVar[frozenset[str]] = frozenset({"description", "examples", "parameters", "priority"})
+
+    def endpoint(self) -> Endpoint | None:
+        return self.priced_endpoint("the router's service", self.key_env) if self.record else None
+
+    def records_serially(self) -> bool:
+        """Its client is recorded by patching the whole process."""
+        return self.record
+
+    def key_variable(self) -> str | None:
+        return self.key_env or None
+
+    def build(self, context: BuildContext) -> Router:
+        endpoint = self.endpoint()
+        if endpoint is None:
+            return self._router(context.root)
+        from pytest_jev.recording.own_client import OwnClientRouter, stand_in_keys
+
+        # A module that makes its client on import needs a key by then.
+        with stand_in_keys(self.key_env):
+            router = self._router(context.root)
+        return OwnClientRouter(router, endpoint)
+
+    def _router(self, root: Path) -> PythonRouter:
+        function = import_function(self.call, root)
+        if not self.options:
+            return PythonRouter(function)
+        try:
+            inspect.signature(function).bind_partial(None, None, **self.options)
+        except TypeError as error:
+            raise SettingsError(
+                f"{self.call} cannot take the router's options ({error}); "
+                "each is a keyword argument, after the state and the catalog"
+            ) from None
+        return PythonRouter(partial(function, **self.options))

@@ -9,11 +9,13 @@ from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, with_c
 from typing_extensions import TypedDict
 
 from pytest_jev.files.limits import MAX_YAML_BYTES
+from pytest_jev.files.setting_types import PathName
 from pytest_jev.files.strict_yaml import parse_yaml
 from pytest_jev.files.text import read_text
 from pytest_jev.files.validation import CLOSED, Name, require_version, validated
 from pytest_jev.model.catalog import NO_TOOL, Catalog
-from pytest_jev.model.decision import Decision, State
+from pytest_jev.model.decision import Decision, Router, State
+from pytest_jev.routers.table import BuildContext, RouterTable
 
 _VERSION = 1
 # The user's patterns may backtrack, so a pasted document is not searched to its end.
@@ -123,3 +125,11 @@ def _as_pattern(keyword: str) -> str:
     start = f"(?<!{_LETTER})" if re.match(_LETTER, text) else ""
     end = f"(?!{_LETTER})" if re.match(_LETTER, keyword.strip()[-1]) else ""
     return start + r"\s+".join(map(re.escape, text.split())) + end
+
+
+class RulesTable(RouterTable):
+    kind: Literal["rules"]
+    path: PathName
+
+    def build(self, context: BuildContext) -> Router:
+        return load_rules(context.root / self.path)

@@ -4,9 +4,11 @@ import hashlib
 import inspect
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from pathlib import Path
 from typing import Any
 
+from pytest_jev.files.objects import import_function
 from pytest_jev.model.results import STRICT
 from pytest_jev.model.run import Call
 from pytest_jev.shell.classify import classify_command
@@ -31,6 +33,22 @@ class Rule:
         return self.shell is None or (command is not None and classify_command(command) == self.shell)
 
 
+@dataclass(frozen=True)
+class FunctionRule:
+    """A function of the user's that the settings name. It is imported only where steps are scored."""
+
+    name: str
+    reference: str
+    root: Path
+
+    @cached_property
+    def function(self) -> Predicate:
+        return import_function(self.reference, self.root)
+
+    def __call__(self, chosen: str, call: Call) -> object:
+        return self.function(chosen, call)
+
+
 def serving(options: Collection[str], label: Sequence[Call], rules: Sequence[Predicate]) -> dict[str, str]:
     """Each option that serves some call of the label, with the first rule that says so."""
     found = {call.tool: STRICT for call in label}
@@ -53,7 +71,8 @@ def definitions_of(rules: Sequence[Predicate]) -> dict[str, str]:
             only = f" whose {rule.argument} is of the class {rule.shell}" if rule.shell else ""
             text = f"{', '.join(rule.chosen)} for {', '.join(rule.called)}{only}"
         else:
-            code: Any = getattr(rule, "__code__", None) or type(rule)
+            function = rule.function if isinstance(rule, FunctionRule) else rule
+            code: Any = getattr(function, "__code__", None) or type(function)
             text = f"python {_source_digest(code)}"
         name = name_of(rule)
         definitions[name] = f"{definitions[name]}; {text}" if name in definitions else text

@@ -18,10 +18,11 @@ from pytest_jev.files.limits import MAX_ROUTERS, MAX_SETTINGS_BYTES
 from pytest_jev.files.text import read_text
 from pytest_jev.files.validation import LineFinder, suggestion, validated
 from pytest_jev.model.results import STRICT
-from pytest_jev.scoring.equivalence import Rule
+from pytest_jev.routers.kinds import BUILT_IN, KINDS
+from pytest_jev.routers.table import RouterTable
+from pytest_jev.scoring.equivalence import FunctionRule, Rule
 from pytest_jev.settings.pyproject import TABLE, line_in, table_in
-from pytest_jev.settings.routers import BUILT_IN, KINDS, RouterTable
-from pytest_jev.settings.tables import GateTable, MainTable, StateTable
+from pytest_jev.settings.tables import GateTable, MainTable, RuleTable, StateTable
 
 # Routers and states name folders of cassettes.
 _FOLDER_NAME = re.compile(r"\w[\w.+-]{0,99}")
@@ -43,8 +44,13 @@ class Settings:
     routers: Mapping[str, RouterTable]
     states: Mapping[str, StateTable]
     renames: Mapping[str, str]
-    rules: tuple[Rule, ...]
+    rules: tuple[Rule | FunctionRule, ...]
     gates: tuple[Gate, ...]
+    cassette_requests: str
+    max_loss: float | None
+    risky: tuple[str, ...]
+    # Whether the router or the state is another than the settings name, which the baseline cannot judge.
+    is_experiment: bool = False
 
     @property
     def baseline_path(self) -> Path:
@@ -67,11 +73,17 @@ class Settings:
             inner = dict.fromkeys(self.routers[name].inner_routers())
             names += [each for each in inner if each in self.routers and each not in names]
 
+    def is_recorded(self) -> bool:
+        """Whether the router, or one that it calls, goes through cassettes."""
+        return any(table.endpoint() for table in self.tables_under(self.router))
+
     def using(self, router: str | None = None, state: str | None = None) -> "Settings":
         chosen = replace(self, router=router or self.router, state=state or self.state)
         for _, message in _unknown_names(chosen):
             raise SettingsError(message)
-        return chosen
+        if (chosen.router, chosen.state) == (self.router, self.state):
+            return self
+        return replace(chosen, is_experiment=True)
 
 
 def load_settings(start: str | os.PathLike[str] | None = None) -> Settings:
@@ -101,27 +113,26 @@ def _checked(root: Path, path: Path, raw: Any, line_of: LineFinder) -> Settings:
         problems += error.problems
     if problems:
         raise FileProblems(sorted(problems, key=lambda problem: problem.line or math.inf))
-    plain = ("router", "state", "menu", "deadline_ms", "min_tools", "require_baseline", "total_budget_usd")
     settings = Settings(
         root=root,
+        router=table.router,
+        state=table.state,
+        menu=table.menu,
+        deadline_ms=table.deadline_ms,
+        min_tools=table.min_tools,
+        require_baseline=table.require_baseline,
+        total_budget_usd=table.total_budget_usd,
         cases_dir=Path(os.path.normpath(root / table.cases)),
         cassettes_dir=Path(os.path.normpath(root / table.cassettes)),
         catalogs=table.catalogs,
         routers=routers,
         states={"default": StateTable(), **table.states},
         renames=table.renames,
-        rules=tuple(
-            Rule(
-                rule.name or f"rule-{number}",
-                tuple(rule.chosen),
-                tuple(rule.called),
-                rule.shell,
-                rule.argument,
-            )
-            for number, rule in enumerate(table.equivalence, 1)
-        ),
+        rules=tuple(_rule(rule, number, root) for number, rule in enumerate(table.equivalence, 1)),
         gates=tuple(_named_gates(table.gates)),
-        **{name: getattr(table, name) for name in plain},
+        cassette_requests=table.cassette_requests,
+        max_loss=table.max_loss,
+        risky=tuple(table.risky),
     )
     faults = [*_unknown_names(settings), *_other_faults(settings)]
     if faults:
@@ -150,6 +161,13 @@ def _router_tables(
         except FileProblems as error:
             problems += error.problems
     return tables
+
+
+def _rule(table: RuleTable, number: int, root: Path) -> Rule | FunctionRule:
+    if table.call:
+        return FunctionRule(table.name or re.split("[:.]", table.call)[-1], table.call, root)
+    name = table.name or f"rule-{number}"
+    return Rule(name, tuple(table.chosen), tuple(table.called), table.shell, table.argument)
 
 
 def _named_gates(tables: list[GateTable]) -> Iterator[Gate]:

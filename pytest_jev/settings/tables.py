@@ -5,10 +5,10 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from pytest_jev.analysis.metrics import METRICS, RATES
-from pytest_jev.files.validation import Name, NonNegative, suggestion
+from pytest_jev.files.setting_types import PathName, Positive, Reference, Table
+from pytest_jev.files.validation import Name, NonNegative, Share, suggestion
 from pytest_jev.model.results import Half
 from pytest_jev.scoring.menus import Policy
-from pytest_jev.settings.routers import PathName, Positive, Reference, Table
 
 Count = Annotated[int, Field(ge=0, le=1_000_000)]
 Names = Annotated[list[Name], Field(min_length=1)]
@@ -45,10 +45,19 @@ class StateTable(Table):
 
 class RuleTable(Table):
     name: Name | None = None
-    chosen: Names
-    called: Names
+    call: Reference | None = None
+    chosen: Names = Field(default_factory=list)
+    called: Names = Field(default_factory=list)
     shell: Literal["read", "write", "execute"] | None = None
     argument: Name = "command"
+
+    @model_validator(mode="after")
+    def _names_or_call(self) -> Self:
+        if self.call and self.model_fields_set - {"name", "call"}:
+            raise ValueError("has both `call` and tools' names; keep one or the other")
+        if not self.call and not (self.chosen and self.called):
+            raise ValueError("needs both `chosen` and `called`, or else `call`")
+        return self
 
 
 class GateTable(Table):
@@ -82,9 +91,12 @@ class MainTable(Table):
     deadline_ms: Positive = 2000
     min_tools: Count = 1
     require_baseline: bool = False
+    max_loss: Share | None = None
+    risky: list[Name] = Field(default_factory=list)
     total_budget_usd: NonNegative | None = None
     cases: PathName = "cases"
     cassettes: PathName = "cassettes"
+    cassette_requests: Literal["full", "digest"] = "full"
     catalogs: dict[str, PathName] = Field(default_factory=dict)
     routers: dict[str, dict[str, Any]] = Field(default_factory=dict)
     states: dict[str, StateTable] = Field(default_factory=dict)

@@ -8,9 +8,9 @@ import pytest
 from mcp_servers import Running, handshake_only, notes_server, paged_server, serving
 from support import Service
 
+from pytest_jev.catalogs import mcp_client
+from pytest_jev.catalogs.files import dump_catalog, load_catalog
 from pytest_jev.cli.main import main
-from pytest_jev.files.catalogs import dump_catalog, load_catalog
-from pytest_jev.importers import mcp_client
 from pytest_jev.model.catalog import Catalog, Tool
 
 PULLED = Path("cases/catalogs/pulled.yaml")
@@ -59,7 +59,7 @@ def test_an_sse_server(pull):
 
 def test_stdio_servers_get_their_secrets_and_nothing_else_does(pull, monkeypatch):
     monkeypatch.setenv("NOTES_TOKEN", SECRET)
-    command = [sys.executable, str(Path(__file__).with_name("mcp_servers.py"))]
+    command = [sys.executable, str(Path(__file__).parents[1] / "mcp_servers.py")]
     entry = {"command": command[0], "args": command[1:], "env": {"NOTES_TOKEN": "${NOTES_TOKEN}", "N": 1}}
     status, output = pull(config(mine=entry, off={"command": "none", "disabled": True}), shlex.join(command))
     catalog = load_catalog(PULLED)

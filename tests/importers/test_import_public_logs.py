@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from pytest_jev.files.catalogs import load_catalog
+from pytest_jev.catalogs.files import load_catalog
 
 
 def _expected(*sections):

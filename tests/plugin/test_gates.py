@@ -88,7 +88,7 @@ def test_pitfall_missing_answers_fail_the_gate_and_are_told_once(project):
     result.stdout.fnmatch_lines(
         [
             "  never recorded (24 steps)",
-            "*: pytest -m routing --routing-record=stale --routing-router local",
+            "*: pytest -m routing --routing-record=stale --routing-router local --routing-state default",
             "FAIL  top1: 24 of its 30 steps were not measured",
         ]
     )

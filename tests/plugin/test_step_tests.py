@@ -157,7 +157,7 @@ def test_bad_case_files_stop_the_run_with_every_problem(project, workers):
         ("", ("--routing-concurrency=0",), "*whole number from 1 up*"),
         ("", ("--routing-report=out.txt",), "*end the name in .json, .md, .html*"),
         ("", ("--routing-report=cassettes/baseline.json",), "*use --routing-accept*"),
-        ("", ("--routing-accept", "--routing-state=default"), "*an experiment cannot be accepted*"),
+        ("", ("--routing-accept", "--routing-router=repeat-last"), "*an experiment cannot be accepted*"),
         ("", ("--routing-record=stale", "-n", "2"), "*does not run under pytest-xdist*"),
     ],
 )

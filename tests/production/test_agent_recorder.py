@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from pytest_jev.cli.main import main
-from pytest_jev.evaluation.routers import load_state
+from pytest_jev.evaluation.api import load_state
 from pytest_jev.evaluation.suite import load_suite
 from pytest_jev.model.catalog import Catalog, Tool
 from pytest_jev.model.decision import Decision

@@ -15,14 +15,14 @@ from typesafe_sdk import Choice, Noul, RetryPolicy, Score, TypeSafeClient, TypeS
 
 from pytest_jev.cli.main import main
 from pytest_jev.errors import ServiceError
-from pytest_jev.evaluation.routers import load_router
+from pytest_jev.evaluation.api import load_router
 from pytest_jev.model.catalog import Catalog, Tool
 from pytest_jev.model.decision import Decision, State
-from pytest_jev.production.answers import Served
+from pytest_jev.production.served_router import Served
 from pytest_jev.production.server import MAX_BODY_BYTES, OPENROUTER_ROUTE, TYPESAFE_ROUTE, DecisionsServer
 from pytest_jev.routers.baselines import repeat_last
 from pytest_jev.routers.decisions import DecisionsRouter
-from pytest_jev.routers.wire import Endpoint
+from pytest_jev.transport.messages import Endpoint
 
 OPTIONS = {"send_mail": "Send an email to someone", "book_room": "Book a meeting room"}
 CATALOG = Catalog((Tool("send_mail", "Send an email"), Tool("book_room", "Book it", examples=("a desk",))))

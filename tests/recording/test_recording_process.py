@@ -10,7 +10,7 @@ import pytest
 from recording_project import Stall, number_of, right
 from support import choice_answer
 
-from pytest_jev.recording import progress, recorder
+from pytest_jev.spending import pool, progress
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs signals and terminals")
 
@@ -47,7 +47,7 @@ def test_https_goes_through_one_tunnel_of_the_proxy(project, proxy, monkeypatch)
 def test_ci_gets_plain_lines_of_progress(project, service, monkeypatch):
     monkeypatch.setenv("CI", "true")
     monkeypatch.setattr(progress, "_SECONDS_BETWEEN_LINES", 0)
-    monkeypatch.setattr(recorder, "_SECONDS_BETWEEN_UPDATES", 0.005)
+    monkeypatch.setattr(pool, "_SECONDS_BETWEEN_UPDATES", 0.005)
 
     def slow_last_step(body):
         threading.Event().wait(0.1 * (number_of(body) == 3))

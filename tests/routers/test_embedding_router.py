@@ -5,7 +5,7 @@ import numpy
 import pytest
 
 from pytest_jev.errors import SettingsError
-from pytest_jev.evaluation.routers import load_router
+from pytest_jev.evaluation.api import load_router
 from pytest_jev.model.catalog import Catalog, Tool
 from pytest_jev.model.decision import State
 from pytest_jev.routers.embedding import EmbeddingRouter

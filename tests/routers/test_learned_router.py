@@ -4,12 +4,11 @@ import sys
 import pytest
 
 from pytest_jev.errors import NotMeasured, SettingsError
-from pytest_jev.evaluation.results import evaluate
-from pytest_jev.evaluation.routers import load_router
+from pytest_jev.evaluation.api import evaluate, load_router
 from pytest_jev.model.catalog import Catalog, Tool
 from pytest_jev.model.decision import State
-from pytest_jev.routers.baselines import Example
 from pytest_jev.routers.learned import fit_learned
+from pytest_jev.routers.table import Example
 
 TOOLS = Catalog((Tool("find"), Tool("refund"), Tool("mail"), Tool("unseen")))
 

@@ -9,10 +9,11 @@ from pytest_jev.errors import InputError, NotMeasured, ServiceError
 from pytest_jev.model.catalog import Catalog, Tool
 from pytest_jev.model.decision import Decision, State
 from pytest_jev.model.run import Health
-from pytest_jev.routers import background, feasibility
-from pytest_jev.routers.planner import Planner
-from pytest_jev.routers.wire import using
+from pytest_jev.routers import background
+from pytest_jev.routers.planner import feasibility
+from pytest_jev.routers.planner.planner import Planner
 from pytest_jev.scoring.menus import POLICIES, menu
+from pytest_jev.transport.seam import using_transport
 
 TOOLS = Catalog((Tool("fast", server="one"), Tool("spare", server="two"), Tool("other", server="two")))
 DOWN = Health(up=False)
@@ -46,7 +47,7 @@ def hanging():
 
 @pytest.fixture
 def replaying():
-    with using(raises(AssertionError("nothing should be sent"))):
+    with using_transport(raises(AssertionError("nothing should be sent"))):
         yield
 
 
@@ -302,7 +303,7 @@ def test_it_never_offers_a_tool_that_is_down(
         timeout_ms=1500 if source == "replay" else 60_000,
     )
     state = State(request, previous_tool=previous, health=None if source == "callable" else health)
-    with using(raises(AssertionError()) if source == "replay" else None):
+    with using_transport(raises(AssertionError()) if source == "replay" else None):
         decision = planner(state, TOOLS)
     assert down.isdisjoint({decision.choice, *decision.chain, *(decision.probabilities or ())})
     assert down <= set(decision.unavailable)

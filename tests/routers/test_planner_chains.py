@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 from pytest_jev.model.catalog import Catalog, Tool
 from pytest_jev.model.decision import Decision, State
 from pytest_jev.model.run import Health
-from pytest_jev.routers.chains import LONGEST_REQUEST, MOST_PARTS, parts_of
-from pytest_jev.routers.planner import Planner
-from pytest_jev.routers.wire import using
+from pytest_jev.routers.planner.chains import LONGEST_REQUEST, MOST_PARTS, parts_of
+from pytest_jev.routers.planner.planner import Planner
+from pytest_jev.transport.seam import using_transport
 
 TOOLS = Catalog(tuple(map(Tool, ["transcribe", "timestamps", "sync", "sync_spare"])))
 REQUEST = "transcribe Friday's meeting, add timestamps and sync it to the table"
@@ -61,7 +61,7 @@ def test_a_request_for_several_tools_gives_a_chain(content):
 
 
 def test_every_part_is_paid_for_and_the_slowest_sets_the_time():
-    with using(print):
+    with using_transport(print):
         decision = Planner(by_name)(State(REQUEST), TOOLS)
     assert (decision.cost_usd, decision.latency_ms) == (4, len(REQUEST))
 

@@ -5,9 +5,8 @@ import pytest
 from support import Service, choice_answer
 
 from pytest_jev.errors import SettingsError
+from pytest_jev.evaluation.api import evaluate, load_router
 from pytest_jev.evaluation.record import record_suite
-from pytest_jev.evaluation.results import evaluate
-from pytest_jev.evaluation.routers import load_router
 from pytest_jev.evaluation.steps import Evaluator
 from pytest_jev.evaluation.suite import load_suite
 from pytest_jev.model.catalog import Catalog, Tool

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from pytest_jev.errors import InputError
-from pytest_jev.evaluation.routers import load_router
+from pytest_jev.evaluation.api import load_router
 from pytest_jev.model.catalog import Catalog, Tool
 from pytest_jev.model.decision import State
 from pytest_jev.routers.rules import load_rules

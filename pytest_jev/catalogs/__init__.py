@@ -1,0 +1,1 @@
+"""Where tools come from: files, code, MCP servers and skills."""

@@ -1,0 +1,54 @@
+"""A catalog in a YAML or JSON file."""
+
+import os
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from pytest_jev.errors import bad_file
+from pytest_jev.files.limits import MAX_ENTRIES, MAX_YAML_BYTES
+from pytest_jev.files.strict_yaml import dump_yaml, is_null, parse_json_document, parse_yaml
+from pytest_jev.files.text import read_text
+from pytest_jev.files.tools import PlacedTool, placed_tools, read_placed_tools, tool_entries, unwrapped
+from pytest_jev.files.validation import require_version
+from pytest_jev.model.catalog import Catalog
+
+CATALOG_SUFFIXES = (".yaml", ".yml", ".json")
+
+
+def load_catalog(path: str | os.PathLike[str]) -> Catalog:
+    """Read a YAML or JSON catalog. Raises a RoutingError that lists every problem with its line."""
+    text = read_text(path, MAX_YAML_BYTES)
+    is_json = Path(path).suffix.lower() == ".json"
+    document = parse_json_document(text, path) if is_json else parse_yaml(text, path)
+    data = document.data
+    require_version(data, 1, path)
+    if isinstance(data, dict) and "mcpServers" in data:
+        raise bad_file(path, 1, f"lists servers, not tools; run: jev-routing catalog pull {path}")
+    data, under = unwrapped(data, ())
+    if isinstance(data, dict) and under and str(under[-1]).lower() == "tools":
+        if isinstance(data.get("name"), str):
+            raise bad_file(path, document.line(*under), "has no list; start each tool with a dash: `- name:`")
+        entries: list[PlacedTool] = [(_named(name, entry), (*under, name)) for name, entry in data.items()]
+    else:
+        entries = list(islice(placed_tools(data, under), MAX_ENTRIES + 1)) if isinstance(data, list) else []
+    if not entries:
+        raise bad_file(path, document.line(*under), "has no tools; list them under `tools:`")
+    last_page = document.data[-1] if isinstance(document.data, list) else document.data
+    if _has_next_page(last_page):
+        message = "is one page of a longer list (it has a nextCursor); use jev-routing catalog pull"
+        raise bad_file(path, None, message)
+    return Catalog(read_placed_tools(entries, path, document.line, under), Path(path).stem, str(path))
+
+
+def _has_next_page(page: Any) -> bool:
+    page = page.get("result", page) if isinstance(page, dict) else None
+    return isinstance(page, dict) and not is_null(page.get("nextCursor"))
+
+
+def _named(name: str, entry: Any) -> Any:
+    return {"name": name} | (entry if isinstance(entry, dict) else {"description": entry})
+
+
+def dump_catalog(catalog: Catalog) -> str:
+    return dump_yaml({"version": 1, "tools": tool_entries(catalog)})

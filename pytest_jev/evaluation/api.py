@@ -1,0 +1,109 @@
+"""A project's suite, routers and states, for programs."""
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from pytest_jev.errors import InputError
+from pytest_jev.evaluation.baseline import load_baseline
+from pytest_jev.evaluation.results import measure_suite
+from pytest_jev.evaluation.routers import Routers
+from pytest_jev.evaluation.states import state_builder
+from pytest_jev.evaluation.steps import Evaluator
+from pytest_jev.evaluation.suite import load_suite
+from pytest_jev.files.objects import restoring_import_path
+from pytest_jev.model.catalog import Catalog
+from pytest_jev.model.decision import Router, State
+from pytest_jev.model.results import Results
+from pytest_jev.model.run import Run
+from pytest_jev.routers.python import PythonRouter
+from pytest_jev.settings.load import load_settings
+
+
+def evaluate(
+    root: str | os.PathLike[str] | None = None,
+    *,
+    router: str | Callable[[State, Catalog], Any] | None = None,
+    state: str | None = None,
+    split: str | None = None,
+    catalogs: Mapping[str, Catalog] | None = None,
+) -> Results:
+    """Replay and judge a project's suite offline, without pytest.
+
+    The settings' equivalence rules apply, but none from a `routing_equivalence` fixture.
+
+    Args:
+        root: The project's folder, or one within it. By default the current one.
+        router: The name of a router in the settings, or a function `(state, catalog)` that returns a
+            Decision, a tool's name or None. By default the settings' router.
+        state: The name of a state in the settings. By default the settings' state.
+        split: "tune" or "validation", to measure one half. Gates over both halves are then skipped.
+        catalogs: Catalogs to use in place of the project's own, by name. `local` is asked afresh; a
+            router behind a service has answers only for what was recorded.
+
+    Returns:
+        The results. A step that could not be measured has an `error`, and fails its gates. With another
+        router or state than the settings name, there is no regression gate.
+
+    Raises:
+        RoutingError: An argument, the settings, a case file or a catalog cannot be used.
+    """
+    if split not in (None, "tune", "validation"):
+        raise InputError(f"there is no split {split!r}; choose tune or validation")
+    _check_catalogs(catalogs)
+    if callable(router):
+        function, settings = PythonRouter(router), load_settings(root).using(state=state)
+    else:
+        function, settings = None, load_settings(root).using(router, state)
+    baseline = None if function or settings.is_experiment else load_baseline(settings)
+    with restoring_import_path():
+        suite = load_suite(settings, catalogs)
+        evaluator = Evaluator(suite, router=function, answers_embedded=bool(catalogs or function))
+        cases = [case for case in suite.routed if split in (None, case.split)]
+        results = measure_suite(evaluator, cases, baseline)
+    if function:
+        name = getattr(router, "__name__", type(router).__name__)
+        return replace(results, router=name, models_by_router={})
+    return results
+
+
+def load_router(name: str | None = None, root: str | os.PathLike[str] | None = None) -> Router:
+    """Build a configured router, to call live as `router(state, catalog)`.
+
+    Args:
+        name: A router of the settings. By default the one that they name.
+        root: The project's folder, or one within it. By default the current one.
+
+    Returns:
+        A function that gives a Decision. It raises RoutingError when its service cannot answer.
+
+    Raises:
+        RoutingError: The settings cannot be used, or have no such router.
+    """
+    return Routers(load_settings(root).using(router=name)).whole()
+
+
+def load_state(
+    name: str | None = None, root: str | os.PathLike[str] | None = None
+) -> Callable[[Run, str | None], State]:
+    """Build a configured state builder, so that production sends what the suite measured.
+
+    Args:
+        name: A state of the settings. By default the one that they name.
+        root: The project's folder, or one within it. By default the current one.
+
+    Returns:
+        A function of the run so far and the user's new message, if any, that gives a State.
+
+    Raises:
+        RoutingError: The settings cannot be used, or have no such state.
+    """
+    return state_builder(load_settings(root).using(state=name))
+
+
+def _check_catalogs(catalogs: object) -> None:
+    if catalogs is None:
+        return
+    if not isinstance(catalogs, Mapping) or not all(isinstance(each, Catalog) for each in catalogs.values()):
+        raise InputError('catalogs should map names to Catalogs, as in {"dev": load_catalog("new.yaml")}')

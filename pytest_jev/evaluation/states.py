@@ -1,0 +1,70 @@
+"""The state of each step of a suite, under today's tool names."""
+
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+from pytest_jev.errors import NotMeasured
+from pytest_jev.evaluation.suite import Case, Suite
+from pytest_jev.files.objects import import_function
+from pytest_jev.model.decision import State
+from pytest_jev.model.run import Call
+from pytest_jev.redaction import cause_of
+from pytest_jev.scoring.grading import renamed
+from pytest_jev.settings.load import Settings
+from pytest_jev.states import StateBuilder, states_of
+
+_FILES_HELD = 4
+
+
+@dataclass(frozen=True, slots=True)
+class StepInput:
+    """A step's state, and what it should hold."""
+
+    state: State
+    request: str | None
+    last_call: Call | None
+
+
+def state_builder(settings: Settings) -> StateBuilder:
+    table = settings.states[settings.state]
+    if table.call:
+        return StateBuilder(custom=import_function(table.call, settings.root))
+    return StateBuilder(**{name: value for name, value in table if name != "call"})
+
+
+class SuiteStates:
+    """Builds a file's states together, and holds those of the last few files."""
+
+    def __init__(self, suite: Suite) -> None:
+        self.builder = state_builder(suite.settings)
+        self._suite = suite
+        self._of_file = lru_cache(_FILES_HELD)(self._build)
+
+    def input_of(self, case: Case) -> StepInput:
+        """Raises NotMeasured where the user's state builder failed."""
+        inputs, error = self._of_file(case.file)
+        if case.index >= len(inputs):
+            raise NotMeasured(error)
+        return inputs[case.index]
+
+    def state_of(self, case: Case) -> State:
+        return self.input_of(case).state
+
+    def _build(self, file: str) -> tuple[list[StepInput], str | None]:
+        """As many of the file's states as could be built, and what stopped the rest."""
+        cases, renames, inputs = self._suite.files[file], self._suite.settings.renames, []
+        request = last_call = None
+        try:
+            for case, state in zip(cases, states_of(cases[0].run, self.builder), strict=True):
+                if renames and state.previous_tool:
+                    previous = renamed(state.previous_tool, renames, case.catalog.names)
+                    state = replace(state, previous_tool=previous)
+                if case.run.independent:
+                    request = last_call = None
+                request = case.step.user or request
+                inputs.append(StepInput(state, request, last_call))
+                if case.step.calls:
+                    last_call = case.step.calls[-1]
+        except Exception as error:
+            return inputs, f"the state builder raised {cause_of(error)}"
+        return inputs, None

@@ -1,0 +1,1 @@
+"""Whatever asks "what if"."""

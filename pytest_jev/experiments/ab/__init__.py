@@ -1,0 +1,1 @@
+"""The same tasks, live, with the router on and off."""

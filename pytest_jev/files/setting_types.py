@@ -1,0 +1,54 @@
+"""The types that the tables of the settings are made of."""
+
+from typing import Annotated
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BaseModel, Field
+
+from pytest_jev.files.objects import REFERENCE
+from pytest_jev.files.validation import CLOSED, Name
+
+
+def _url(url: str) -> str:
+    try:
+        parts = urlsplit(url)
+        is_sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        # Its message would quote the address, and with it any password.
+        is_sound = False
+    if not is_sound or " " in url or not url.isprintable():
+        raise ValueError("should be an http:// or https:// address")
+    if parts.username or parts.password or "key=" in parts.query.lower():
+        raise ValueError("holds a credential, which would be stored in cassettes; use key_env")
+    return url
+
+
+def _variable(name: str) -> str:
+    if name and not name.isidentifier():
+        raise ValueError("should be the name of an environment variable, not the key itself")
+    return name
+
+
+def _reference(reference: str) -> str:
+    if not REFERENCE.fullmatch(reference):
+        raise ValueError("should have the form package.module:name")
+    return reference
+
+
+def _path(path: str) -> str:
+    if min(path) < " ":
+        raise ValueError("holds a control character; in double quotes, write / in place of a backslash")
+    return path
+
+
+PathName = Annotated[Name, AfterValidator(_path)]
+Url = Annotated[str, AfterValidator(_url)]
+Variable = Annotated[str, AfterValidator(_variable)]
+Reference = Annotated[str, AfterValidator(_reference)]
+Positive = Annotated[float, Field(gt=0)]
+Seconds = Annotated[float, Field(gt=0, le=86_400)]
+AtLeastOne = Annotated[int, Field(ge=1, le=1_000_000)]
+
+
+class Table(BaseModel):
+    model_config = CLOSED | {"strict": True, "frozen": True}

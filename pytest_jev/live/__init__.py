@@ -1,1 +1,0 @@
-"""Experiments with the agent's own chat model."""

@@ -1,1 +1,0 @@
-"""Harmless changes to a request, and drafts for tools that have no case."""

@@ -1,0 +1,1 @@
+"""The planner: any router, weighed by health and priority."""

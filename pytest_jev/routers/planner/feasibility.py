@@ -1,0 +1,114 @@
+"""Which tools can be used at this moment, and how well the rest are doing."""
+
+import threading
+import time
+from collections import defaultdict, deque
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import takewhile
+
+from pytest_jev.model.catalog import Catalog, Tool
+from pytest_jev.model.decision import State
+from pytest_jev.model.json_values import dig
+from pytest_jev.model.run import Health
+
+# What counts as wholly slow, for a request without a latency limit of its own.
+_SLOW_MS = 10_000
+# Latency and load can each take this share of the score, so that they decide near ties and no more.
+_MOST_PENALTY = 0.5
+_MINUTE_S = 60
+
+
+@dataclass(frozen=True)
+class Feasibility:
+    # Tool name to the reason, in catalog order.
+    dropped: dict[str, str]
+    # From 0 to 1. A tool of which nothing is known is left out, and counts as 1.
+    scores: dict[str, float]
+    notes: tuple[str, ...]
+
+
+def assess(
+    catalog: Catalog,
+    health: Mapping[str, Health],
+    floods: Mapping[str, str],
+    max_load: float,
+    max_latency_ms: float | None,
+) -> Feasibility:
+    dropped, scores = {}, {}
+    for tool in catalog:
+        known = _health_of(tool, health)
+        if reason := (known and _fault(known, max_load, max_latency_ms)) or floods.get(tool.name):
+            dropped[tool.name] = reason
+        elif known:
+            scores[tool.name] = _score(known, max_latency_ms or _SLOW_MS)
+    by_reason: dict[str, list[str]] = {}
+    for name, why in dropped.items():
+        by_reason.setdefault(why, []).append(name)
+    notes = tuple(f"feasibility: dropped {', '.join(names)} ({why})" for why, names in by_reason.items())
+    return Feasibility(dropped, scores, notes)
+
+
+def _health_of(tool: Tool, health: Mapping[str, Health]) -> Health | None:
+    """A tool's own figures win over its server's, but it cannot be up while its server is down."""
+    own, server = health.get(tool.name), health.get(tool.server) if tool.server else None
+    if own is None or server is None:
+        return own or server
+    return Health(
+        own.up and server.up,
+        server.p95_ms if own.p95_ms is None else own.p95_ms,
+        server.success_rate if own.success_rate is None else own.success_rate,
+        server.load if own.load is None else own.load,
+    )
+
+
+def _fault(health: Health, max_load: float, max_latency_ms: float | None) -> str | None:
+    if not health.up:
+        return "down"
+    if health.success_rate == 0:
+        return "down: none of its calls succeed"
+    if health.load is not None and health.load > max_load:
+        return f"overloaded: load {health.load:g} is over {max_load:g}"
+    if health.p95_ms is not None and max_latency_ms is not None and health.p95_ms > max_latency_ms:
+        return f"too slow: p95 {health.p95_ms:g} ms is over the request's {max_latency_ms:g} ms"
+    return None
+
+
+def _score(health: Health, slow_ms: float) -> float:
+    success = 1.0 if health.success_rate is None else health.success_rate
+    slowness = min(1.0, (health.p95_ms or 0) / slow_ms)
+    return success * (1 - _MOST_PENALTY * slowness) * (1 - _MOST_PENALTY * (health.load or 0))
+
+
+def repeat_flood(state: State, most: int | None) -> dict[str, str]:
+    """The tool that this run has just called `most` times in a row, as far as its state shows."""
+    if most is None or state.previous_tool is None:
+        return {}
+    names = dig(state.content, "trail")
+    if not isinstance(names, list):
+        calls = dig(state.content, "recent_calls")
+        names = [dig(call, "tool") for call in calls] if isinstance(calls, list) else [state.previous_tool]
+    repeats = len(list(takewhile(lambda name: name == state.previous_tool, reversed(names))))
+    return {state.previous_tool: f"flood: called {repeats} times in a row"} if repeats >= most else {}
+
+
+class RecentPicks:
+    """Each tool's picks of the last minute, over all runs and threads."""
+
+    def __init__(self, most: int) -> None:
+        self._most = most
+        self._times: defaultdict[str, deque[float]] = defaultdict(lambda: deque(maxlen=most))
+        self._lock = threading.Lock()
+
+    def add(self, tool: str) -> None:
+        with self._lock:
+            self._times[tool].append(time.monotonic())
+
+    def floods(self) -> dict[str, str]:
+        since = time.monotonic() - _MINUTE_S
+        with self._lock:
+            return {
+                tool: f"flood: picked {self._most} times in a minute"
+                for tool, times in self._times.items()
+                if len(times) == self._most and times[0] > since
+            }

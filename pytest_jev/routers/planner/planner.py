@@ -1,0 +1,167 @@
+"""Wraps any router in three layers: what is wanted, what can be used, and what is best."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from itertools import groupby
+
+from pytest_jev.errors import InputError
+from pytest_jev.model.catalog import Catalog
+from pytest_jev.model.decision import Decision, Router, State
+from pytest_jev.model.numbers import amount
+from pytest_jev.routers.background import started
+from pytest_jev.routers.planner.chains import part_states
+from pytest_jev.routers.planner.feasibility import Feasibility, RecentPicks, assess, repeat_flood
+from pytest_jev.routers.planner.health_watch import HealthSource, HealthWatch
+from pytest_jev.routers.planner.intent import Clock, InnerRouter, Inquiry
+from pytest_jev.routers.planner.ranking import ranked
+
+THRESHOLD = 0.05
+SHORTLIST_SIZE = 20
+# Under the default deadline, so that a quick fallback router's answer still counts.
+TIMEOUT_MS = 1500.0
+MAX_LOAD = 0.9
+
+
+class Planner:
+    """A router that never picks a tool that is down. Safe to share among threads.
+
+    `health` returns tool or server names with their Health, and is not called for a state that has its own.
+    `fallback` answers when `inner` fails or takes over `timeout_ms`. `shortlist` is a cheap router that cuts
+    a larger catalog down to `shortlist_size` tools for `inner`. `Decision.notes` tells what each layer did.
+    """
+
+    def __init__(
+        self,
+        inner: Router,
+        *,
+        health: HealthSource | None = None,
+        fallback: Router | None = None,
+        shortlist: Router | None = None,
+        shortlist_size: int = SHORTLIST_SIZE,
+        threshold: float = THRESHOLD,
+        timeout_ms: float = TIMEOUT_MS,
+        max_load: float = MAX_LOAD,
+        max_repeats: int | None = None,
+        max_per_minute: int | None = None,
+        chains: bool = True,
+    ) -> None:
+        _check_callables(inner=inner, health=health, fallback=fallback, shortlist=shortlist)
+        _check_shares(threshold=threshold, max_load=max_load)
+        _check_counts(shortlist_size=shortlist_size, max_repeats=max_repeats, max_per_minute=max_per_minute)
+        if not amount(timeout_ms):
+            raise InputError(f"timeout_ms should be a number above 0, not {timeout_ms!r}")
+        self._inner = InnerRouter("inner", inner)
+        self._fallback = None if fallback is None else InnerRouter("fallback", fallback)
+        self._shortlist = None if shortlist is None else InnerRouter("shortlist", shortlist)
+        self._watch = None if health is None else HealthWatch(health, timeout_ms)
+        self._picks = None if max_per_minute is None else RecentPicks(max_per_minute)
+        self._shortlist_size = shortlist_size
+        self._threshold = threshold
+        self._timeout_ms = timeout_ms
+        self._max_load = max_load
+        self._max_repeats = max_repeats
+        self._chains = chains
+
+    def __call__(self, state: State, catalog: Catalog) -> Decision:
+        clock = Clock()
+        feasibility = self._assessment(state, catalog, clock.is_live)
+        plan = partial(self._plan, catalog, feasibility)
+        parts = part_states(state) if self._chains else []
+        if clock.is_live:
+            pending = [started(partial(plan, part)) for part in parts]
+            plans = [plan(state), *(future.result() for future in pending)]
+        else:
+            plans = [plan(each) for each in (state, *parts)]
+        decision = _joined(plans[0], [part.request for part in parts], plans[1:])
+        if self._picks and clock.is_live and decision.choice is not None:
+            self._picks.add(decision.choice)
+        costs = [each.cost_usd for each in plans if each.cost_usd is not None]
+        # The parts are asked about side by side, so the slowest sets the time.
+        slowest = max((each.latency_ms for each in plans if each.latency_ms is not None), default=None)
+        shortlisted = {name for each in plans for name in each.shortlist or ()}
+        return replace(
+            decision,
+            latency_ms=clock.elapsed_ms if clock.is_live else slowest,
+            cost_usd=sum(costs) if len(costs) == len(plans) else None,
+            shortlist=tuple(name for name in catalog.names if name in shortlisted) or None,
+            unavailable=tuple(dict.fromkeys([*feasibility().dropped, *decision.unavailable])),
+            notes=feasibility().notes + decision.notes,
+        )
+
+    def _assessment(self, state: State, catalog: Catalog, is_live: bool) -> Callable[[], Feasibility]:
+        """Starts on live health now, and waits for it only once the inner router has answered."""
+        reading = self._watch.start() if self._watch and is_live and state.health is None else None
+        lock = threading.Lock()
+        found: list[Feasibility] = []
+
+        def feasibility() -> Feasibility:
+            # All parts of a request must see the same tools dropped.
+            with lock:
+                if not found:
+                    health, notes = reading() if reading else (state.health or {}, ())
+                    floods = repeat_flood(state, self._max_repeats)
+                    if self._picks and is_live:
+                        floods |= self._picks.floods()
+                    assessed = assess(catalog, health, floods, self._max_load, state.max_latency_ms)
+                    found.append(replace(assessed, notes=notes + assessed.notes))
+                return found[0]
+
+        return feasibility
+
+    def _plan(self, catalog: Catalog, assessment: Callable[[], Feasibility], state: State) -> Decision:
+        inquiry = Inquiry(state, catalog, self._inner, self._fallback, self._timeout_ms)
+        if self._shortlist and len(catalog) > self._shortlist_size:
+            inquiry.narrow(self._shortlist, self._shortlist_size)
+        answer = inquiry.intent()
+        feasibility = assessment()
+        decision, is_thwarted = ranked(answer, catalog, feasibility, self._threshold)
+        inquiry.notes += decision.notes
+        if is_thwarted and len(feasibility.dropped) < len(catalog):
+            # A sure router gives a stand-in no probability until its first choice is off the table.
+            inquiry.notes.append("intent: asked again, without the dropped tools")
+            answer = inquiry.intent(without=frozenset(feasibility.dropped))
+            decision, _ = ranked(answer, catalog, feasibility, self._threshold)
+            inquiry.notes += decision.notes
+        return replace(
+            decision,
+            latency_ms=inquiry.clock.elapsed_ms,
+            cost_usd=inquiry.cost_usd,
+            shortlist=tuple(inquiry.shortlisted or ()),
+            notes=tuple(inquiry.notes),
+        )
+
+
+def _joined(whole: Decision, texts: list[str], parts: list[Decision]) -> Decision:
+    """The parts' tools as a chain, where they make one and the router gave none of its own."""
+    if whole.chain or not parts:
+        return whole
+    notes = list(whole.notes)
+    for number, (text, part) in enumerate(zip(texts, parts, strict=True), 1):
+        notes.append(f'part {number}: "{text}" -> {part.choice or part.fallback or "no tool"}')
+        notes += [f"part {number}: {note}" for note in part.notes]
+    chosen = [part for part in parts if part.choice is not None]
+    chain = tuple(name for name, _ in groupby(part.choice for part in chosen) if name)
+    # With a part unanswered, the chain could lack a step without anyone knowing which.
+    if len(chain) < 2 or any(part.fallback for part in parts):
+        return replace(whole, notes=tuple(notes))
+    return replace(chosen[0], chain=chain, notes=(*notes, f"chain: {' -> '.join(chain)}"))
+
+
+def _check_callables(**arguments: object) -> None:
+    for name, value in arguments.items():
+        if not callable(value) and (value is not None or name == "inner"):
+            raise InputError(f"{name} should be callable, not a {type(value).__name__}")
+
+
+def _check_shares(**arguments: object) -> None:
+    for name, value in arguments.items():
+        if (share := amount(value)) is None or share > 1:
+            raise InputError(f"{name} should be a number from 0 to 1, not {value!r}")
+
+
+def _check_counts(**arguments: object) -> None:
+    for name, value in arguments.items():
+        if value is not None and (type(value) is not int or value < 1):
+            raise InputError(f"{name} should be a whole number from 1 up, not {value!r}")

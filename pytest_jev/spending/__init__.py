@@ -1,0 +1,1 @@
+"""Prices, the budget, the ledger, and the workers that spend."""

@@ -1,0 +1,65 @@
+"""The workers that spend. On a failure or Ctrl-C they start nothing more, and finish what is paid for."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable
+
+from pytest_jev.errors import NotMeasured, RoutingError
+from pytest_jev.redaction import cause_of
+
+MOST_THREADS = 256
+_SECONDS_BETWEEN_UPDATES = 0.1
+
+Work = Callable[[], None]
+
+
+class WorkerPool:
+    def __init__(self, stopping: threading.Event) -> None:
+        self.failure: RoutingError | None = None
+        self.interrupted = False
+        self._stopping = stopping
+        self._finished: list[threading.Event] = []
+
+    def run(self, work: Iterable[Work], concurrency: int, while_waiting: Work = lambda: None) -> None:
+        """Returns at once on Ctrl-C, with requests still in flight: `drain` waits for those."""
+        queue = deque(work)
+        try:
+            for _ in range(min(concurrency, len(queue), MOST_THREADS)):
+                finished = threading.Event()
+                threading.Thread(target=self._work, args=(queue, finished), daemon=True).start()
+                self._finished.append(finished)
+            for finished in self._finished:
+                while not finished.wait(_SECONDS_BETWEEN_UPDATES):
+                    while_waiting()
+        except KeyboardInterrupt:
+            self._interrupt()
+
+    def drain(self) -> None:
+        for finished in self._finished:
+            finished.wait()
+
+    def stop(self, failure: RoutingError) -> None:
+        self.failure = self.failure or failure
+        self._stopping.set()
+
+    def _interrupt(self) -> None:
+        self.interrupted = True
+        self._stopping.set()
+
+    def _work(self, queue: deque[Work], finished: threading.Event) -> None:
+        try:
+            while not self._stopping.is_set():
+                try:
+                    work = queue.popleft()
+                except IndexError:
+                    return
+                work()
+        except RoutingError as error:
+            self.stop(error)
+        except KeyboardInterrupt:
+            self._interrupt()
+        except BaseException as error:
+            # Such as pytest.fail() in a router. A thread that died quietly would leave steps unasked.
+            self.stop(NotMeasured(f"the router raised {cause_of(error)}"))
+        finally:
+            finished.set()

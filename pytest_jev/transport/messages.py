@@ -1,0 +1,65 @@
+"""A service's address, a request to it, and its reply."""
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from pytest_jev.model.json_values import dig
+
+# Measured for Jev: a fixed overhead, then about a token for every four bytes of English and JSON.
+_OVERHEAD_TOKENS = 270
+_BYTES_PER_TOKEN = 4
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    url: str
+    key_env: str | None = None
+    usd_per_million_input: float | None = None
+    usd_per_million_output: float = 0.0
+    timeout_s: float = 30.0
+    # For prompt tokens served from cache. None means the input price.
+    usd_per_million_cached: float | None = None
+    # Answers a request's body in process, in place of the network.
+    embedded: Callable[[str], str] | None = None
+    # For prompt tokens written to the cache. None means the input price.
+    usd_per_million_cache_write: float | None = None
+    # Sent with every request, and never stored.
+    headers: Mapping[str, str] = field(default_factory=dict, hash=False, repr=False)
+    # The header that carries the bare key. None means `Authorization: Bearer KEY`.
+    key_header: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    endpoint: Endpoint
+    body: str
+    method: str = "POST"
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: int
+    body: str
+    latency_ms: float | None = None
+    headers: dict[str, str] = field(default_factory=dict)
+
+    @cached_property
+    def data(self) -> dict[str, Any] | None:
+        """The body, if it is a JSON object."""
+        try:
+            data = json.loads(self.body)
+        except (ValueError, RecursionError):
+            return None
+        return data if isinstance(data, dict) else None
+
+
+def model_of(reply: Reply) -> str | None:
+    model = dig(reply.data, "model")
+    return model if isinstance(model, str) else None
+
+
+def estimated_tokens(request: Request) -> int:
+    return _OVERHEAD_TOKENS + len(request.body.encode("utf-8", "replace")) // _BYTES_PER_TOKEN

@@ -1,0 +1,197 @@
+import re
+import shutil
+from dataclasses import replace
+
+import pytest
+from markdown_it import MarkdownIt
+from study_samples import results_of, step, unmeasured
+
+from pytest_jev.analysis.regression import regression_between
+from pytest_jev.analysis.study import Study
+from pytest_jev.model.results import GateResult
+from pytest_jev.reports.headlines import answers, status
+from pytest_jev.reports.html import render_html
+from pytest_jev.reports.markdown import render_markdown
+
+both_formats = pytest.mark.parametrize("render", [render_markdown, render_html])
+ODD_TOOL = "</script><script>alert(1)</script>|*x*"
+ODD_REQUEST = "a \\| b | <img src=x onerror=alert(2)> [link](x) `code` @someone <!-- \x1b[31m"
+
+
+def varied(right, wrong, previous=None):
+    """Labels alternate, so that neither baseline does well unless `previous` is "same"."""
+    labels = ["read", "write", "shell"] * (right + wrong)
+    return [
+        step(label, label if n < right else "search", previous=label if previous == "same" else "search")
+        for n, label in enumerate(labels[: right + wrong])
+    ]
+
+
+def verdicts(steps, **fields):
+    return [answer.verdict for answer in answers(Study(results_of(steps, **fields)))]
+
+
+def test_a_good_router_with_enough_data():
+    assert verdicts(varied(99, 1)) == ["Yes", "top2", "Yes"]
+
+
+def test_a_router_that_loses_to_repeating_the_last_tool():
+    assert verdicts(varied(60, 40, "same")) == ["No, it loses to repeat-last", "pick-or-last", "Yes"]
+
+
+def test_no_short_menu_is_safe():
+    assert verdicts(varied(70, 30))[1] == "Only the full catalog"
+
+
+def test_too_little_data_says_about_how_much_more():
+    _, menu, data = answers(Study(results_of(varied(19, 1))))
+    assert (menu.verdict, data.verdict) == ("None is shown to be safe", "Not yet")
+    # Independent steps would need 139; Student's t on 20 groups asks for a little more.
+    assert 139 <= int(re.search(r"safe takes about (\d+) steps", data.reason)[1]) <= 170
+
+
+def test_the_target_comes_from_the_coverage_gate():
+    gate = GateResult(name="coverage", metric="coverage", min=0.5, verdict="pass", reason="")
+    assert verdicts(varied(70, 30), gates=(gate,))[1] == "top2"
+
+
+def test_one_run_settles_nothing():
+    found = verdicts([replace(each, group="one") for each in varied(100, 0)])
+    assert found == ["Too close to call against repeat-last", "None is shown to be safe", "No"]
+
+
+@both_formats
+def test_partial_results_say_so_and_settle_nothing(render):
+    gate = GateResult(name="top1", verdict="pass", reason="")
+    results = results_of([*varied(99, 1), unmeasured("read")], gates=(gate,))
+    assert status(results).text == "partial results"
+    assert [answer.verdict for answer in answers(Study(results))] == ["Not settled", "Not settled", "No"]
+    assert "1 of 101 steps were not measured" in render(results)
+    assert "its recording is stale" in render(results)
+    assert "only 3 steps of the suite ran" in render(results_of(varied(3, 0), complete=False))
+
+
+@both_formats
+@pytest.mark.parametrize("steps", [[], [unmeasured("read")]])
+def test_without_answers_there_are_no_figures(render, steps):
+    text = render(results_of(steps, models=()))
+    assert "Not measured: no step has an answer" in text
+    assert "top1" not in text
+
+
+@both_formats
+@pytest.mark.parametrize(
+    "only", [step("", "no_tool"), step("read", None, fallback="refusal"), step("read", "read")]
+)
+def test_a_single_step_is_enough_for_a_report_that_names_the_model(render, only):
+    assert "model-1" in render(results_of([only]))
+
+
+def test_drafts_are_reported_apart():
+    text = render_markdown(results_of([step("read", "write"), *[step("read", "read", tags=("synth",))] * 3]))
+    assert "| top1 | the pick serves a call | 0.0% (0/1) |" in text
+    assert "| all drafts | 3 | 100.0% (3/3) |" in text
+
+
+def test_shortlists_chains_and_odd_picks_are_reported_where_present():
+    plain = render_markdown(results_of([step("read", "read")]))
+    assert not re.search("shortlist|chain|far below", plain)
+    steps = [
+        step("read", "read", shortlist=("read",), probabilities={"read": 0.1, "shell": 0.9}),
+        step("read write", "shell", shortlist=("shell",), expected_chain=("read", "write"), chain_hit=False),
+    ]
+    text = render_markdown(results_of(steps))
+    assert re.search(r"shortlist.recall \|[^|]+\| 50.0% \(1/2\)", text)
+    assert "| chain | every tool, in order | 0.0% (0/1)" in text
+    assert "| run::1 | read (0.10) | shell (0.90) |" in text
+
+
+def odd_results():
+    tools = ("read", ODD_TOOL)
+    odd = step(
+        "read",
+        ODD_TOOL,
+        probabilities={ODD_TOOL: 0.9, "read": 0.1},
+        state={
+            "latest_message": ODD_REQUEST,
+            "recent_calls": [{"tool": "read", "result": "the last result"}],
+        },
+        agent=ODD_TOOL,
+        tags=(ODD_TOOL,),
+        notes=(ODD_TOOL,),
+    )
+    before = results_of([step("read", "read")], tools, models=(ODD_TOOL,))
+    after = results_of([odd, *[step("read", "no_tool", confidence=0.5)] * 120], tools, router=ODD_TOOL)
+    return replace(after, regression=regression_between(before, after))
+
+
+def test_users_text_stays_text_in_markdown():
+    text = render_markdown(odd_results())
+    page = MarkdownIt("commonmark").enable("table").render(text)
+    tags = {"h2", "h3", "p", "ul", "li", "strong", "pre", "details", "summary"}
+    assert set(re.findall(r"<([!\w]+)", page)) <= tags | {"table", "thead", "tbody", "tr", "th", "td"}
+    assert "<td>&lt;/script&gt;&lt;script&gt;alert(1)&lt;/script&gt;|*x*</td>" in page
+    assert "<td>a \\| b | &lt;img src=x onerror=alert(2)&gt; [link](x) `code` @" in page
+    assert "@someone" not in page
+    assert "\x1b" not in text
+
+
+def test_markdown_fits_a_comment_and_says_what_it_left_out():
+    names = [f"{n}{'<' * 300}" for n in range(60)]
+    steps = [step(name, names[0], agent=name, tags=(name,)) for name in names]
+    text = render_markdown(results_of(steps, names))
+    assert len(text.encode()) < 65_536
+    assert "Left out to fit a comment: Slices" in text
+
+
+def test_states_past_the_limit_are_left_out_of_the_page_least_confident_first(monkeypatch):
+    monkeypatch.setattr("pytest_jev.reports.html._MOST_STATE_CHARACTERS", 10)
+    steps = [
+        step("read", "write", confidence=c, state={"latest_message": "hi", "x": f"state {c}"})
+        for c in (0.2, 0.8)
+    ]
+    page = render_html(results_of(steps))
+    assert "state 0.8" in page
+    assert "state 0.2" not in page
+
+
+def test_a_browser_filters_the_misses_and_opens_one(tmp_path):
+    sync_api = pytest.importorskip("playwright.sync_api")
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    if not chromium:
+        pytest.skip("no Chromium is installed")
+    report = tmp_path / "report.html"
+    report.write_text(render_html(odd_results()), encoding="utf-8")
+    with sync_api.sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=chromium).new_page(offline=True)
+        requests, trouble = [], []
+        page.on("request", lambda request: requests.append(request.url))
+        for event in ("pageerror", "console", "dialog"):
+            page.on(event, lambda what: trouble.append(what))
+        page.goto(report.as_uri())
+        rows = page.locator(".miss")
+        assert (rows.count(), page.inner_text("#count")) == (50, "121 of 121")
+        assert ODD_TOOL in rows.first.inner_text()
+        page.click("#more")
+        assert rows.count() == 100
+        page.select_option("#cause", "abstained")
+        assert page.inner_text("#count") == "120 of 121"
+        page.select_option("#cause", "")
+        page.fill("#search", "ONERROR link")
+        assert rows.count() == 1
+        rows.locator("summary").click()
+        opened = page.inner_text(".opened")
+        assert all(text in opened for text in (ODD_REQUEST, ODD_TOOL, "0.90", "the last result"))
+        assert (page.locator("script").count(), page.locator("img").count()) == (2, 0)
+        light = page.evaluate("getComputedStyle(document.body).color")
+        page.emulate_media(color_scheme="dark")
+        assert page.evaluate("getComputedStyle(document.body).color") != light
+        assert (requests, trouble) == ([report.as_uri()], [])
+
+
+def test_the_threshold_advice_in_words():
+    sure, unsure = step("read", "read", confidence=0.85), step("write", "read", confidence=0.55)
+    text = render_markdown(results_of([sure] * 60 + [unsure] * 20))
+    assert "From a confidence of 0.6, the pick alone can be offered: that restricts 75.0% of steps" in text
+    text = render_markdown(results_of([unsure] * 20))
+    assert "at none does the lower bound of its hit rate reach 90%.\n" in text
