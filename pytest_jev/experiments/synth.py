@@ -13,13 +13,11 @@ from pytest_jev.files.cases import CASE_SUFFIXES, dump_cases
 from pytest_jev.files.schemas import with_schema
 from pytest_jev.files.text import cannot_write, safe_name, write_text
 from pytest_jev.model.catalog import Catalog, Tool
-from pytest_jev.model.json_values import compact_json, dig
+from pytest_jev.model.json_values import compact_json
 from pytest_jev.model.results import DRAFT_TAG
 from pytest_jev.model.run import Run, Step
 from pytest_jev.routers.chat import ChatRouter
 from pytest_jev.routers.lexical import words
-from pytest_jev.transport.failures import own_failure
-from pytest_jev.transport.messages import model_of
 
 MOST_CASES = 20
 _LONGEST_REQUEST = 1000
@@ -84,15 +82,10 @@ def _draft(gap: Gap, chat: ChatRouter, count: int, cases_dir: Path) -> Draft:
         "tool": {"name": tool.name, "description": tool.description, "parameters": tool.parameters},
         "other_tools": {rival.name: rival.description[:_RIVAL_CHARACTERS] for rival in _rivals(gap)},
     }
-    reply = chat.complete(
-        [
-            {"role": "system", "content": _PROMPT.format(count=count)},
-            {"role": "user", "content": compact_json(subject)},
-        ]
-    )
-    if failure := own_failure(reply):
-        return Draft(gap, problem=f"the service refused the request ({failure})")
-    offered = _strings_in(dig(reply.data, "choices", 0, "message", "content"))
+    answer = chat.ask(_PROMPT.format(count=count), compact_json(subject))
+    if answer.failure:
+        return Draft(gap, problem=f"the service refused the request ({answer.failure})")
+    offered = _strings_in(answer.text)
     if not offered:
         return Draft(gap, problem="the answer held no JSON array of requests")
     requests = list(_usable(offered, tool))[:count]
@@ -106,7 +99,7 @@ def _draft(gap: Gap, chat: ChatRouter, count: int, cases_dir: Path) -> Draft:
         tags=(DRAFT_TAG, "model-labelled"),
         independent=True,
     )
-    credit = f"# Written and labelled by the model {json.dumps(model_of(reply) or chat.model)}.\n"
+    credit = f"# Written and labelled by the model {json.dumps(answer.model)}.\n"
     if not _create(gap.path, with_schema(credit + dump_cases(run), "cases", gap.path, cases_dir)):
         return Draft(gap, problem="its file appeared meanwhile, and was left alone")
     return Draft(gap, len(requests))
@@ -120,9 +113,8 @@ def _rivals(gap: Gap) -> list[Tool]:
     return others[:_MOST_RIVALS]
 
 
-def _strings_in(content: object) -> list[str]:
+def _strings_in(text: str) -> list[str]:
     """Models put their array in code fences, in an object or after a preamble."""
-    text = content if isinstance(content, str) else ""
     for _, start in zip(range(_MOST_ARRAYS_TRIED), _ARRAY_OF_TEXT.finditer(text), strict=False):
         try:
             items, _ = json.JSONDecoder().raw_decode(text, start.start())

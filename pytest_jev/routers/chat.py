@@ -27,6 +27,14 @@ _VALID_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 
 
 @dataclass(frozen=True)
+class TextAnswer:
+    text: str
+    model: str
+    # Why the service or the model gave no text.
+    failure: Fallback | None = None
+
+
+@dataclass(frozen=True)
 class ChatRouter:
     endpoint: Endpoint
     model: str
@@ -38,6 +46,13 @@ class ChatRouter:
         if definitions := [function_definition(_as_offered(tool)) for tool in tools]:
             body["tools"] = definitions
         return send(Request(self.endpoint, compact_json(body)))
+
+    def ask(self, system: str, user: str) -> TextAnswer:
+        """The model's answer in words, with no tools on offer."""
+        reply = self.complete([{"role": "system", "content": system}, {"role": "user", "content": user}])
+        text = dig(reply.data, "choices", 0, "message", "content")
+        model = model_of(reply) or self.model
+        return TextAnswer(text if isinstance(text, str) else "", model, own_failure(reply))
 
     def __call__(self, state: State, catalog: Catalog) -> Decision:
         content = state.content if isinstance(state.content, str) else compact_json(state.content)
