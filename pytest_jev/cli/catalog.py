@@ -22,8 +22,7 @@ from pytest_jev.model.changes import catalog_changes
 from pytest_jev.redaction import REDACTED
 from pytest_jev.settings.load import load_settings
 
-_UNSENT = {"parameters": "other parameters", "kind": "another kind", "server": "another server"}
-_UNSENT |= {"priority": "another priority"}
+_UNSENT = ("kind", "server", "priority")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -144,9 +143,9 @@ def _catalog(given: str) -> Catalog:
 
 def _changes(old: Catalog, new: Catalog) -> list[str]:
     return catalog_changes(old, new) + [
-        f"tool {tool.name} has {change}"
+        f"tool {tool.name} has another {key}"
         for tool in new
-        for key, change in _UNSENT.items()
+        for key in _UNSENT
         # A saved tools/list result names no server.
         if tool.name in old and (key != "server" or (tool.server and old[tool.name].server))
         if getattr(tool, key) != getattr(old[tool.name], key)

@@ -1,49 +1,138 @@
 """What differs between two catalogs, in words."""
 
 import difflib
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 from pytest_jev.model.catalog import Catalog
 
 _LONGEST_QUOTE = 80
 _MOST_EDITS = 3
+_MOST_PARAMETER_CHANGES = 8
+# Keywords whose value names further schemas, and those whose value lists them.
+_NAMED_SCHEMAS = ("properties", "$defs", "definitions")
+_ALTERNATIVES = ("anyOf", "oneOf", "allOf")
 
 
 def catalog_changes(old: Catalog, new: Catalog) -> list[str]:
-    """One line per change to what a router is sent."""
+    """One line per change to what a router is sent, parameters included."""
     changes = [f"tool {name} removed" for name in old.names if name not in new]
     changes += [f"tool {name} added" for name in new.names if name not in old]
     kept = [name for name in new.names if name in old]
     for name in kept:
-        if old[name].description != new[name].description:
-            changes.append(
-                f"tool {name} reworded: {changed_words(old[name].description, new[name].description)}"
-            )
-        if old[name].examples != new[name].examples:
-            words = changed_words(" | ".join(old[name].examples), " | ".join(new[name].examples))
+        before, after = old[name], new[name]
+        if before.description != after.description:
+            changes.append(f"tool {name} reworded: {changed_words(before.description, after.description)}")
+        if before.examples != after.examples:
+            words = changed_words(" | ".join(before.examples), " | ".join(after.examples))
             changes.append(f"tool {name} has other examples: {words}")
-    before = [name for name in old.names if name in new]
-    if before != kept:
-        blocks = difflib.SequenceMatcher(None, before, kept, autojunk=False).get_matching_blocks()
-        still = {name for block in blocks for name in before[block.a : block.a + block.size]}
-        changes.append(f"tools reordered: {_quote([name for name in kept if name not in still], ', ')} moved")
+        changes += parameter_changes(name, before.parameters, after.parameters)
+    if moved := _moved(list(old.names), list(new.names)):
+        changes.append(f"tools reordered: {moved} moved")
     return changes
+
+
+def parameter_changes(tool: str, old: Any, new: Any) -> list[str]:
+    """One line per parameter that differs between two JSON Schemas of a tool. None is no schema."""
+    if old == new:
+        return []
+    changes = list(_schema_changes("", old or {}, new or {}))
+    if not changes:
+        return [f"tool {tool} has other parameters"]
+    if len(changes) > _MOST_PARAMETER_CHANGES:
+        changes[_MOST_PARAMETER_CHANGES:] = [f"and {len(changes) - _MOST_PARAMETER_CHANGES} more"]
+    return [f"tool {tool} has other parameters: {change}" for change in changes]
+
+
+def _schema_changes(path: str, old: Any, new: Any) -> Iterator[str]:
+    """`path` names the parameter, such as `filter.tags[]`, and is empty for the whole schema."""
+    subject = path or "the schema"
+    if not (isinstance(old, Mapping) and isinstance(new, Mapping)):
+        if old != new:
+            yield f"{subject} changed: {_value(old)} -> {_value(new)}"
+        return
+    for key in {**old, **new}:
+        before, after = old.get(key), new.get(key)
+        if key in _NAMED_SCHEMAS and _are(Mapping, before, after):
+            yield from _member_changes(path, before or {}, after or {})
+        elif key in _ALTERNATIVES and _are(list, before, after) and len(before or ()) == len(after or ()):
+            for pair in zip(before or (), after or (), strict=True):
+                yield from _schema_changes(path, *pair)
+        elif key == "items":
+            yield from _schema_changes(f"{path}[]", before or {}, after or {})
+        elif before == after and (key in old) == (key in new):
+            continue
+        elif key == "description" and _are(str, before, after):
+            yield f"{subject} reworded: {changed_words(before or '', after or '')}"
+        elif key == "required" and _are(list, before, after):
+            yield from _requirement_changes(path, old, new)
+        elif old or path:
+            was, becomes = (_value(schema[key]) if key in schema else "unset" for schema in (old, new))
+            yield f"{key} of {subject} changed: {was} -> {becomes}"
+
+
+def _member_changes(path: str, old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]:
+    yield from (f"{_inside(path, name)} removed" for name in old if name not in new)
+    yield from (f"{_inside(path, name)} added" for name in new if name not in old)
+    for name in new:
+        if name in old:
+            yield from _schema_changes(_inside(path, name), old[name], new[name])
+
+
+def _requirement_changes(path: str, old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]:
+    """Of the parameters that both have: one that came or went is reported as that."""
+    properties = old.get("properties"), new.get("properties")
+    if not _are(Mapping, *properties):
+        return
+    for name in properties[0] or ():
+        was_required, is_required = (name in (schema.get("required") or ()) for schema in (old, new))
+        if name in (properties[1] or ()) and was_required != is_required:
+            yield f"{_inside(path, name)} became {'required' if is_required else 'optional'}"
+
+
+def _are(kind: type, *values: Any) -> bool:
+    return all(value is None or isinstance(value, kind) for value in values)
+
+
+def _inside(path: str, name: str) -> str:
+    return f"{path}.{name}" if path else str(name)
+
+
+def _value(value: Any) -> str:
+    return _quote([json.dumps(value, ensure_ascii=False, default=str)])
+
+
+def _moved(old: list[str], new: list[str]) -> str:
+    """The fewest names whose moving explains the new order of those that are in both."""
+    common = set(old) & set(new)
+    before, after = ([name for name in names if name in common] for names in (old, new))
+    if before == after:
+        return ""
+    blocks = difflib.SequenceMatcher(None, before, after, autojunk=False).get_matching_blocks()
+    still = {name for block in blocks for name in before[block.a : block.a + block.size]}
+    return _quote([name for name in after if name not in still], ", ")
 
 
 def changed_words(old: str, new: str) -> str:
     before, after = old.split(), new.split()
     matcher = difflib.SequenceMatcher(None, before, after)
-    edits = []
-    for action, start, end, new_start, new_end in matcher.get_opcodes():
-        gone, come = _quote(before[start:end]), _quote(after[new_start:new_end])
-        if action != "equal":
-            edits.append(f'"{gone}" -> "{come}"' if gone and come else f'+"{come}"' if come else f'-"{gone}"')
-    if len(edits) > _MOST_EDITS:
-        return f'"{_quote(before)}" -> "{_quote(after)}"' if matcher.ratio() < 0.5 else _first_of(edits)
-    return ", ".join(edits) or "only white space"
-
-
-def _first_of(edits: list[str]) -> str:
+    edits = [
+        _edit(_quote(before[start:end]), _quote(after[new_start:new_end]))
+        for action, start, end, new_start, new_end in matcher.get_opcodes()
+        if action != "equal"
+    ]
+    if len(edits) <= _MOST_EDITS:
+        return ", ".join(edits) or "only white space"
+    if matcher.ratio() < 0.5:
+        return _edit(_quote(before), _quote(after))
     return f"{', '.join(edits[:_MOST_EDITS])} and {len(edits) - _MOST_EDITS} more"
+
+
+def _edit(gone: str, come: str) -> str:
+    if gone and come:
+        return f'"{gone}" -> "{come}"'
+    return f'+"{come}"' if come else f'-"{gone}"'
 
 
 def _quote(words: list[str], separator: str = " ") -> str:
