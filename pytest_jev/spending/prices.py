@@ -2,34 +2,33 @@
 
 from collections.abc import Sequence
 
-from pytest_jev.model.json_values import dig
-from pytest_jev.model.numbers import amount
+from pytest_jev.spending.usage import Tokens, billed_usd, tokens_of, upstream_usd
 from pytest_jev.transport.messages import Endpoint, Reply, Request, estimated_tokens
 
 JEV_USD_PER_MILLION = 0.042
 
 
 def cost_of(reply: Reply, endpoint: Endpoint) -> float | None:
-    """What the service says the request cost or, where it says nothing, its tokens at the price."""
-    if reply.status != 200:
-        return 0.0
-    usage = dig(reply.data, "usage")
-    if not isinstance(usage, dict):
+    """What the service says the request cost, or else its tokens at the prices. None if neither is known."""
+    billed = billed_usd(reply)
+    if billed is not None:
+        return billed + upstream_usd(reply)
+    tokens = tokens_of(reply)
+    if tokens is not None:
+        return cost_of_tokens(tokens, endpoint)
+    # A request that was turned down, with no word of any usage, was not billed.
+    return 0.0 if reply.status >= 300 else None
+
+
+def cost_of_tokens(tokens: Tokens, endpoint: Endpoint) -> float | None:
+    input_price = endpoint.usd_per_million_input
+    if input_price is None:
         return None
-    if (billed := amount(usage.get("cost"))) is not None:
-        # With the user's own provider key, `cost` is only OpenRouter's fee.
-        upstream = (
-            amount(dig(usage, "cost_details", "upstream_inference_cost")) if usage.get("is_byok") else 0
-        )
-        return billed + (upstream or 0)
-    read = amount(usage.get("input_tokens", usage.get("prompt_tokens")))
-    written = amount(usage.get("output_tokens", usage.get("completion_tokens"))) or 0
-    if read is None or endpoint.usd_per_million_input is None:
-        return None
-    cost = read * endpoint.usd_per_million_input + written * endpoint.usd_per_million_output
+    cost = tokens.input * input_price + tokens.output * endpoint.usd_per_million_output
     if endpoint.usd_per_million_cached is not None:
-        cached = min(amount(dig(usage, "prompt_tokens_details", "cached_tokens")) or 0, read)
-        cost -= cached * (endpoint.usd_per_million_input - endpoint.usd_per_million_cached)
+        cost -= tokens.cache_read * (input_price - endpoint.usd_per_million_cached)
+    if endpoint.usd_per_million_cache_write is not None:
+        cost += tokens.cache_write * (endpoint.usd_per_million_cache_write - input_price)
     return cost / 1e6
 
 

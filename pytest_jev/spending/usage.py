@@ -1,0 +1,57 @@
+"""What a reply says of its tokens and its cost, in each API's own words."""
+
+from typing import Any, NamedTuple
+
+from pytest_jev.model.json_values import dig
+from pytest_jev.model.numbers import amount
+from pytest_jev.transport.messages import Reply
+
+
+class Tokens(NamedTuple):
+    """`input` is the whole prompt, so it includes the tokens read from the cache and written to it."""
+
+    input: int
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+
+
+def tokens_of(reply: Reply) -> Tokens | None:
+    """None if the reply does not count its input."""
+    usage = _usage_of(reply)
+    stated = amount(usage.get("prompt_tokens", usage.get("input_tokens")))
+    if stated is None:
+        return None
+    output = _count(usage.get("completion_tokens", usage.get("output_tokens")))
+    details = usage.get("prompt_tokens_details") or usage.get("input_tokens_details")
+    read = _count(dig(details, "cached_tokens") or usage.get("cache_read_input_tokens"))
+    written = _count(dig(details, "cache_write_tokens") or usage.get("cache_creation_input_tokens"))
+    whole = int(stated)
+    if not details and "prompt_tokens" not in usage:
+        # Anthropic's input_tokens leaves both out.
+        whole += read + written
+    read = min(read, whole)
+    return Tokens(whole, output, read, min(written, whole - read))
+
+
+def billed_usd(reply: Reply) -> float | None:
+    """What the service says that it charged."""
+    return amount(_usage_of(reply).get("cost"))
+
+
+def upstream_usd(reply: Reply) -> float:
+    """With the user's own provider key, OpenRouter charges only a fee, and the provider charges this."""
+    usage = _usage_of(reply)
+    if not usage.get("is_byok"):
+        return 0.0
+    return amount(dig(usage, "cost_details", "upstream_inference_cost")) or 0.0
+
+
+def _usage_of(reply: Reply) -> dict[str, Any]:
+    # Cloudflare wraps its answer in `result`.
+    usage = dig(reply.data, "usage") or dig(reply.data, "result", "usage")
+    return usage if isinstance(usage, dict) else {}
+
+
+def _count(value: object) -> int:
+    return int(amount(value) or 0)
