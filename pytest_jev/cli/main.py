@@ -6,28 +6,42 @@ import io
 import keyword
 import sys
 from collections.abc import Sequence
+from types import ModuleType
 
 from pytest_jev.cli.output import warn
 from pytest_jev.errors import NotMeasured, RoutingError
 
-_COMMANDS = {
-    "init": "add settings and a small working suite to this project",
-    "import": "turn logs or labelled tables into case files",
-    "status": "show which recordings are stale, why, and what re-recording costs",
-    "prune": "drop recordings that no step uses",
-    "catalog": "pull a catalog from MCP servers or skills, or compare two",
-    "compare": "compare saved results step by step",
-    "report": "render saved results as Markdown or HTML",
-    "explain": "show how one step was routed and scored",
-    "split": "freeze the tune and validation halves",
-    "power": "work out how many steps or runs a question needs",
-    "costs": "show what recording has cost",
-    "probe": "measure how many picks harmless changes flip",
-    "synth": "draft cases for tools that have none",
-    "serve": "put a router behind the Decisions API",
-    "shadow": "compare a chat model's picks with the catalog and with the menu",
-    "ab": "run tasks live with the router on and off",
+_COMMANDS_BY_JOB = {
+    "Build a suite": {
+        "init": "add settings and a small working suite to this project",
+        "import": "turn logs or labelled tables into case files",
+        "catalog": "pull a catalog from MCP servers or skills, or compare two",
+        "synth": "draft cases for tools that have none",
+        "split": "freeze the tune and validation halves",
+    },
+    "Review a run": {
+        "explain": "show how one step was routed and scored",
+        "report": "render saved results as Markdown or HTML",
+        "compare": "compare saved results step by step",
+        "power": "work out how many steps or runs a question needs",
+    },
+    "Change a catalog": {
+        "try": "judge a candidate catalog against today's answers",
+        "improve": "propose a better catalog, and confirm it on validation",
+        "probe": "measure how many picks harmless changes flip",
+    },
+    "Keep recordings fresh": {
+        "status": "show which recordings are stale, why, and what re-recording costs",
+        "prune": "drop recordings that no step uses",
+        "costs": "show what recording has cost",
+    },
+    "Put a router in front of your agent": {
+        "shadow": "compare a chat model's picks with the catalog and with the menu",
+        "ab": "run tasks live with the router on and off",
+        "serve": "put a router behind the Decisions API",
+    },
 }
+_COMMANDS = {name: job for commands in _COMMANDS_BY_JOB.values() for name, job in commands.items()}
 _BAD_INPUT, _NOT_MEASURED, _INTERRUPTED = 2, 3, 130
 
 
@@ -37,15 +51,18 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     parser = argparse.ArgumentParser(
         prog="jev-routing",
-        description="Build and maintain a routing suite. Run the suite itself with: pytest -m routing",
+        description=_overview(),
         epilog="Exit status: 0 fine, 1 the check found something, 2 bad input, 3 could not measure.",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    commands = parser.add_subparsers(
+        required=True, metavar="COMMAND", help="one of the above; each has its own --help"
+    )
     try:
         for name, job in _COMMANDS.items():
-            command = commands.add_parser(name, help=job, description=job[0].upper() + job[1:] + ".")
+            command = commands.add_parser(name, description=job[0].upper() + job[1:] + ".")
             if arguments[:1] == [name]:
-                module = importlib.import_module(f"pytest_jev.cli.{name}{'_' * keyword.iskeyword(name)}")
+                module = _module_of(name)
                 module.add_arguments(command)
                 command.set_defaults(run_command=module.run)
         args = parser.parse_args(arguments)
@@ -56,3 +73,17 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         warn("interrupted")
         return _INTERRUPTED
+
+
+def _overview() -> str:
+    lines = ["Build and maintain a routing suite. Run the suite itself with: pytest -m routing"]
+    for heading, commands in _COMMANDS_BY_JOB.items():
+        lines += ["", f"{heading}:", *(f"  {name:<9}{job}" for name, job in commands.items())]
+    return "\n".join(lines)
+
+
+def _module_of(command: str) -> ModuleType:
+    """Only the command that runs is imported."""
+    if keyword.iskeyword(command):
+        command += "_"
+    return importlib.import_module(f"pytest_jev.cli.{command}")
