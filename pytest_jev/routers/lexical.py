@@ -20,7 +20,7 @@ _NAME_REPEATS = 2
 _WEIGHTS = {"latest_message": 1.0, "first_message": 0.3, "recent_calls": 0.15, "context": 0.0, "agent": 0.0}
 _OTHER_WEIGHT = 0.15
 # The score of "no tool": under one rare word of the request, over one that many options share.
-_ABSTAIN_SCORE = 0.45
+MIN_SCORE = 0.45
 _SHARPNESS = 4.0
 # A word that both of two options hold is not common for that, and must not lose to "no tool".
 _FEWEST_OPTIONS = 6
@@ -54,8 +54,9 @@ def words(text: str) -> list[str]:
     found = []
     plain = unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", text)))
     for match in _WORD.finditer(_CAMEL_JOINT.sub(" ", plain).casefold()):
-        if run := match[1]:
-            found += [run[at : at + 2] for at in range(max(len(run) - 1, 1))]
+        unspaced = match[1]
+        if unspaced:
+            found += [unspaced[at : at + 2] for at in range(max(len(unspaced) - 1, 1))]
         elif match[0] not in _STOP_WORDS:
             found.append(_stem(match[0]))
     return found
@@ -68,15 +69,17 @@ def _stem(word: str) -> str:
     return word
 
 
-def choose(state: Any, options: Mapping[str, Any], no_tool: str) -> tuple[str, dict[str, float]]:
-    """The best option and every option's share. `no_tool` wins when nothing matches well."""
+def choose(
+    state: Any, options: Mapping[str, Any], no_tool: str, min_score: float = MIN_SCORE
+) -> tuple[str, dict[str, float]]:
+    """The best option and every option's share. `no_tool` wins when nothing reaches `min_score`."""
     index = _index(json.dumps({name: option for name, option in options.items() if name != no_tool}))
     scores = dict.fromkeys(options, 0.0)
     for word, weight in _query(state).items():
         for name, score in index.get(word, {}).items():
             scores[name] += weight * score
     if no_tool in scores:
-        scores[no_tool] = _ABSTAIN_SCORE
+        scores[no_tool] = min_score
     choice = max(scores, key=scores.__getitem__)
     odds = {name: (score / (scores[choice] or 1)) ** _SHARPNESS for name, score in scores.items()}
     total = math.fsum(odds.values())
@@ -84,9 +87,10 @@ def choose(state: Any, options: Mapping[str, Any], no_tool: str) -> tuple[str, d
 
 
 def _query(state: Any) -> dict[str, float]:
-    is_built = isinstance(state, dict) and "latest_message" in state
+    if not (isinstance(state, dict) and "latest_message" in state):
+        state = {"latest_message": state}
     weights: dict[str, float] = {}
-    for key, part in state.items() if is_built else [("latest_message", state)]:
+    for key, part in state.items():
         for word in words(text_in(part)):
             weights[word] = max(weights.get(word, 0), _WEIGHTS.get(key, _OTHER_WEIGHT))
     return weights
