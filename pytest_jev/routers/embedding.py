@@ -4,7 +4,9 @@ import math
 import re
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import Field
 
 from pytest_jev.errors import SettingsError
 from pytest_jev.files.setting_types import AtLeastOne
@@ -23,42 +25,57 @@ _WORD_BREAK = re.compile(r"[_.\-/]+|(?<=[a-z])(?=[A-Z])")
 
 
 class EmbeddingRouter:
+    """Version 1 takes the nearest of a tool's vectors, and version 2 their average."""
+
     def __init__(
-        self, model: OnnxModel, reranker: OnnxModel | None, min_similarity: float, rerank_top: int
+        self,
+        model: OnnxModel,
+        reranker: OnnxModel | None,
+        min_similarity: float,
+        rerank_top: int,
+        version: int = 1,
     ) -> None:
         self._model = model
         self._reranker = reranker
         self._min_similarity = min_similarity
         self._rerank_top = rerank_top
+        self._averages = version == 2
         self._vector = lru_cache(_MOST_VECTORS_KEPT)(self._embed)
+        self._vectors_of = lru_cache(_MOST_VECTORS_KEPT)(self._embed_tool)
+        self._name = model.name
+        if self._averages:
+            self._name += "+averaged"
+        if reranker:
+            self._name += f"+{reranker.name}"
 
     def __call__(self, state: State, catalog: Catalog) -> Decision:
         request = state.request[:_LONGEST_TEXT]
-        wanted = self._vector(request)
-        similarity = {
-            tool.name: max(float(self._vector(text) @ wanted) for text in (_text_of(tool), *tool.examples))
-            for tool in (catalog if request.strip() else ())
-        }
-        nearest = sorted(similarity, key=similarity.__getitem__, reverse=True)
-        shares = _softmax(
-            {n: _SHARPNESS * s for n, s in (similarity | {NO_TOOL: self._min_similarity}).items()}
-        )
-        model = self._model.name
-        if self._reranker:
-            model += f"+{self._reranker.name}"
-            if nearest and similarity[nearest[0]] >= self._min_similarity:
-                # The reranker shares out anew what the nearest tools hold. Its scores mean nothing alone.
-                top = nearest[: self._rerank_top]
-                held = sum(shares[name] for name in top)
-                scores = {name: _relevance(self._reranker, request, catalog[name]) for name in top}
-                shares |= {name: held * share for name, share in _softmax(scores).items()}
+        similarity = {}
+        if request.strip():
+            wanted = self._vector(request)
+            for tool in catalog:
+                similarity[tool.name] = max(float(vector @ wanted) for vector in self._vectors_of(tool))
+        options = similarity | {NO_TOOL: self._min_similarity}
+        shares = _softmax({name: _SHARPNESS * cosine for name, cosine in options.items()})
+        nearest = sorted(similarity, key=similarity.__getitem__, reverse=True)[: self._rerank_top]
+        if self._reranker and nearest and similarity[nearest[0]] >= self._min_similarity:
+            # The reranker shares out anew what the nearest tools hold. Its scores mean nothing alone.
+            held = sum(shares[name] for name in nearest)
+            scores = {name: _relevance(self._reranker, request, catalog[name]) for name in nearest}
+            shares |= {name: held * share for name, share in _softmax(scores).items()}
         choice = max(shares, key=shares.__getitem__)
         return Decision(
             None if choice == NO_TOOL else choice,
             {name: round(share, 4) for name, share in shares.items()},
-            model=model,
+            model=self._name,
             cost_usd=0.0,
         )
+
+    def _embed_tool(self, tool: Tool) -> list[Any]:
+        vectors = [self._vector(text) for text in (_text_of(tool), *tool.examples)]
+        if self._averages and tool.examples:
+            return [_unit(sum(vectors))]
+        return vectors
 
     def _embed(self, text: str) -> Any:
         vector = self._model.output(text[:_LONGEST_TEXT])
@@ -66,7 +83,11 @@ class EmbeddingRouter:
             vector = vector[0] if self._model.pools_first_token else vector.mean(axis=0)
         if vector.size <= 2:
             raise SettingsError(f"{self._model.name} gives scores, not embeddings; name it as the reranker")
-        return vector / (math.sqrt(vector @ vector) or 1)
+        return _unit(vector)
+
+
+def _unit(vector: Any) -> Any:
+    return vector / (math.sqrt(vector @ vector) or 1)
 
 
 def _text_of(tool: Tool) -> str:
@@ -94,10 +115,11 @@ class EmbeddingTable(RouterTable):
     rerank_top: AtLeastOne = 5
     min_similarity: Share = 0.15
     download: bool = False
+    version: Annotated[int, Field(ge=1, le=2)] = 1
 
     reads: ClassVar[frozenset[str]] = frozenset({"description", "examples"})
 
     def build(self, context: BuildContext) -> Router:
         model = OnnxModel(self.model, context.root, self.download)
         reranker = OnnxModel(self.reranker, context.root, self.download) if self.reranker else None
-        return EmbeddingRouter(model, reranker, self.min_similarity, self.rerank_top)
+        return EmbeddingRouter(model, reranker, self.min_similarity, self.rerank_top, self.version)

@@ -68,7 +68,8 @@ def _folder_of(name: str, root: Path, download: bool) -> Path:
         return folder
     if not _HUB_NAME.fullmatch(name):
         raise SettingsError(f"the model {name!r} is no folder and no hub name; write it as owner/name")
-    if cached := _cached(name):
+    cached = _cached(name)
+    if cached:
         return cached
     if not download:
         raise SettingsError(
@@ -82,7 +83,9 @@ def _cached(name: str) -> Path | None:
     from huggingface_hub import try_to_load_from_cache
 
     found = try_to_load_from_cache(name, _TOKENIZER)
-    return Path(found).parent if isinstance(found, str) and _is_whole(Path(found).parent) else None
+    if isinstance(found, str) and _is_whole(Path(found).parent):
+        return Path(found).parent
+    return None
 
 
 def _downloaded(name: str) -> Path:
