@@ -9,7 +9,14 @@ from pytest_jev.errors import bad_file
 from pytest_jev.files.limits import MAX_ENTRIES, MAX_YAML_BYTES
 from pytest_jev.files.strict_yaml import dump_yaml, is_null, parse_json_document, parse_yaml
 from pytest_jev.files.text import read_text
-from pytest_jev.files.tools import PlacedTool, placed_tools, read_placed_tools, tool_entries, unwrapped
+from pytest_jev.files.tools import (
+    PlacedTool,
+    is_app_only,
+    placed_tools,
+    read_placed_tools,
+    tool_entries,
+    unwrapped,
+)
 from pytest_jev.files.validation import require_version
 from pytest_jev.model.catalog import Catalog
 
@@ -17,7 +24,22 @@ CATALOG_SUFFIXES = (".yaml", ".yml", ".json")
 
 
 def load_catalog(path: str | os.PathLike[str]) -> Catalog:
-    """Read a YAML or JSON catalog. Raises a RoutingError that lists every problem with its line."""
+    """Read a catalog from a file.
+
+    Args:
+        path: A YAML or JSON file with a `tools:` list, or with tool definitions as MCP, OpenAI, Anthropic,
+            Gemini, Bedrock or Docker's MCP registry write them.
+
+    Returns:
+        The tools in the file's order, in a catalog that is named after the file.
+
+    Raises:
+        RoutingError: The file cannot be read or is no catalog. The message has each problem with its line.
+    """
+    return read_catalog_file(path, keep_app_only=True)
+
+
+def read_catalog_file(path: str | os.PathLike[str], *, keep_app_only: bool) -> Catalog:
     text = read_text(path, MAX_YAML_BYTES)
     is_json = Path(path).suffix.lower() == ".json"
     document = parse_json_document(text, path) if is_json else parse_yaml(text, path)
@@ -29,7 +51,7 @@ def load_catalog(path: str | os.PathLike[str]) -> Catalog:
     if isinstance(data, dict) and under and str(under[-1]).lower() == "tools":
         if isinstance(data.get("name"), str):
             raise bad_file(path, document.line(*under), "has no list; start each tool with a dash: `- name:`")
-        entries: list[PlacedTool] = [(_named(name, entry), (*under, name)) for name, entry in data.items()]
+        entries = [PlacedTool(_named(name, entry), (*under, name)) for name, entry in data.items()]
     else:
         entries = list(islice(placed_tools(data, under), MAX_ENTRIES + 1)) if isinstance(data, list) else []
     if not entries:
@@ -38,6 +60,8 @@ def load_catalog(path: str | os.PathLike[str]) -> Catalog:
     if _has_next_page(last_page):
         message = "is one page of a longer list (it has a nextCursor); use jev-routing catalog pull"
         raise bad_file(path, None, message)
+    if not keep_app_only:
+        entries = [placed for placed in entries if not is_app_only(placed.entry)]
     return Catalog(read_placed_tools(entries, path, document.line, under), Path(path).stem, str(path))
 
 

@@ -1,10 +1,12 @@
-"""Tool definitions, in our own shape and in those of MCP, OpenAI, Anthropic and Docker's registry."""
+"""Tool definitions, in our own shape and in those of MCP, the model APIs and Docker's registry."""
 
 import os
+import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict
 from functools import lru_cache
-from typing import Any, NotRequired
+from typing import Any, NamedTuple, NotRequired
 
 from pydantic import TypeAdapter, with_config
 from typing_extensions import TypedDict
@@ -13,21 +15,25 @@ from pytest_jev.errors import FileProblems, Problem, bad_file
 from pytest_jev.files.limits import MAX_ENTRIES
 from pytest_jev.files.strict_yaml import as_json, is_null
 from pytest_jev.files.text import is_too_deep, shortened, too_deep
-from pytest_jev.files.validation import (
-    CLOSED,
-    LineFinder,
-    Name,
-    Share,
-    suggestion,
-    validated,
-)
+from pytest_jev.files.validation import CLOSED, LineFinder, Name, Share, suggestion, validated
 from pytest_jev.model.catalog import NO_TOOL, Catalog, Tool, ToolKind
+from pytest_jev.model.json_values import dig
 
-_SCHEMA_KEYS = ("parameters", "inputSchema", "input_schema")
+_SCHEMA_KEYS = ("parameters", "inputSchema", "input_schema", "parametersJsonSchema", "parameters_json_schema")
 _LIST_KEYS = ("tools", "functions", "functiondeclarations", "function_declarations")
+# Gemini names each of its own tools by a key.
+_GEMINI_TOOL = re.compile(r"google_?(search(_?retrieval)?|maps)|code_?execution|url_?context", re.IGNORECASE)
+_PARAMETERS_FIELD = re.compile(r"schema|param|(^|_)(args|arguments|inputs)", re.IGNORECASE)
 
 _Location = tuple[str | int, ...]
-PlacedTool = tuple[Any, _Location]
+
+
+class PlacedTool(NamedTuple):
+    """A definition of any shape, with where it stands in its file."""
+
+    entry: Any
+    at: _Location
+    namespace: str = ""
 
 
 @with_config(CLOSED)
@@ -47,34 +53,49 @@ _SPELLINGS = {key.lower(): key for key in (*_KEYS, *_SCHEMA_KEYS)}
 
 
 def unwrapped(data: Any, under: _Location) -> tuple[Any, _Location]:
-    for wrappers in (("result",), _LIST_KEYS):
+    for wrappers in (("result", "toolconfig"), _LIST_KEYS):
         for key in data if isinstance(data, dict) else ():
-            if str(key).lower() in wrappers:
+            # Gemini's toolConfig stands beside the tools, and Bedrock's holds them.
+            if str(key).lower() in wrappers and (key != "toolConfig" or "tools" not in data):
                 data, under = data[key], (*under, key)
                 break
     return data, under
 
 
 def placed_tools(entries: list[Any], under: _Location) -> Iterator[PlacedTool]:
-    """Each tool with where it stands. Pages and namespaces are opened, and empty rows passed over."""
+    """Pages and namespaces are opened. Empty rows and Bedrock's cache points are passed over."""
     for index, entry in enumerate(entries):
         members, at = unwrapped(entry, (*under, index))
         is_group = members is not entry and isinstance(members, list)
         if is_group and ("name" not in entry or entry.get("type") == "namespace"):
-            yield from ((member, (*at, place)) for place, member in enumerate(members))
-        elif not is_null(entry):
-            yield entry, (*under, index)
+            namespace = str(entry.get("name") or "")
+            yield from (PlacedTool(member, (*at, place), namespace) for place, member in enumerate(members))
+        elif not is_null(entry) and dig(entry, "cachePoint") is None:
+            yield PlacedTool(entry, (*under, index))
+
+
+def namespaced(namespace: str, name: str) -> str:
+    """The name of a tool in a namespace, where its bare name would not tell it from another."""
+    return f"{namespace.removesuffix('__')}__{name}"
+
+
+def is_app_only(definition: Any) -> bool:
+    """Whether an MCP tool is meant for a server's own user interface, so that no host shows it a model."""
+    visibility = dig(definition, "_meta", "ui", "visibility")
+    return isinstance(visibility, list) and "model" not in visibility
 
 
 def catalog_from(tools: Iterable[Any], name: str = "", source: str = "") -> Catalog:
-    """A catalog from Tools, dicts of any known shape, or an SDK's tool objects."""
-    return Catalog(
-        read_tools(list(tools), source or name or "catalog", lambda *_: None, ("tools",)), name, source
-    )
+    """A catalog from Tools, dicts of any known shape, or an SDK's tool objects.
+
+    The objects of agent frameworks are for `catalogs.code.catalog_of`.
+    """
+    where = source or name or "catalog"
+    return Catalog(read_tools(list(tools), where, lambda *_: None, ("tools",)), name, source)
 
 
 def read_tools(
-    entries: list[Any], path: str | os.PathLike[str], line_of: LineFinder, under: tuple[str | int, ...]
+    entries: list[Any], path: str | os.PathLike[str], line_of: LineFinder, under: _Location
 ) -> tuple[Tool, ...]:
     return read_placed_tools(list(placed_tools(entries, under)), path, line_of, under)
 
@@ -84,38 +105,62 @@ def read_placed_tools(
 ) -> tuple[Tool, ...]:
     def line_of_tool(*location: Any) -> int | None:
         index, *keys = location[len(under) :]
-        return line_of(*placed[index][1], *keys)
+        return line_of(*placed[index].at, *keys)
 
     if len(placed) > MAX_ENTRIES:
         raise bad_file(path, None, f"is over the limit of {MAX_ENTRIES:,} tools; split it")
-    entries = [_in_our_shape(entry) for entry, _ in placed]
+    entries = [_in_our_shape(_as_data(each.entry, path)) for each in placed]
     if is_too_deep(entries):
         raise bad_file(path, line_of(*under), too_deep())
-    tools = tuple(Tool(**entry) for entry in validated(_TOOLS, _resolved(entries), path, line_of_tool, under))
+    shapes = validated(_TOOLS, _resolved(entries), path, line_of_tool, under)
+    uses = Counter(shape["name"] for shape in shapes)
     problems, seen = [], set()
-    for tool, (_, at) in zip(tools, placed, strict=True):
-        if tool.name == NO_TOOL:
+    for shape, (_, at, namespace) in zip(shapes, placed, strict=True):
+        if namespace and uses[shape["name"]] > 1:
+            shape["name"] = namespaced(namespace, shape["name"])
+        if shape["name"] == NO_TOOL:
             problems.append(Problem(path, line_of(*at), f"the name {NO_TOOL} is reserved; rename it"))
-        elif tool.name in seen:
-            message = f"two tools are named {shortened(tool.name)!r}; rename one"
+        elif shape["name"] in seen:
+            message = f"two tools are named {shortened(shape['name'])!r}; rename one"
             problems.append(Problem(path, line_of(*at), message))
-        seen.add(tool.name)
+        seen.add(shape["name"])
     if problems:
         raise FileProblems(problems)
-    return tools
+    return tuple(Tool(**shape) for shape in shapes)
+
+
+def _as_data(entry: Any, path: str | os.PathLike[str]) -> Any:
+    if isinstance(entry, Tool):
+        return asdict(entry)
+    if isinstance(entry, str):
+        return {"name": entry}
+    if isinstance(entry, Mapping | list | int | float | None):
+        return entry
+    if hasattr(entry, "model_dump") and not isinstance(entry, type):
+        data = entry.model_dump(by_alias=True, include={*_KEYS, *_SCHEMA_KEYS, "function"})
+        has_schema = any(key in data for key in (*_SCHEMA_KEYS, "function"))
+        if has_schema or ("name" in data and not _has_unread_parameters(entry)):
+            return data
+    remedy = "give a framework's own tool object, or a dict of its name, description and parameters"
+    raise bad_file(path, None, f"holds a {type_name(entry)}, which cannot be read as a tool; {remedy}")
+
+
+def _has_unread_parameters(entry: Any) -> bool:
+    """As in a schema under a name that we do not know, or in the signature of a function that it holds."""
+    fields = getattr(entry, "__dict__", {})
+    return any(_PARAMETERS_FIELD.search(name) or callable(value) for name, value in fields.items())
+
+
+def type_name(value: object) -> str:
+    kind = type(value)
+    package = kind.__module__.partition(".")[0]
+    return kind.__name__ if package == "builtins" else f"{package}.{kind.__name__}"
 
 
 def _in_our_shape(entry: Any) -> Any:
-    if isinstance(entry, Tool):
-        entry = asdict(entry)
-    elif hasattr(entry, "model_dump"):
-        entry = entry.model_dump(by_alias=True, include={*_KEYS, *_SCHEMA_KEYS, "function"})
-    elif isinstance(entry, str):
-        entry = {"name": entry}
     if not isinstance(entry, Mapping):
         return entry
-    if isinstance(entry.get("function"), Mapping):
-        entry = entry["function"]
+    entry = _definition_in(entry)
     entry = {_SPELLINGS.get(str(key).lower(), key): value for key, value in entry.items()} | {
         key: value for key, value in entry.items() if key in _KEYS
     }
@@ -128,8 +173,10 @@ def _in_our_shape(entry: Any) -> Any:
     }
     if "name" not in tool and isinstance(entry.get("type"), str) and entry["type"] != "function":
         tool["name"] = entry["type"]
-    if isinstance(kind := tool.get("kind", "mcp" if "inputSchema" in entry else None), str):
-        tool["kind"] = kind.lower()
+    if isinstance(tool.get("kind"), str):
+        tool["kind"] = tool["kind"].lower()
+    elif "inputSchema" in entry:
+        tool.setdefault("kind", "mcp")
     if isinstance(tool.get("examples"), str):
         tool["examples"] = [tool["examples"]]
     schema = next((entry[key] for key in _SCHEMA_KEYS if not is_null(entry.get(key))), None)
@@ -138,6 +185,20 @@ def _in_our_shape(entry: Any) -> Any:
     elif isinstance(entry.get("arguments"), list):
         tool["parameters"] = _schema_of_arguments(entry["arguments"])
     return tool
+
+
+def _definition_in(entry: Mapping[Any, Any]) -> Mapping[Any, Any]:
+    """What OpenAI, Bedrock or Gemini wrap in an object of their own."""
+    for key in ("function", "systemTool"):
+        if isinstance(entry.get(key), Mapping):
+            return dict(entry[key])
+    if isinstance(entry.get("toolSpec"), Mapping):
+        spec = dict(entry["toolSpec"])
+        schema = spec.pop("inputSchema", None)
+        return spec | {"parameters": schema.get("json", schema) if isinstance(schema, Mapping) else schema}
+    if len(entry) == 1 and _GEMINI_TOOL.fullmatch(str(*entry)):
+        return {"name": str(*entry)}
+    return entry
 
 
 @lru_cache(maxsize=256)
