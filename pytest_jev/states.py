@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from pytest_jev.errors import SettingsError
-from pytest_jev.model.decision import State
+from pytest_jev.model.decision import History, State, Turn
 from pytest_jev.model.run import Call, Run, Step
 from pytest_jev.shell.classify import classify_command
 
@@ -31,24 +31,24 @@ class StateBuilder:
     custom: Callable[[Run, str | None], Any] | None = None
 
     def __call__(self, past: Run, user: str | None = None) -> State:
-        history = _History(self, past)
+        so_far = _RunSoFar(self, past)
         for step in past.steps:
-            history.hear(step.user)
-            history.add(step)
-        history.hear(user)
-        return history.state(Step(user=user))
+            so_far.hear(step.user)
+            so_far.add(step)
+        so_far.hear(user)
+        return so_far.state(Step(user=user))
 
 
 def states_of(run: Run, builder: StateBuilder) -> Iterator[State]:
     """The state of each step in turn, in time that grows linearly with the run."""
-    history = _History(builder, run)
+    so_far = _RunSoFar(builder, run)
     for step in run.steps:
         if run.independent:
-            history = _History(builder, run)
-        history.hear(step.user)
-        yield history.state(step)
+            so_far = _RunSoFar(builder, run)
+        so_far.hear(step.user)
+        yield so_far.state(step)
         if not run.independent:
-            history.add(step)
+            so_far.add(step)
 
 
 def _content_from(built: Any) -> Any:
@@ -62,13 +62,17 @@ def _content_from(built: Any) -> Any:
     return deepcopy(content)
 
 
-class _History:
+class _RunSoFar:
     """What has happened so far. Its default content is part of the stored format: see tests/formats."""
 
     def __init__(self, builder: StateBuilder, run: Run) -> None:
         self._builder = builder
         self._run = run
+        self._turns: list[Turn] = []
+        # The copies that a custom builder is given.
         self._steps: list[Step] = []
+        self._last_words = ""
+        self._called: frozenset[str] = frozenset()
         self._first: str | None = None
         self._latest: str | None = None
         self._calls: list[Call] = []
@@ -83,16 +87,18 @@ class _History:
             self._latest = user
 
     def add(self, step: Step) -> None:
+        self._turns.append(Turn(step.user or None, step.text or None, step.calls))
+        self._last_words = step.text or self._last_words
         if self._builder.custom:
             # Labels stay out, as in production. Arguments are copied, since rules read the originals.
             calls = tuple(replace(call, args=deepcopy(call.args)) for call in step.calls)
             self._steps.append(Step(user=step.user or None, text=step.text or None, calls=calls))
-        else:
-            self._steps.append(step)
         if step.text and self._builder.text and self._builder.clip:
             self._words.append(step.text[: self._builder.clip])
         for call in step.calls:
             self._calls.append(call)
+            if call.tool not in self._called:
+                self._called |= {call.tool}
             self._recent.append(self._clipped(call))
             if self._builder.progress:
                 self._tools[call.tool] += 1
@@ -100,11 +106,22 @@ class _History:
                     self._shell[classify_command(call.args["command"])] += 1
 
     def state(self, step: Step) -> State:
+        has_given_state = step.state is not None
+        history = History(
+            context=self._run.context,
+            user=step.user or None,
+            last_words=self._last_words,
+            called=self._called,
+            has_given_state=has_given_state,
+            shared_turns=self._turns,
+            turn_count=len(self._turns),
+        )
         return State(
-            step.state if step.state is not None else self._content(step.user),
+            step.state if has_given_state else self._content(step.user),
             previous_tool=self._calls[-1].tool if self._calls else None,
             health=step.health,
             max_latency_ms=step.max_latency_ms,
+            _history=history,
         )
 
     def _content(self, user: str | None) -> Any:
@@ -115,11 +132,11 @@ class _History:
         content: dict[str, Any] = {}
         if run.agent:
             content["agent"] = run.agent
-        if run.context:
-            content["context"] = (
-                run.context if builder.instructions is True else run.context[:_CONTEXT_CHARACTERS]
-            )
-        if builder.instructions and builder.instructions is not True:
+        if run.context and builder.instructions is True:
+            content["context"] = run.context
+        elif run.context:
+            content["context"] = run.context[:_CONTEXT_CHARACTERS]
+        if builder.instructions and isinstance(builder.instructions, str):
             content["instructions"] = builder.instructions
         if builder.first_message and self._first != self._latest:
             content["first_message"] = self._first
@@ -133,7 +150,7 @@ class _History:
             content["trail"] = [call.tool for call in self._calls]
         if builder.progress:
             content["progress"] = {
-                "steps": len(self._steps),
+                "steps": len(self._turns),
                 "calls_by_tool": dict(self._tools),
                 "shell_commands": dict(self._shell),
                 "last_call_failed": bool(self._calls) and self._calls[-1].ok is False,
@@ -144,7 +161,8 @@ class _History:
         entry: dict[str, Any] = {"tool": call.tool}
         clip = self._builder.clip
         if call.args is not None and clip:
-            entry["args"] = (call.args if isinstance(call.args, str) else _compact_json(call.args))[:clip]
+            written = call.args if isinstance(call.args, str) else _compact_json(call.args)
+            entry["args"] = written[:clip]
         if call.result is not None and clip:
             entry["result"] = call.result[:clip]
         if call.ok is not None:

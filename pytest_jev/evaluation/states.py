@@ -1,12 +1,13 @@
 """The state of each step of a suite, under today's tool names."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from pytest_jev.errors import NotMeasured
 from pytest_jev.evaluation.suite import Case, Suite
 from pytest_jev.files.objects import import_function
-from pytest_jev.model.decision import State
+from pytest_jev.model.decision import State, history_of
 from pytest_jev.model.run import Call
 from pytest_jev.redaction import cause_of
 from pytest_jev.scoring.grading import renamed
@@ -56,9 +57,8 @@ class SuiteStates:
         request = last_call = None
         try:
             for case, state in zip(cases, states_of(cases[0].run, self.builder), strict=True):
-                if renames and state.previous_tool:
-                    previous = renamed(state.previous_tool, renames, case.catalog.names)
-                    state = replace(state, previous_tool=previous)
+                if renames:
+                    state = _under_todays_names(state, renames, case.catalog.names)
                 if case.run.independent:
                     request = last_call = None
                 request = case.step.user or request
@@ -68,3 +68,15 @@ class SuiteStates:
         except Exception as error:
             return inputs, f"the state builder raised {cause_of(error)}"
         return inputs, None
+
+
+def _under_todays_names(state: State, renames: Mapping[str, str], offered: Sequence[str]) -> State:
+    """A model that is shown its own calls under an old name would call that name again."""
+    history = history_of(state)
+    if history is None or state.previous_tool is None:
+        return state
+    today = {name: renamed(name, renames, offered) for name in history.called if name in renames}
+    history = history._replace(
+        called=frozenset(today.get(name, name) for name in history.called), renames=today
+    )
+    return replace(state, previous_tool=today.get(state.previous_tool, state.previous_tool), _history=history)

@@ -2,30 +2,86 @@
 
 import json
 import re
+from typing import Any
 
 from pytest_jev.errors import ServiceError
 from pytest_jev.model.decision import Fallback
 from pytest_jev.model.json_values import dig
+from pytest_jev.redaction import without_keys
+from pytest_jev.transport.keys import secrets_for
 from pytest_jev.transport.messages import Endpoint, Reply
 
-_TOO_LONG = re.compile(r"max_tokens_exceeded|context_length_exceeded|maximum context length", re.IGNORECASE)
+# An error's codes and the parameter at fault, also where a gateway quotes the provider's JSON as text.
+_CODE = re.compile(r'"(?:code|type|error_type)\\*":\s?\\*"(\w+)')
+_ABOUT_THE_CATALOG = re.compile(r'"param\\*":\s?\\*"(?:tools|questions)\b')
+_BLOCKED_CODES = frozenset(
+    {
+        "content_policy_violation",
+        "content_filter",
+        "invalid_prompt",
+        "bio_policy",
+        "misalignment_policy_violation",
+    }
+)
+_TOO_LONG_CODES = frozenset(
+    {"context_length_exceeded", "max_tokens_exceeded", "string_too_long", "string_above_max_length"}
+)
+_NO_CREDIT_CODES = frozenset(
+    {
+        "insufficient_quota",
+        "credit_balance_exhausted",
+        "organization_spend_limit_exceeded",
+        "project_spend_limit_exceeded",
+        "billing_not_active",
+        "billing_error",
+    }
+)
+_TOO_LONG = re.compile(
+    r"max_tokens_exceeded|context_length_exceeded|maximum context length|prompt is too long"
+    r"|exceeds the context window",
+    re.IGNORECASE,
+)
 _MODERATED = re.compile(r"flagged|moderation|guardrail", re.IGNORECASE)
 _OUT_OF_MONEY = re.compile(r"budget|limit exceeded|credit", re.IGNORECASE)
+# Anthropic says so in a 400.
+_SPEND_LIMIT = re.compile(r"credit balance|usage limits?\b|spend limit", re.IGNORECASE)
 _UNKNOWN_MODEL = re.compile(
     r"unknown model|model .* (does not exist|not found)|not a valid model", re.IGNORECASE
 )
-_LONGEST_DETAIL = 200
+_MESSAGE_PATHS: tuple[tuple[str | int, ...], ...] = (
+    ("error", "message"),
+    ("detail", "message"),
+    ("detail", 0, "msg"),
+    ("choices", 0, "error", "message"),
+    ("errors", 0, "message"),
+    ("detail",),
+    ("error",),
+    ("message",),
+)
+_LONGEST_DETAIL = 400
 
 
 def status_of(reply: Reply) -> int:
     """The HTTP status or, for an error inside a 200, the status that it stands for."""
-    if reply.status != 200 or reply.data is None:
+    data = reply.data
+    if reply.status != 200 or data is None:
         return reply.status
-    error = reply.data.get("error") or dig(reply.data, "choices", 0, "error")
+    error = data.get("error")
+    if not error and "choices" in data:
+        error = dig(data, "choices", 0, "error")
+    if not error and data.get("success") is False:
+        error = data.get("errors")
     if not error:
         return 200
     code = dig(error, "code")
-    return code if type(code) is int and code >= 400 else 502
+    if type(code) is int and code >= 400:
+        return code
+    codes = _codes_in(reply)
+    if codes & (_BLOCKED_CODES | _TOO_LONG_CODES):
+        return 400
+    if codes & _NO_CREDIT_CODES or "rate_limit_exceeded" in codes:
+        return 429
+    return 502
 
 
 def is_page(reply: Reply) -> bool:
@@ -35,67 +91,125 @@ def is_page(reply: Reply) -> bool:
 def own_failure(reply: Reply) -> Fallback | None:
     """The fallback that an error is, when this request's content caused it."""
     status = status_of(reply)
-    if status == 413 or (status == 400 and _TOO_LONG.search(reply.body)):
+    if status == 413:
         return "too_long"
-    if status == 403:
-        if is_page(reply):
-            return "blocked"
-        if _MODERATED.search(reply.body) and not _OUT_OF_MONEY.search(_detail(reply)):
-            return "blocked"
+    if status not in (400, 403):
+        return None
+    codes = _codes_in(reply)
+    if status == 400 and _TOO_LONG.search(reply.body):
+        return "too_long"
+    # A description that is too long is in every step's request.
+    if codes & _TOO_LONG_CODES and not _ABOUT_THE_CATALOG.search(reply.body):
+        return "too_long"
+    if codes & _BLOCKED_CODES:
+        return "blocked"
+    if status == 403 and is_page(reply):
+        return "blocked"
+    if status == 403 and _MODERATED.search(reply.body) and not _is_out_of_credit(reply):
+        return "blocked"
     return None
 
 
-def is_result(reply: Reply) -> bool:
-    return (status_of(reply) == 200 and reply.data is not None) or own_failure(reply) is not None
+def is_result(reply: Reply, endpoint: Endpoint | None = None) -> bool:
+    """Whether a live reply is to be kept: an answer in the shape of the endpoint's API, or a fallback."""
+    if status_of(reply) != 200:
+        return own_failure(reply) is not None
+    if reply.data is None:
+        return False
+    return endpoint is None or endpoint.api is None or endpoint.api.has_shape(reply.data)
 
 
 def is_transient(reply: Reply) -> bool:
     status = status_of(reply)
     if status == 402:
         return bool(dig(reply.data, "error", "metadata", "limit_source") == "openrouter_in_flight_budget")
-    return status in (408, 429) or status >= 500
+    if status == 429:
+        return not _codes_in(reply) & _NO_CREDIT_CODES
+    return status == 408 or status >= 500
 
 
 def service_error(reply: Reply, endpoint: Endpoint) -> ServiceError:
-    """What to tell the user about a reply that is no result. Scrub the reply first."""
+    """What to tell the user about a reply that is no result, or that is refused. Scrub the reply first."""
+    status = status_of(reply)
+    detail = _detail(reply) if status != 200 else _wrong_shape(reply, endpoint)
+    detail = without_keys(detail, secrets_for(endpoint, None))[:_LONGEST_DETAIL]
+    message = f"{endpoint.url} answered {status} ({detail}). {_remedy(reply, endpoint)}"
+    # However it is sent, no credit is the account's fault and not the request's.
+    return ServiceError(message, 402 if _is_out_of_credit(reply) else status)
+
+
+def _remedy(reply: Reply, endpoint: Endpoint) -> str:
     status, detail = status_of(reply), _detail(reply)
     key = f"the key in {endpoint.key_env}" if endpoint.key_env else "the key (set key_env for this router)"
-    if status == 429 or (status == 402 and is_transient(reply)):
-        remedy = "The rate limit outlasted the retries: wait, or lower the concurrency."
-    elif is_transient(reply):
-        remedy = "The service is failing: try again later."
-    elif status == 402 or (status == 403 and _OUT_OF_MONEY.search(detail)):
-        remedy = f"Add credit to the account, or raise the limit of {key}."
-    elif status == 403 and "error code: 1010" in detail:
-        remedy = "A firewall refused the client, not the key: send another User-Agent header."
-    elif status in (401, 403):
-        remedy = f"Check {key}."
-    elif status == 407:
-        remedy = "Check the credentials in HTTPS_PROXY."
-    elif _UNKNOWN_MODEL.search(detail):
-        remedy = "Check the router's model: each service has its own ids."
-    elif "too many choices" in detail.lower():
-        remedy = "Offer fewer tools, or use a planner with a shortlist."
-    elif status in (400, 422):
-        remedy = "The service refused the request's form: check the router's settings and the step's state."
-    elif status == 200:
-        detail, remedy = "the body is not a JSON object", "Check the router's url and any proxy."
-    else:
-        remedy = "Check the router's url and model."
-    return ServiceError(f"{endpoint.url} answered {status} ({detail}). {remedy}", status)
+    if status == 200:
+        return "Check the router's url and api, and any proxy."
+    if _is_out_of_credit(reply):
+        return f"The account is out of credit. Add credit, or raise the limit of {key}."
+    if status in (402, 429):
+        return "The rate limit outlasted the retries: wait, or lower the concurrency."
+    if is_transient(reply):
+        return "The service is failing: try again later."
+    if "error code: 1010" in detail:
+        return "A firewall refused the client, not the key: set another User-Agent in the router's headers."
+    if own_failure(reply):
+        return "The service refused what this request holds."
+    if status in (401, 403):
+        return f"Check {key}."
+    if status == 407:
+        return "Check the credentials in HTTPS_PROXY."
+    if _UNKNOWN_MODEL.search(detail[:_LONGEST_DETAIL]):
+        return "Check the router's model: each service has its own ids."
+    if "too many choices" in detail.lower():
+        return "Offer fewer tools, or use a planner with a shortlist."
+    if "bound to a different conversation" in detail:
+        return (
+            "This model's thinking is tied to its tool list, so it refuses a menu that changes within a run. "
+            "Use another model, or tell it to drop such thinking with the router's body and headers."
+        )
+    if status in (400, 422):
+        return "The service refused the request's form: check the router's settings and the step's state."
+    return "Check the router's url and model."
+
+
+def _is_out_of_credit(reply: Reply) -> bool:
+    status = status_of(reply)
+    if status in (402, 429):
+        return not is_transient(reply)
+    if status == 403:
+        return bool(_OUT_OF_MONEY.search(_detail(reply)))
+    return status == 400 and bool(_codes_in(reply) & _NO_CREDIT_CODES or _SPEND_LIMIT.search(_detail(reply)))
+
+
+def _codes_in(reply: Reply) -> set[str]:
+    return set(_CODE.findall(reply.body))
+
+
+def _wrong_shape(reply: Reply, endpoint: Endpoint) -> str:
+    if reply.data is None or endpoint.api is None:
+        return "the body is not a JSON object"
+    return f"the body is no reply of {endpoint.api.title}: {reply.body}"
 
 
 def _detail(reply: Reply) -> str:
-    data = reply.data
-    if data is None:
-        return "no details" if "<" in reply.body or not reply.body else reply.body[:_LONGEST_DETAIL].strip()
-    paths: list[tuple[str | int, ...]] = [
-        ("error", "message"),
-        ("detail", "message"),
-        ("detail", 0, "msg"),
-        ("choices", 0, "error", "message"),
-        ("detail",),
-        ("error",),
-    ]
-    found = next((value for path in paths if (value := dig(data, *path))), "no details")
-    return " ".join((found if isinstance(found, str) else json.dumps(found)).split())[:_LONGEST_DETAIL]
+    """The service's own words and, behind a gateway, the provider's."""
+    if reply.data is None:
+        return "no details" if "<" in reply.body or not reply.body else reply.body.strip()
+    detail = _message_in(reply.data) or "no details"
+    raw = dig(reply.data, "error", "metadata", "raw")
+    if raw:
+        quoted = Reply(reply.status, raw).data if isinstance(raw, str) else raw
+        detail += f": {_message_in(quoted) or _as_line(raw)}"
+    return detail
+
+
+def _message_in(data: Any) -> str | None:
+    for path in _MESSAGE_PATHS:
+        found = dig(data, *path)
+        if found:
+            return _as_line(found)
+    return None
+
+
+def _as_line(value: Any) -> str:
+    text = value if isinstance(value, str) else json.dumps(value)
+    return " ".join(text.split())

@@ -4,13 +4,21 @@ import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
-
-from pytest_jev.model.json_values import dig
+from typing import Any, Protocol
 
 # Measured for Jev: a fixed overhead, then about a token for every four bytes of English and JSON.
 _OVERHEAD_TOKENS = 270
 _BYTES_PER_TOKEN = 4
+
+
+class WireFormat(Protocol):
+    """What the transport needs to know of an API."""
+
+    title: str
+    headers: Mapping[str, str]
+
+    def has_shape(self, data: dict[str, Any]) -> bool:
+        """Whether a reply is one of this API's at all, however unusable its answer."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +38,10 @@ class Endpoint:
     headers: Mapping[str, str] = field(default_factory=dict, hash=False, repr=False)
     # The header that carries the bare key. None means `Authorization: Bearer KEY`.
     key_header: str | None = None
+    # False where no price was set, so that 0 is only a stand-in.
+    has_output_price: bool = True
+    # None where the requests are not ours, so that any reply will do.
+    api: WireFormat | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,8 +68,16 @@ class Reply:
         return data if isinstance(data, dict) else None
 
 
+def unwrapped(data: dict[str, Any] | None) -> dict[str, Any]:
+    """Cloudflare puts a model's reply under `result`."""
+    if data is None:
+        return {}
+    result = data.get("result")
+    return result if isinstance(result, dict) and "answers" not in data else data
+
+
 def model_of(reply: Reply) -> str | None:
-    model = dig(reply.data, "model")
+    model = unwrapped(reply.data).get("model")
     return model if isinstance(model, str) else None
 
 
