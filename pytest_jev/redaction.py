@@ -42,7 +42,10 @@ _SECRET_COLLECTION = re.compile(
 )
 # The key and opening bracket of a list or object, in JSON or Python that is logged as text.
 _COLLECTION_IN_TEXT = re.compile(r"""["'](?P<name>[\w .-]{1,80}+)\\*["']\s{0,4}:\s{0,40}(?=[\[{])""")
-_BRACKET_OR_STRING = re.compile(r"""[\[\]{}]|"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|\\.""")
+# The third kind of string is one of JSON that is itself within a JSON string.
+_BRACKET_OR_STRING = re.compile(
+    r"""[\[\]{}]|"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|\\"(?:[^"\\]|\\\\\\"|\\[^"])*+\\"|\\."""
+)
 # Cursors are called tokens too, and open nothing.
 _CURSOR = re.compile(r"(?:page|next|continuation|pagination|sync)[_-]?token$", re.IGNORECASE)
 _KEY_PREFIXES = (
@@ -74,6 +77,13 @@ _BUILT_IN: tuple[tuple[str, tuple[str, ...], str], ...] = (
         "token",
         ("authorization",),
         r"""(?i)authorization[\\"']{0,3}\s?[:=]\s?[\\"']{0,3}(?:basic|token) (?P<secret>[\w.+/=-]{6,})""",
+    ),
+    (
+        "token",
+        ("cookie", "authorization"),
+        # A header in JSON or Python. The schemes that other patterns know keep their first word.
+        r"""(?i)(?:cookie|authorization)\\*["']\s?:\s?\\*["']"""
+        r"""(?P<secret>(?!(?:bearer|basic|token)\s|[$<{\[])[^"'\\\n]{6,})""",
     ),
     ("password in a URL", ("://",), r"""://[^\s/:@"']{0,200}:(?P<secret>[^\s/"']{1,300})@"""),
     ("token", ("hooks.slack",), r"hooks\.slack\.com/services/(?P<secret>[\w/]{20,})"),
@@ -290,8 +300,8 @@ def without_account_ids(value: Any) -> Any:
     for key, item in value.items():
         if key in _ACCOUNT_FIELDS:
             cleaned[key] = REDACTED_KEY
-        # A tool may bear one of those names, so the answer's own keys are left alone.
-        elif key != "probabilities":
+        # A tool or its parameter may bear one of those names, so the answer's own keys are left alone.
+        elif key != "probabilities" and (key, value.get("type")) != ("input", "tool_use"):
             cleaned[key] = without_account_ids(item)
     return cleaned
 

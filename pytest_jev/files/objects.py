@@ -26,7 +26,7 @@ def import_object(reference: str, root: Path) -> Any:
         raise SettingsError(f"{reference!r} should have the form package.module:name")
     module, _, attribute = reference.partition(":")
     try:
-        with _own_modules_first(root):
+        with _own_modules_first(root, module):
             return reduce(getattr, attribute.split("."), importlib.import_module(module))
     except (Exception, SystemExit) as error:
         raise SettingsError(
@@ -54,7 +54,7 @@ def restoring_import_path() -> Iterator[None]:
 
 
 @contextmanager
-def _own_modules_first(root: Path) -> Iterator[None]:
+def _own_modules_first(root: Path, module: str) -> Iterator[None]:
     """Two projects in one process may each have a `myrouter.py`, and neither may get the other's."""
     own = [str(folder) for folder in (root, root / "src") if folder.is_dir()]
     _project_folders.update(own)
@@ -63,17 +63,20 @@ def _own_modules_first(root: Path) -> Iterator[None]:
     added = [folder for folder in (*own, *sys.path) if folder in _added_folders]
     sys.path[:] = [entry for entry in sys.path if entry not in _added_folders] + list(dict.fromkeys(added))
     _forget_namesakes(own)
-    others = [(at, entry) for at, entry in enumerate(sys.path) if _is_another_project(entry, own)]
-    for _, entry in others:
-        sys.path.remove(entry)
-    sys.path += [entry for _, entry in others]
+    # Another project may be on the path by itself, as the current folder is under `python -m`.
+    rivals = [entry for entry in sys.path if _holds(entry, module) and _is_another_project(entry, own)]
+    ahead = own if rivals else []
+    sys.path[:0] = ahead
     try:
         yield
     finally:
-        for at, entry in others:
-            if entry in sys.path:
-                sys.path.remove(entry)
-                sys.path.insert(at, entry)
+        for folder in ahead:
+            sys.path.remove(folder)
+
+
+def _holds(folder: str, module: str) -> bool:
+    top = module.partition(".")[0]
+    return Path(folder, top).is_dir() or Path(folder, f"{top}.py").is_file()
 
 
 def _forget_namesakes(own: list[str]) -> None:
