@@ -23,6 +23,7 @@ _COMMANDS_BY_JOB = {
         "explain": "show how one step was routed and scored",
         "report": "render saved results as Markdown or HTML",
         "compare": "compare saved results step by step",
+        "relabel": "apply a table of corrected labels to the case files",
         "power": "work out how many steps or runs a question needs",
     },
     "Change a catalog": {
