@@ -1,5 +1,6 @@
 """A text model in ONNX form, from a folder or from the Hugging Face cache."""
 
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -22,8 +23,7 @@ class OnnxModel:
 
     def __init__(self, name: str, root: Path, download: bool) -> None:
         try:
-            import huggingface_hub  # noqa: F401
-            import onnxruntime  # type: ignore[import-untyped]
+            onnxruntime = _import_without_telemetry()
             from tokenizers import Tokenizer, Truncation
         except ImportError:
             raise missing_extra("embedding", "an embedding router") from None
@@ -58,6 +58,19 @@ class OnnxModel:
             return self._session.run(None, inputs)[0][0]
         except Exception as error:
             raise SettingsError(f"the model {self.name} cannot read text ({error}); name another") from None
+
+
+def _import_without_telemetry() -> Any:
+    """Gives `onnxruntime`. It and the hub's client both report on their use unless they are told not to."""
+    # Each reads its variable once, as it starts. Only the variable stops ONNX Runtime's first event.
+    os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")
+    import onnxruntime  # type: ignore[import-untyped]
+    from huggingface_hub import constants
+
+    # For a program that imported them first, and for Windows builds, which ignore the variable.
+    onnxruntime.disable_telemetry_events()
+    constants.HF_HUB_DISABLE_TELEMETRY = True
+    return onnxruntime
 
 
 def _folder_of(name: str, root: Path, download: bool) -> Path:
