@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
@@ -15,6 +16,7 @@ from pytest_jev.evaluation.suite import case_paths, load_suite
 from pytest_jev.files.cases import load_cases
 from pytest_jev.files.schemas import Kind, with_schema
 from pytest_jev.files.text import append_text, read_text, write_text
+from pytest_jev.recording.parts import PARTS_FILE
 from pytest_jev.settings.load import Settings, settings_at
 from pytest_jev.settings.pyproject import can_take, has_table
 
@@ -22,6 +24,8 @@ _SETTINGS = """\
 [tool.jev-routing]
 # "local" needs no key. "jev" is Jev through OpenRouter, with OPENROUTER_API_KEY.
 router = "local"
+# Cassettes hold each request's SHA-256 and not its text, which keeps them small.
+cassette_requests = "digest"
 {cases}
 # Once you have measured your own cases, set `min` a little under their lower bound.
 [[tool.jev-routing.gates]]
@@ -42,6 +46,7 @@ def run(args: argparse.Namespace) -> int:
     # Loaded first, so that nothing is added to a file that is already wrong.
     _add_settings(settings_at(Path.cwd()))
     settings = settings_at(Path.cwd())
+    _mark_as_generated(settings)
     if case_paths(settings.cases_dir):
         say(f"added no samples, since {os.path.relpath(settings.cases_dir)}/ already holds a suite")
     elif catalog := find_catalog(settings, "sample"):
@@ -76,6 +81,21 @@ def _add_settings(settings: Settings) -> None:
     say("added [tool.jev-routing] to pyproject.toml")
     if is_taken:
         say(f"cases/ holds other files, so the suite goes into {_SPARE_FOLDER}/")
+
+
+def _mark_as_generated(settings: Settings) -> None:
+    """GitHub then folds cassettes away in a diff. The baseline stays in view."""
+    if not settings.cassettes_dir.is_relative_to(settings.root):
+        return
+    folder = settings.cassettes_dir.relative_to(settings.root).as_posix()
+    # A space would end the pattern, and the others are wildcards.
+    folder = re.sub(r"[][*?\\]", r"\\\g<0>", folder).replace(" ", "[[:space:]]")
+    lines = [f"/{folder}/*/** linguist-generated=true", f"/{folder}/**/{PARTS_FILE} merge=union"]
+    path = settings.root / ".gitattributes"
+    if path.exists() and lines[0] in read_text(path):
+        return
+    append_text(path, "".join(f"{line}\n" for line in lines))
+    say("marked the cassettes as generated in .gitattributes")
 
 
 def _has_another_use(folder: Path) -> bool:

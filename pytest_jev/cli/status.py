@@ -1,12 +1,14 @@
 """jev-routing status: which recordings are fresh, offline."""
 
 import argparse
+from collections import Counter
 
 from pytest_jev.cli.options import add_selection, selected_settings
 from pytest_jev.cli.output import say
+from pytest_jev.evaluation.record import size_hint
 from pytest_jev.evaluation.steps import Evaluator, fault_of
 from pytest_jev.evaluation.suite import existing_suite, sample_warning
-from pytest_jev.recording.journal import Journal
+from pytest_jev.recording.replay import fallback_in, has_stored_fallback
 from pytest_jev.recording.staleness import NEVER_RECORDED
 from pytest_jev.reports.phrases import counted
 from pytest_jev.reports.staleness import error_lines, record_command, stale_lines
@@ -22,13 +24,17 @@ def run(args: argparse.Namespace) -> int:
     settings = selected_settings(args)
     suite = existing_suite(settings)
     evaluator = Evaluator(suite)
+    evaluator.store.use_work_dir(settings.work_dir)
     stale, errors = {}, {}
+    fallbacks: Counter[str | None] = Counter()
     for case in suite.routed:
         playback = evaluator.play(case)
         if staleness := evaluator.staleness(case, playback):
             stale[case.id] = staleness
         if fault := fault_of(case, playback):
             errors[case.id] = fault
+        elif not staleness and has_stored_fallback(playback):
+            fallbacks[fallback_in(playback)] += 1
     missing = sum(each.causes == (NEVER_RECORDED,) for each in stale.values())
     fresh = len(suite.routed) - len(stale | errors)
     counts = f"{fresh:,} fresh, {len(stale) - missing:,} stale, {missing:,} missing"
@@ -38,8 +44,14 @@ def run(args: argparse.Namespace) -> int:
     command = record_command(settings)
     for line in (*stale_lines(stale, command, _MOST_CAUSES), *error_lines(errors, _MOST_CAUSES)):
         say(line)
-    if Journal(settings.work_dir, evaluator.store).has_answers:
+    if fallbacks:
+        kinds = ", ".join(f"{count:,} {name}" for name, count in fallbacks.most_common())
+        say(f"{counted(fallbacks.total(), 'stored fallback')} among the fresh answers: {kinds}")
+        say(f"to ask for them again: {record_command(settings, 'fallbacks')}")
+    if evaluator.store.work_files.journal.exists():
         say("an interrupted recording left answers, which the next recording takes up without paying again")
+    if hint := size_hint(settings, evaluator.store, suite.files):
+        say(hint)
     if warning := sample_warning(suite):
         say(f"warning: {warning}")
     return int(bool(stale or errors))

@@ -1,55 +1,71 @@
 """A recording from start to end: what to ask, what it may cost, and what came of it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from itertools import groupby
+import os
+from collections.abc import Iterable, Sequence
 
-from pytest_jev.apis.table import refusal_of
 from pytest_jev.evaluation.steps import Evaluator
-from pytest_jev.evaluation.suite import Case
-from pytest_jev.recording.journal import Journal, mark_of
+from pytest_jev.evaluation.suite import Case, Suite
+from pytest_jev.files.limits import MEGABYTE
+from pytest_jev.recording.journal import Journal, Renewed
+from pytest_jev.recording.plan import Plan, plan_recording
 from pytest_jev.recording.replay import Job
-from pytest_jev.recording.session import PendingJob, RecordingSession, fallback_in
+from pytest_jev.recording.session import RecordingSession
 from pytest_jev.recording.store import CassetteStore
 from pytest_jev.settings.load import Settings
 from pytest_jev.spending.budget import BudgetedTransport, budgeted_transport
-from pytest_jev.spending.prices import estimated_cost, price_in_words, usd_in_words
+from pytest_jev.spending.prices import price_in_words, usd_in_words
 from pytest_jev.spending.progress import Say, progress
 
 _MOST_NAMED = 5
+_LARGE_CASSETTE_BYTES = 20 * MEGABYTE
 
 
-@dataclass
-class _Plan:
-    tasks: list[PendingJob] = field(default_factory=list)
-    costs: list[float | None] = field(default_factory=list)
-    refused: list[tuple[Job, str]] = field(default_factory=list)
-    damaged: list[str] = field(default_factory=list)
-    resumed: int = 0
-    control: Job | None = None
+def candidate_evaluator(suite: Suite) -> Evaluator:
+    """For a suite with other catalogs. It plays the cassettes where they fit, and never changes them.
+
+    What it records joins the spare answers, from which a later recording takes what it needs.
+    """
+    settings = suite.settings
+    evaluator = Evaluator(suite, answers_embedded=not _asks_a_service(settings))
+    evaluator.store.use_work_dir(settings.work_dir)
+    evaluator.store.is_candidate = True
+    return evaluator
+
+
+def estimate_recording(evaluator: Evaluator, cases: Sequence[Case]) -> Plan:
+    """What `record_suite` would ask for in the mode "stale". Nothing is sent or written."""
+    return plan_recording(evaluator.store, _jobs(evaluator, cases), "stale")
 
 
 def record_suite(
-    evaluator: Evaluator, cases: Sequence[Case], *, mode: str, budget_usd: float, concurrency: int, say: Say
+    evaluator: Evaluator,
+    cases: Sequence[Case],
+    *,
+    mode: str,
+    budget_usd: float,
+    concurrency: int,
+    say: Say,
+    budget_option: str = "--routing-budget",
 ) -> None:
     settings = evaluator.suite.settings
+    verb = "try" if evaluator.store.is_candidate else "record"
     record_jobs(
         settings,
         evaluator.store,
-        [evaluator.job(case) for case in cases if case.skip is None],
-        purpose=f"record {settings.router}/{settings.state}",
+        _jobs(evaluator, cases),
+        purpose=f"{verb} {settings.router}/{settings.state}",
         mode=mode,
         budget_usd=budget_usd,
         concurrency=workers_for(settings, concurrency),
         say=say,
-        budget_option="--routing-budget",
+        budget_option=budget_option,
     )
 
 
 def workers_for(settings: Settings, concurrency: int) -> int:
     """Threads only help while a service is awaited, and a router in process need not be thread-safe."""
-    tables = list(settings.tables_under(settings.router))
-    if any(table.records_serially() for table in tables) or not any(table.service() for table in tables):
+    is_serial = any(table.records_serially() for table in settings.tables_under(settings.router))
+    if is_serial or not _asks_a_service(settings):
         return 1
     return concurrency
 
@@ -71,66 +87,76 @@ def record_jobs(
     with budgeted_transport(
         settings.work_dir, purpose, budget_usd, settings.total_budget_usd, option=budget_option
     ) as paid:
-        journal = Journal(settings.work_dir, store)
+        store.use_work_dir(settings.work_dir)
+        journal = journal_of(settings, store)
         journal.compact()
-        plan = _plan(store, jobs, journal.renewed() if renewing else None)
+        plan = plan_recording(store, jobs, mode)
+        for job, exchanges in plan.adopted:
+            journal.add(job, exchanges, renewing=renewing)
+        store.spare.discard(exchange for _, exchanges in plan.adopted for exchange in exchanges)
         _announce(plan, len(jobs), paid, say)
         session = RecordingSession(journal, paid, renewing=renewing, suite_size=len(jobs))
-        with progress(len(plan.tasks), say) as update:
-            session.run(plan.tasks, concurrency, update)
+        with progress(plan.steps, say) as update:
+            session.run(plan.pending, concurrency, update)
         if session.pool.interrupted:
             say("interrupted: waiting for the requests in flight; Ctrl-C again gives them up")
             session.pool.drain()
         session.settle_blocked(plan.control)
         journal.compact(also=plan.damaged)
-        if plan.tasks:
-            _conclude(session, len(plan.tasks), paid, say)
+        if plan.steps:
+            _conclude(session, plan.steps, paid, say)
         if session.pool.interrupted:
             raise KeyboardInterrupt
         if session.pool.failure:
             raise session.pool.failure
         if renewing:
-            journal.finish_renewing((job.file, job.step) for job in jobs)
+            Renewed(store).finish(jobs)
+    if not store.is_candidate and (hint := size_hint(settings, store, {job.file for job in jobs})):
+        say(hint)
 
 
-def _plan(store: CassetteStore, jobs: Sequence[Job], renewed: set[str] | None) -> _Plan:
-    plan = _Plan()
-    for file, jobs_of_file in groupby(sorted(jobs, key=lambda job: job.file), lambda job: job.file):
-        opened = store.open(file)
-        if opened.refusal:
-            raise opened.refusal
-        if opened.damage:
-            plan.damaged.append(file)
-        for job in jobs_of_file:
-            playback = opened.play(job)
-            is_good = bool(playback.used) and not playback.error and not fallback_in(playback)
-            stored = [each for each in playback.used if renewed is None or mark_of(file, each) in renewed]
-            requests = playback.requests[len(stored) :]
-            if is_good and plan.control is None:
-                plan.control = job
-            if not requests:
-                plan.resumed += bool(renewed and stored)
-            elif refusal := next(filter(None, map(refusal_of, requests)), None):
-                plan.refused.append((job, refusal))
-            else:
-                plan.tasks.append(PendingJob(job, stored, is_good))
-                plan.costs += map(estimated_cost, requests)
-    return plan
+def journal_of(settings: Settings, store: CassetteStore) -> Journal:
+    return Journal(store, digests=settings.cassette_requests == "digest")
 
 
-def _announce(plan: _Plan, selected: int, paid: BudgetedTransport, say: Say) -> None:
+def size_hint(settings: Settings, store: CassetteStore, files: Iterable[str]) -> str | None:
+    """For the largest cassette, if it is large and digests would shrink it."""
+    if settings.cassette_requests == "digest":
+        return None
+    paths = filter(os.path.isfile, map(store.path_of, files))
+    size, path = max(((path.stat().st_size, path) for path in paths), default=(0, store.folder))
+    if size <= _LARGE_CASSETTE_BYTES:
+        return None
+    return (
+        f"hint: {os.path.relpath(path)} has {size // MEGABYTE} MB, and GitHub refuses files over 100 MB. To "
+        'shrink it at no cost, set cassette_requests = "digest" under [tool.jev-routing] and run '
+        "`jev-routing prune`"
+    )
+
+
+def _asks_a_service(settings: Settings) -> bool:
+    return any(table.service() for table in settings.tables_under(settings.router))
+
+
+def _jobs(evaluator: Evaluator, cases: Sequence[Case]) -> list[Job]:
+    return [evaluator.job(case) for case in cases if case.skip is None]
+
+
+def _announce(plan: Plan, selected: int, paid: BudgetedTransport, say: Say) -> None:
     _name(f"not sending {_steps(len(plan.refused))} that the service would refuse:", plan.refused, say)
     if plan.damaged:
-        cassettes = f"{len(plan.damaged)} damaged or conflicted cassette{'s' * (len(plan.damaged) > 1)}"
+        cassettes = _counted(len(plan.damaged), "damaged or conflicted cassette")
         say(f"rebuilding {cassettes} from what is still fresh")
+    if plan.adopted:
+        say(f"taking up the answers of {_steps(len(plan.adopted))} that were paid for earlier")
     if plan.resumed:
         say(f"resuming an interrupted recording, which had renewed {_steps(plan.resumed)}")
-    if plan.tasks:
+    if plan.steps:
         say(
-            f"recording {len(plan.tasks)} of {_steps(selected)}, "
+            f"recording {plan.steps} of {_steps(selected)}, "
             f"estimated cost {price_in_words(plan.costs)}, cap {usd_in_words(paid.left_usd)}"
         )
-    elif not plan.refused:
+    elif not plan.refused and not plan.adopted:
         say("nothing to record")
 
 
@@ -150,7 +176,11 @@ def _conclude(session: RecordingSession, wanted: int, paid: BudgetedTransport, s
 
 
 def _steps(count: int) -> str:
-    return f"{count} step{'s' * (count != 1)}"
+    return _counted(count, "step")
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count} {noun}s"
 
 
 def _name(heading: str, jobs: Sequence[tuple[Job, str]], say: Say) -> None:

@@ -1,10 +1,10 @@
 """Text in and out of files: bounded reads, atomic writes, safe names."""
 
+import errno
 import hashlib
 import json
 import os
 import re
-import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -16,6 +16,10 @@ from pytest_jev.files.slips import json_remedy
 
 CONFLICT_MARKER = re.compile(r"^(?:<{7}|>{7})(?: |\r?$)", re.MULTILINE)
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_DRAFT_NAME = re.compile(r"\.[0-9a-f]{32}\.tmp")
+_LFS_POINTER = b"version https://git-lfs.github.com/spec/"
+# Windows takes these for devices, whatever the suffix.
+_DEVICE_NAME = re.compile(r"con|prn|aux|nul|(com|lpt)[0-9]")
 _LONGEST_NAME = 60
 _LONGEST_QUOTE = 200
 
@@ -28,12 +32,24 @@ def read_text(path: str | os.PathLike[str], limit: int = MAX_FILE_BYTES) -> str:
             data = b"" if size > limit else file.read((size or limit) + 1)
         if max(size, len(data)) > limit:
             raise bad_file(path, None, f"is over the limit of {limit // MEGABYTE} MB; split it")
+        refuse_lfs_pointer(data, path)
         return data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise bad_file(path, line, "is not UTF-8 text; save it as UTF-8") from None
     except OSError as error:
         raise bad_file(path, None, f"cannot be read: {error.strerror}; check the path") from None
+
+
+def refuse_lfs_pointer(start: bytes, path: str | os.PathLike[str]) -> None:
+    """`start` is the file's first bytes, at least 40 of them."""
+    if start.startswith(_LFS_POINTER):
+        raise bad_file(
+            path,
+            1,
+            "is a Git LFS pointer, not the file itself; run `git lfs pull`, "
+            "and in GitHub Actions give actions/checkout `lfs: true`",
+        )
 
 
 def parse_json(
@@ -86,28 +102,51 @@ def refuse_conflict(text: str, path: str | os.PathLike[str]) -> None:
         raise bad_file(path, line, "holds an unresolved merge conflict; resolve it or keep one side")
 
 
-def write_text(path: Path, text: str) -> bool:
-    """Replace the file in one move, so that a failure leaves the old one. False if it was the same."""
+def write_text(path: Path, text: str, draft: Path | None = None) -> bool:
+    """Replace the file in one move, so that a failure leaves the old one. False if it was the same.
+
+    The text is written first to `draft`, which a kill would leave behind, or else beside the file.
+    """
     data = text.encode("utf-8", "backslashreplace")
-    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         if path.is_file() and path.read_bytes().replace(b"\r\n", b"\n") == data:
             return False
         path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            draft.write_bytes(data)
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+        if draft is None or not _moved_into_place(draft, data, path):
+            _moved_into_place(path.with_name(f".{os.urandom(16).hex()}.tmp"), data, path)
     except OSError as error:
         raise cannot_write(path, error) from None
     return True
 
 
+def _moved_into_place(draft: Path, data: bytes, path: Path) -> bool:
+    """False if the draft is on another file system."""
+    try:
+        draft.write_bytes(data)
+        draft.replace(path)
+    except OSError as error:
+        if error.errno == errno.EXDEV and draft.parent != path.parent:
+            return False
+        raise
+    finally:
+        draft.unlink(missing_ok=True)
+    return True
+
+
+def remove_drafts(folder: Path) -> None:
+    """Those that a killed `write_text` left anywhere under the folder."""
+    for path in folder.rglob(".*.tmp"):
+        if _DRAFT_NAME.fullmatch(path.name):
+            with suppress(OSError):
+                path.unlink()
+
+
 def append_text(path: Path, paragraph: str) -> None:
     """After an empty line, and in place, so that the file keeps its bytes, its mode and any link to it."""
     text, size = (read_text(path), path.stat().st_size) if path.exists() else ("", 0)
-    addition = ("" if not text else "\n" if text.endswith("\n") else "\n\n") + paragraph
+    addition = paragraph
+    if text:
+        addition = f"\n{paragraph}" if text.endswith("\n") else f"\n\n{paragraph}"
     try:
         with open(path, "ab") as file:
             file.write(addition.replace("\n", "\r\n" if "\r\n" in text else "\n").encode())
@@ -122,9 +161,9 @@ def cannot_write(path: Path, error: OSError) -> Exception:
 
 
 def safe_name(text: str) -> str:
-    """A file stem for any text. Texts that differ, if only in letter case, get different stems."""
+    """A portable file stem. Texts that differ, if only in letter case, get different stems."""
     stem = re.sub(r"[^a-z0-9_-]+", "-", text.lower()).strip("-")[:_LONGEST_NAME]
-    if stem and stem == text:
+    if stem and stem == text and not _DEVICE_NAME.fullmatch(stem):
         return stem
     return f"{stem or 'run'}-{hashlib.sha256(text.encode('utf-8', 'backslashreplace')).hexdigest()[:10]}"
 

@@ -1,46 +1,33 @@
 """Cassettes: vcrpy's JSON format, one exchange a line, each with its step and latency."""
 
 import json
-from collections.abc import Iterable
-from contextlib import suppress
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
-from http import HTTPStatus
 from pathlib import Path
-from typing import Any
 
 from pytest_jev.errors import FileProblems, bad_file
-from pytest_jev.files.text import CONFLICT_MARKER, parse_json, read_text, write_text
+from pytest_jev.files.text import CONFLICT_MARKER, parse_json, read_text
 from pytest_jev.files.validation import require_version
-from pytest_jev.model.numbers import amount
-from pytest_jev.transport.messages import Reply, Request
+from pytest_jev.recording.exchange import Asked as Asked
+from pytest_jev.recording.exchange import Exchange, entry_of, exchange_from
+from pytest_jev.recording.exchange import asked_by as asked_by
+from pytest_jev.recording.salvage import salvaged_exchanges
 
-_VERSION_KEY, _VERSION = "jev_routing", 1
-_HEAD = f'{{"version": 1, "{_VERSION_KEY}": {_VERSION}, "interactions": ['
-_REASONS = {status.value: status.phrase for status in HTTPStatus}
-# One case file's requests, each of which repeats the catalog.
+_VERSION_KEY = "jev_routing"
+_FULL_VERSION = 1
+_DIGEST_VERSION = 2
+_STATED_VERSION = re.compile(rf'"{_VERSION_KEY}"\s*:\s*(\d+)')
+# One case file's requests, each of which may repeat the catalog.
 _MAX_CASSETTE_BYTES = 1024 * 1024 * 1024
-
-Asked = tuple[str, str, str]
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class Exchange:
-    step: str
-    # Method, URL and body: all that decides whether a recording is fresh.
-    asked: Asked
-    reply: Reply
 
 
 @dataclass(frozen=True, slots=True)
 class Cassette:
-    """With `damage`, the exchanges are those that could be saved from the wreck."""
+    """With `damage`, the exchanges are those that could still be read."""
 
     exchanges: list[Exchange]
     damage: str | None = None
-
-
-def asked_by(request: Request) -> Asked:
-    return request.method, request.endpoint.url, request.body
 
 
 def load_cassette(path: Path) -> Cassette:
@@ -51,15 +38,28 @@ def load_cassette(path: Path) -> Cassette:
     try:
         data = parse_json(text, path)
     except FileProblems as error:
-        return _salvaged(text, path, error.problems[0].line)
-    require_version(data, _VERSION, path, _VERSION_KEY)
+        return _damaged(text, path, error.problems[0].line)
+    require_version(data, _DIGEST_VERSION, path, _VERSION_KEY)
     require_version(data, 1, path)
     if not isinstance(data, dict) or _VERSION_KEY not in data:
         raise _not_ours(path)
     try:
         return Cassette([exchange_from(entry) for entry in data["interactions"]])
     except (LookupError, TypeError):
-        return _salvaged(text, path, None)
+        return _damaged(text, path, None)
+
+
+def dump_cassette(exchanges: Sequence[Exchange]) -> str:
+    """ASCII only: under some locales vcrpy loads a cassette with raw UTF-8 as empty."""
+    version, separators = _FULL_VERSION, (", ", ": ")
+    if any(exchange.body is None for exchange in exchanges):
+        version, separators = _DIGEST_VERSION, (",", ":")
+    lines = ",\n".join(json.dumps(entry_of(exchange), separators=separators) for exchange in exchanges)
+    return f"{_head(version)}\n{lines}\n]}}\n"
+
+
+def _head(version: int) -> str:
+    return f'{{"version": 1, "{_VERSION_KEY}": {version}, "interactions": ['
 
 
 def _not_ours(path: Path) -> FileProblems:
@@ -68,55 +68,21 @@ def _not_ours(path: Path) -> FileProblems:
     )
 
 
-def _salvaged(text: str, path: Path, line: int | None) -> Cassette:
-    # A crash can leave a file of zeros.
-    if f'"{_VERSION_KEY}"' not in text and not _HEAD.startswith(text.strip("\0 \r\n")):
+def _damaged(text: str, path: Path, line: int | None) -> Cassette:
+    if f'"{_VERSION_KEY}"' not in text and not _ends_in_the_head(text):
         raise _not_ours(path)
-    exchanges = []
-    for entry in text.split("\n"):
-        with suppress(ValueError, LookupError, TypeError, RecursionError):
-            if entry.rstrip().endswith("["):
-                require_version(json.loads(entry + "]}"), _VERSION, path, _VERSION_KEY)
-            elif entry.startswith('{"step"'):
-                exchanges.append(exchange_from(json.loads(entry.rstrip(",\r "))))
+    for version in _STATED_VERSION.findall(text):
+        require_version({_VERSION_KEY: version}, _DIGEST_VERSION, path, _VERSION_KEY)
     if CONFLICT_MARKER.search(text):
         fault = "holds an unresolved merge conflict"
+    elif text.strip():
+        fault = "is cut short or damaged"
     else:
-        fault = "is cut short or damaged" if text.strip() else "is empty"
-    return Cassette(exchanges, str(bad_file(path, line, fault)))
+        fault = "is empty"
+    return Cassette(salvaged_exchanges(text, path), str(bad_file(path, line, fault)))
 
 
-def exchange_from(entry: Any) -> Exchange:
-    """Raises LookupError or TypeError for anything but an entry as we write it."""
-    request, response = entry["request"], entry["response"]
-    step, status, body = entry["step"], response["status"]["code"], response["body"]["string"]
-    asked = (request["method"], request["uri"], request["body"])
-    if {type(step), type(body), *map(type, asked)} != {str} or type(status) is not int:
-        raise TypeError
-    headers = {name: str(response["headers"][name][0]) for name in response["headers"]}
-    return Exchange(step, asked, Reply(status, body, amount(entry["latency_ms"]), headers))
-
-
-def entry_of(exchange: Exchange) -> dict[str, Any]:
-    (method, url, body), reply = exchange.asked, exchange.reply
-    return {
-        "step": exchange.step,
-        "latency_ms": reply.latency_ms,
-        "response": {
-            "status": {"code": reply.status, "message": _REASONS.get(reply.status, "")},
-            "headers": {name: [value] for name, value in reply.headers.items()},
-            "body": {"string": reply.body},
-        },
-        "request": {
-            "method": method,
-            "uri": url,
-            "headers": {"content-type": ["application/json"]},
-            "body": body,
-        },
-    }
-
-
-def save_cassette(path: Path, exchanges: Iterable[Exchange]) -> None:
-    # ASCII only: under some locales vcrpy loads a cassette with raw UTF-8 as empty.
-    lines = ",\n".join(json.dumps(entry_of(exchange)) for exchange in exchanges)
-    write_text(path, f"{_HEAD}\n{lines}\n]}}\n")
+def _ends_in_the_head(text: str) -> bool:
+    # A crash can leave a file of zeros, and a formatter moves the white space.
+    left = re.sub(r"[\0\s]+", "", text)
+    return _head(_FULL_VERSION).replace(" ", "").startswith(left)

@@ -1,85 +1,95 @@
 """Answers are appended here as they come, and moved into cassettes later, so that a kill loses none."""
 
-import hashlib
 import json
-import os
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
-from pathlib import Path
 
 from pytest_jev.files.text import write_text
 from pytest_jev.files.validation import require_version
 from pytest_jev.files.workdir import append_line, read_lines, remove
-from pytest_jev.recording.cassette import Exchange, entry_of, exchange_from
+from pytest_jev.recording.digests import short_digest
+from pytest_jev.recording.exchange import Exchange
+from pytest_jev.recording.replay import Job
+from pytest_jev.recording.spare import Batch, read_batches
 from pytest_jev.recording.store import CassetteStore
+from pytest_jev.recording.writer import CassetteWriter
 
-_VERSION = 1
+_RENEWED_VERSION = 1
 
 
 class Journal:
-    """One store's journal. It also knows which answers an unfinished `all` has renewed."""
+    """One store's journal. A candidate's answers go straight to the spare ones, and stay there."""
 
-    def __init__(self, work_dir: Path, store: CassetteStore) -> None:
-        name = _digest(os.path.relpath(store.folder, work_dir))
-        self._path = work_dir / f"journal-{name}.jsonl"
-        self._sweep_path = work_dir / f"renewed-{name}.jsonl"
+    def __init__(self, store: CassetteStore, *, digests: bool) -> None:
         self._store = store
+        self._files = store.work_files
+        self._digests = digests
 
-    @property
-    def has_answers(self) -> bool:
-        return self._path.exists()
-
-    def add(self, file: str, exchanges: Sequence[Exchange], *, renewing: bool) -> None:
-        entries = [entry_of(exchange) for exchange in exchanges]
-        append_line(
-            self._path,
-            json.dumps({"version": _VERSION, "file": file, "all": renewing, "interactions": entries}),
-        )
+    def add(self, job: Job, exchanges: Sequence[Exchange], *, renewing: bool) -> None:
+        own = [Exchange(job.step, exchange.asked, exchange.reply) for exchange in exchanges]
+        path = self._files.spare if self._store.is_candidate else self._files.journal
+        append_line(path, Batch(job.file, own, renewing).line())
 
     def compact(self, also: Iterable[str] = ()) -> None:
-        """Move the answers into their cassettes, and write the files in `also` anew."""
-        answers: dict[str, list[list[Exchange]]] = {file: [] for file in also}
-        marks: list[str] = []
-        for _, entry in read_lines(self._path):
-            require_version(entry, _VERSION, self._path)
-            with suppress(LookupError, TypeError):
-                exchanges = [exchange_from(each) for each in entry["interactions"]]
-                answers.setdefault(entry["file"], []).append(exchanges)
-                marks += [mark_of(entry["file"], exchange) for exchange in exchanges if entry["all"]]
-        for file, batches in answers.items():
+        """Move the answers into their cassettes, and write the files in `also` anew.
+
+        An answer that no step asks for, as on another branch, joins the spare ones.
+        """
+        if self._store.is_candidate:
+            self._store.reload()
+            return
+        by_file: dict[str, list[Batch]] = {file: [] for file in also}
+        marks = []
+        for batch in read_batches(self._files.journal):
+            by_file.setdefault(batch.file, []).append(batch)
+            if batch.is_renewal:
+                marks += [_mark(batch.file, each.step, each) for each in batch.exchanges]
+        writer = CassetteWriter(self._store, digests=self._digests)
+        for file, batches in by_file.items():
             opened = self._store.open(file)
-            opened.settle()
-            for exchanges in batches:
-                opened.add(exchanges)
-            opened.save()
+            opened.reassign()
+            for batch in batches:
+                opened.add(batch.exchanges)
+            writer.save(opened, new=[exchange for batch in batches for exchange in batch.exchanges])
         if marks:
-            append_line(self._sweep_path, _sweep_line(marks))
-        remove(self._path)
-        self._store.forget()
+            append_line(self._files.renewed, _marks_line(marks))
+        remove(self._files.journal)
+        writer.finish()
 
-    def renewed(self) -> set[str]:
-        marks: set[str] = set()
-        for _, entry in read_lines(self._sweep_path):
-            require_version(entry, _VERSION, self._sweep_path)
-            marks.update(entry.get("renewed", ()))
-        return marks
 
-    def finish_renewing(self, steps: Iterable[tuple[str, str]]) -> None:
+class Renewed:
+    """The answers that an unfinished `all` has asked for already."""
+
+    def __init__(self, store: CassetteStore) -> None:
+        self._files = store.work_files
+        self._marks: set[str] = set()
+        for _, entry in read_lines(self._files.renewed):
+            require_version(entry, _RENEWED_VERSION, self._files.renewed)
+            self._marks.update(entry.get("renewed", ()))
+
+    def among(self, job: Job, exchanges: Iterable[Exchange]) -> list[Exchange]:
+        return [exchange for exchange in exchanges if self._has(job, exchange)]
+
+    def finish(self, jobs: Iterable[Job]) -> None:
         """The next `all` starts these steps afresh."""
-        done = {_digest(file, step) for file, step in steps}
-        if rest := [mark for mark in self.renewed() if mark.partition(":")[0] not in done]:
-            write_text(self._sweep_path, _sweep_line(rest) + "\n")
+        done = {short_digest(job.file, job.step) for job in jobs}
+        rest = [mark for mark in self._marks if mark.partition(":")[0] not in done]
+        if rest:
+            write_text(self._files.renewed, _marks_line(rest) + "\n", self._files.draft)
         else:
-            remove(self._sweep_path)
+            remove(self._files.renewed)
+
+    def _has(self, job: Job, exchange: Exchange) -> bool:
+        if _mark(job.file, job.step, exchange) in self._marks:
+            return True
+        # The first release marked the whole request, and not the answer.
+        request = short_digest(*exchange.asked[:2], exchange.body or "")
+        return f"{short_digest(job.file, job.step)}:{request}" in self._marks
 
 
-def mark_of(file: str, exchange: Exchange) -> str:
-    return f"{_digest(file, exchange.step)}:{_digest(*exchange.asked)}"
+def _mark(file: str, step: str, exchange: Exchange) -> str:
+    """The latency tells this answer from an older one to the same request, which another branch may hold."""
+    return f"{short_digest(file, step)}:{short_digest(*exchange.asked, str(exchange.reply.latency_ms))}"
 
 
-def _sweep_line(marks: list[str]) -> str:
-    return json.dumps({"version": _VERSION, "renewed": marks})
-
-
-def _digest(*texts: str) -> str:
-    return hashlib.sha256("\0".join(texts).encode("utf-8", "replace")).hexdigest()[:16]
+def _marks_line(marks: list[str]) -> str:
+    return json.dumps({"version": _RENEWED_VERSION, "renewed": marks})

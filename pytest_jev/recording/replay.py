@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from pytest_jev.errors import RoutingError
-from pytest_jev.recording.cassette import Exchange
+from pytest_jev.recording.exchange import Exchange
+from pytest_jev.recording.outline import Outline
 from pytest_jev.recording.replay_transport import ReplayTransport
 from pytest_jev.redaction import cause_of, fit_to_show
+from pytest_jev.transport.failures import own_failure
 from pytest_jev.transport.messages import Request
 from pytest_jev.transport.seam import using_transport
 
@@ -35,10 +37,15 @@ class Playback:
     missed: Request | None = None
     error: str | None = None
     requests: Sequence[Request] = ()
-    # What was recorded for this step, and no longer fits.
-    unused: Sequence[Exchange] = ()
-    damage: str | None = None
     wall_ms: float | None = None
+    # Whether no request came from a user's own client.
+    is_from_our_routers: bool = False
+    damage: str | None = None
+    # What was recorded for this step and does not fit `missed`, with its outline unless that is lost.
+    outdated: Exchange | None = None
+    outdated_outline: Outline | None = None
+    # Whether the spare answers hold all that is missing.
+    is_paid_for: bool = False
 
 
 def run_job(job: Job, replay: ReplayTransport) -> Playback:
@@ -54,6 +61,16 @@ def run_job(job: Job, replay: ReplayTransport) -> Playback:
     wall_ms = (time.perf_counter() - started) * 1000
     if replay.missed or replay.failure:
         error = str(replay.failure or "its recording is stale or missing")
-    return Playback(
-        None if error else answer, replay.used, replay.missed, error, replay.requests, (), None, wall_ms
-    )
+    if error:
+        answer = None
+    is_ours = replay.from_our_routers == len(replay.requests)
+    return Playback(answer, replay.used, replay.missed, error, replay.requests, wall_ms, is_ours)
+
+
+def fallback_in(playback: Playback) -> str | None:
+    failures = [own_failure(exchange.reply) for exchange in playback.used]
+    return getattr(playback.answer, "fallback", None) or next(filter(None, failures), None)
+
+
+def has_stored_fallback(playback: Playback) -> bool:
+    return bool(playback.used) and not playback.missed and bool(fallback_in(playback))

@@ -5,11 +5,13 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from pytest_jev.errors import NotMeasured, RoutingError
-from pytest_jev.recording.cassette import Exchange, asked_by
+from pytest_jev.recording.exchange import Asked, Exchange, asked_by
 from pytest_jev.transport.messages import Reply, Request
 
 if TYPE_CHECKING:
     from pytest_jev.spending.budget import BudgetedTransport
+
+FindSpare = Callable[[Asked], Iterable[Exchange]]
 
 
 class ReplayTransport:
@@ -22,10 +24,13 @@ class ReplayTransport:
         paid: "BudgetedTransport | None" = None,
         before_paying: Callable[["ReplayTransport"], None] | None = None,
         *,
+        find_spare: FindSpare | None = None,
         answers_embedded: bool = False,
     ) -> None:
         self.paid = paid
         self.requests: list[Request] = []
+        # How many of the requests came through the seam. A user's own client comes to `replayed`.
+        self.from_our_routers = 0
         self.used: list[Exchange] = []
         self.new: list[Exchange] = []
         self.missed: Request | None = None
@@ -33,9 +38,11 @@ class ReplayTransport:
         self._step = step
         self._answers_embedded = answers_embedded
         self._unplayed = list(stored)
+        self._find_spare = find_spare
         self._before_paying = before_paying
 
     def __call__(self, request: Request) -> Reply:
+        self.from_our_routers += 1
         reply = self.replayed(request)
         if reply is None:
             assert self.paid
@@ -60,6 +67,11 @@ class ReplayTransport:
             if exchange.asked == asked:
                 self.used.append(self._unplayed.pop(at))
                 return exchange.reply
+        if self._find_spare:
+            for exchange in self._find_spare(asked):
+                if exchange not in self.used:
+                    self.used.append(exchange)
+                    return exchange.reply
         if self._answers_embedded and request.endpoint.embedded:
             return Reply(200, request.endpoint.embedded(request.body))
         if self.paid is None:

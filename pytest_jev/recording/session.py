@@ -3,31 +3,17 @@
 import threading
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 
 from pytest_jev.errors import RoutingError, ServiceError
-from pytest_jev.recording.cassette import Exchange
 from pytest_jev.recording.journal import Journal
-from pytest_jev.recording.replay import Job, Playback, run_job
+from pytest_jev.recording.plan import PendingJob
+from pytest_jev.recording.replay import Job, fallback_in, run_job
 from pytest_jev.recording.replay_transport import ReplayTransport
 from pytest_jev.spending.budget import BudgetedTransport
 from pytest_jev.spending.pool import WorkerPool
 from pytest_jev.spending.progress import Update
 from pytest_jev.transport.failures import own_failure
-
-
-@dataclass(frozen=True, slots=True)
-class PendingJob:
-    job: Job
-    # Recorded answers that need not be asked for again.
-    stored: Sequence[Exchange] = ()
-    has_good_answer: bool = False
-
-
-def fallback_in(playback: Playback) -> str | None:
-    failures = [own_failure(exchange.reply) for exchange in playback.used]
-    return getattr(playback.answer, "fallback", None) or next(filter(None, failures), None)
 
 
 def _with_its_step(failure: RoutingError, job: Job) -> RoutingError:
@@ -99,7 +85,7 @@ class RecordingSession:
     def _save_so_far(self, pending: PendingJob, replay: ReplayTransport) -> None:
         """Before a step's next request. Half of a new answer must not replace a whole old one."""
         if replay.new and not pending.has_good_answer and not any(own_failure(e.reply) for e in replay.new):
-            self._journal.add(pending.job.file, replay.take_new(), renewing=self._renewing)
+            self._journal.add(pending.job, replay.take_new(), renewing=self._renewing)
 
     def _store(
         self, pending: PendingJob, replay: ReplayTransport, fallback: str | None, error: str | None = None
@@ -107,15 +93,16 @@ class RecordingSession:
         if (trouble := fallback or error) and pending.has_good_answer:
             self.kept.append((pending.job, trouble))
         elif replay.new:
-            self._journal.add(pending.job.file, replay.take_new(), renewing=self._renewing)
+            self._journal.add(pending.job, replay.take_new(), renewing=self._renewing)
             self.saved += 1
             if fallback:
                 self.fallbacks[fallback] += 1
 
     def _firewall(self) -> ServiceError:
         return ServiceError(
-            f"a firewall blocked {len(self._blocked)} of {self.done} requests, so they say nothing about the "
-            "router and were not stored. Check the proxy, and look for text that they share and a firewall "
-            "may dislike, such as /etc/passwd or a shell command in a description.",
+            f"a firewall blocked {len(self._blocked)} of {self.done} requests, or the provider's content "
+            "policy did, so they say nothing about the router and were not stored. Check the proxy, and look "
+            "for text that they share and a filter may dislike, such as /etc/passwd or a shell command in a "
+            "description.",
             403,
         )

@@ -7,15 +7,17 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from pytest_jev.apis.table import parts_of, refusal_of
+from pytest_jev.apis.table import refusal_of
 from pytest_jev.model.catalog import Catalog, Tool
 from pytest_jev.model.changes import catalog_changes, changed_words
 from pytest_jev.model.decision import text_in
-from pytest_jev.model.json_values import dig
-from pytest_jev.recording.cassette import Exchange
+from pytest_jev.recording.digests import body_digest
+from pytest_jev.recording.exchange import Exchange
+from pytest_jev.recording.outline import WHOLE_STATE, Outline, outline_of
+from pytest_jev.recording.parts import PARTS_FILE
 from pytest_jev.recording.replay import Playback
 from pytest_jev.spending.prices import estimated_cost
-from pytest_jev.transport.messages import Reply, Request
+from pytest_jev.transport.messages import Request
 
 NEVER_RECORDED = "never recorded"
 _ADDED_OR_REMOVED = re.compile(r"tool (.+) (added|removed)")
@@ -55,49 +57,57 @@ def staleness_of(playback: Playback, narrowing: Narrowing) -> Staleness | None:
         return Staleness((playback.damage,), 0.0) if playback.damage else None
     if playback.damage:
         causes = [playback.damage]
-    elif playback.unused:
-        changes = map(narrowing.true_cause, _causes(playback.unused[0], request))
-        causes = list(dict.fromkeys(changes)) or ["the request changed"]
+    elif playback.outdated:
+        changes = _causes(playback.outdated, playback.outdated_outline, request)
+        causes = list(dict.fromkeys(map(narrowing.true_cause, changes))) or ["the request changed"]
     else:
         causes = [NEVER_RECORDED]
+    if playback.is_paid_for:
+        return Staleness(tuple(causes), 0.0)
     return Staleness(tuple(causes), estimated_cost(request), refusal_of(request))
 
 
-def _causes(recorded: Exchange, request: Request) -> Iterator[str]:
-    _, url, body = recorded.asked
+def _causes(recorded: Exchange, old: Outline | None, request: Request) -> Iterator[str]:
+    url = recorded.asked[1]
     if url != request.endpoint.url:
         yield f"the url changed: {url} -> {request.endpoint.url}"
-    old, new = (Reply(200, text).data or {} for text in (body, request.body))
-    if old.get("model") != new.get("model"):
-        yield f"the model changed: {old.get('model')} -> {new.get('model')}"
-    (old_state, old_question, old_options), (state, question, options) = parts_of(old), parts_of(new)
-    yield from _option_changes(json.dumps(old_options), json.dumps(options))
-    if old_question != question:
-        yield f"the question changed: {changed_words(old_question, question)}"
-    if json.dumps(old_state) != json.dumps(state):
-        keys = [*old_state, *state] if isinstance(old_state, dict) and isinstance(state, dict) else []
-        changed = ", ".join(key for key in dict.fromkeys(keys) if old_state.get(key) != state.get(key))
-        yield f"the state changed: {changed}" if changed else "the state changed"
+    if old is None:
+        if recorded.asked[2] != body_digest(request.body):
+            yield f"the request changed, and {PARTS_FILE} lacks the lines that would say how"
+        return
+    new = outline_of(request.body)
+    if old.model != new.model:
+        yield f"the model changed: {old.model} -> {new.model}"
+    yield from _option_changes(old.options, new.options)
+    if old.question != new.question:
+        yield f"the question changed: {changed_words(old.question, new.question)}"
+    if old.state != new.state:
+        yield _state_change(dict(old.state), dict(new.state))
+
+
+def _state_change(old: dict[str, str], new: dict[str, str]) -> str:
+    changed = [name for name in old | new if old.get(name) != new.get(name)]
+    if not changed or WHOLE_STATE in changed:
+        return "the state changed"
+    return f"the state changed: {', '.join(changed)}"
 
 
 @lru_cache(maxsize=64)
 def _option_changes(old_json: str, new_json: str) -> list[str]:
-    old, new = json.loads(old_json), json.loads(new_json)
-    return catalog_changes(_catalog(old), _catalog(new)) + [
-        f"tool {name} has other parameters"
-        for name in new
-        if name in old and dig(old[name], "parameters") != dig(new[name], "parameters")
-    ]
+    return catalog_changes(_catalog(json.loads(old_json)), _catalog(json.loads(new_json)))
 
 
 def _catalog(options: dict[str, Any]) -> Catalog:
-    return Catalog(
-        tuple(
-            Tool(
-                name,
-                text_in(option.get("description", option) if isinstance(option, dict) else option),
-                examples=tuple(text_in(dig(option, "examples")).splitlines()),
-            )
-            for name, option in options.items()
-        )
+    return Catalog(tuple(_tool(name, option) for name, option in options.items()))
+
+
+def _tool(name: str, option: Any) -> Tool:
+    if not isinstance(option, dict):
+        return Tool(name, text_in(option))
+    parameters = option.get("parameters")
+    return Tool(
+        name,
+        text_in(option.get("description", option)),
+        parameters=parameters if isinstance(parameters, dict) else None,
+        examples=tuple(text_in(option.get("examples")).splitlines()),
     )

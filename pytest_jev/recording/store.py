@@ -2,29 +2,33 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 from pytest_jev.errors import FileProblems
-from pytest_jev.files.workdir import remove
-from pytest_jev.recording.cassette import Asked, Exchange, asked_by, load_cassette, save_cassette
+from pytest_jev.recording.cassette import load_cassette
+from pytest_jev.recording.exchange import Asked, Exchange, asked_by
+from pytest_jev.recording.outline import Outline, outline_of
+from pytest_jev.recording.parts import RequestParts
 from pytest_jev.recording.replay import Job, Playback, run_job
-from pytest_jev.recording.replay_transport import ReplayTransport
+from pytest_jev.recording.replay_transport import FindSpare, ReplayTransport
+from pytest_jev.recording.spare import SpareAnswers, WorkFiles
 
 _CASSETTES_HELD = 4
 
 
 class OpenCassette:
-    """One cassette's exchanges, by step."""
+    """One cassette's exchanges, by the step that has them now. `jobs` gives all the jobs of its file."""
 
-    def __init__(self, path: Path, jobs: Callable[[], Iterable[Job]]) -> None:
+    def __init__(self, file: str, path: Path, jobs: Callable[[], Iterable[Job]]) -> None:
+        self.file = file
         self.path = path
+        self.jobs = jobs
         self.by_step: dict[str, list[Exchange]] = {}
         self.damage: str | None = None
         # Set for a file that is not ours to replace.
         self.refusal: FileProblems | None = None
-        self._jobs = jobs
-        self._settled = False
+        self._is_reassigned = False
         try:
             cassette = load_cassette(path)
         except FileProblems as error:
@@ -35,30 +39,46 @@ class OpenCassette:
             self.by_step.setdefault(exchange.step, []).append(exchange)
 
     def play(self, job: Job) -> Playback:
-        playback = self._play_own(job)
-        if playback.missed and self.by_step and not self._settled:
-            self.settle()
-            playback = self._play_own(job)
-        if playback.missed:
-            unused = [each for each in self.by_step.get(job.step, ()) if each not in playback.used]
-            return replace(playback, unused=unused)
+        playback = self.play_own(job)
+        if playback.missed and not self._is_reassigned:
+            self.reassign()
+            playback = self.play_own(job)
         return playback
 
-    def settle(self) -> None:
+    def play_own(self, job: Job, find_spare: FindSpare | None = None) -> Playback:
+        stored = self.by_step.get(job.step, ())
+        return run_job(
+            job,
+            ReplayTransport(job.step, stored, find_spare=find_spare, answers_embedded=job.answers_embedded),
+        )
+
+    def reassign(self) -> None:
         """Give each answer that its own step no longer asks for to a step that does, as when ids change."""
-        self._settled = True
-        played = [(job, self._play_own(job)) for job in self._jobs()]
-        in_use = {exchange for _, playback in played for exchange in playback.used}
-        spare: dict[Asked, list[Exchange]] = {}
-        for exchange in self._all():
-            if exchange not in in_use:
-                spare.setdefault(exchange.asked, []).append(exchange)
-        for job, playback in played:
-            while playback.missed and (found := spare.get(asked_by(playback.missed))):
-                exchange = found.pop(0)
-                self.by_step[exchange.step].remove(exchange)
-                self.by_step.setdefault(job.step, []).append(replace(exchange, step=job.step))
-                playback = self._play_own(job)
+        self._is_reassigned = True
+        if not self.by_step:
+            return
+        in_use: set[Exchange] = set()
+        wanting: list[tuple[Job, Asked]] = []
+        # No playback is kept: each holds a whole request.
+        for job in self.jobs():
+            playback = self.play_own(job)
+            in_use.update(playback.used)
+            if playback.missed:
+                wanting.append((job, asked_by(playback.missed)))
+        unused: dict[Asked, list[tuple[str, Exchange]]] = {}
+        for step, exchanges in self.by_step.items():
+            for exchange in exchanges:
+                if exchange not in in_use:
+                    unused.setdefault(exchange.asked, []).append((step, exchange))
+        for job, asked in wanting:
+            while unused.get(asked):
+                step, exchange = unused[asked].pop(0)
+                self.by_step[step].remove(exchange)
+                self.by_step.setdefault(job.step, []).append(exchange)
+                missed = self.play_own(job).missed
+                if missed is None:
+                    break
+                asked = asked_by(missed)
 
     def add(self, exchanges: Sequence[Exchange]) -> None:
         """New answers take the place of old ones to the same request of the same step."""
@@ -66,50 +86,48 @@ class OpenCassette:
             self.by_step[step] = [each for each in self.by_step.get(step, ()) if each.asked != asked]
         for exchange in exchanges:
             self.by_step[exchange.step].append(exchange)
+        self._is_reassigned = False
 
-    def save(self, *, prune: bool = False) -> int:
-        """Drop what fresh steps no longer use or, with `prune`, all that is unused. Gives how many went."""
-        if self.refusal:
-            raise self.refusal
-        self.settle()
-        count, rest, kept = len(self._all()), dict(self.by_step), list[Exchange]()
-        for job in self._jobs():
-            stored, playback = rest.pop(job.step, []), self._play_own(job)
-            # A router that raised may not have come to all of its requests.
-            is_known = playback.error is None or (prune and playback.missed)
-            kept += playback.used if is_known and stored else stored
-        if not prune:
-            kept += [exchange for exchanges in rest.values() for exchange in exchanges]
-        if kept:
-            save_cassette(self.path, kept)
-        else:
-            remove(self.path)
-        return count - len(kept)
-
-    def _all(self) -> list[Exchange]:
+    def exchanges(self) -> list[Exchange]:
         return [exchange for exchanges in self.by_step.values() for exchange in exchanges]
-
-    def _play_own(self, job: Job) -> Playback:
-        return run_job(
-            job,
-            ReplayTransport(job.step, self.by_step.get(job.step, ()), answers_embedded=job.answers_embedded),
-        )
 
 
 class CassetteStore:
-    """A folder of cassettes. `jobs_of` gives all the jobs of one file."""
+    """A folder of cassettes. `jobs_of` gives all the jobs of one file.
 
-    def __init__(self, folder: Path, jobs_of: Callable[[str], Iterable[Job]]) -> None:
+    A candidate's store also plays the spare answers in `work_dir`, and its recordings go only there.
+    """
+
+    def __init__(
+        self,
+        folder: Path,
+        jobs_of: Callable[[str], Iterable[Job]],
+        work_dir: Path | None = None,
+        *,
+        is_candidate: bool = False,
+    ) -> None:
         self.folder = folder
+        self.is_candidate = is_candidate
+        self.work_files = WorkFiles(work_dir or folder, folder)
         self._jobs_of = jobs_of
+        self.reload()
+
+    def reload(self) -> None:
+        """Forget what was read from disk."""
+        self.spare = SpareAnswers(self.work_files)
+        self._parts = RequestParts(self.folder)
         self._held = lru_cache(_CASSETTES_HELD)(self.open)
+
+    def use_work_dir(self, work_dir: Path) -> None:
+        self.work_files = WorkFiles(work_dir, self.folder)
+        self.reload()
+
+    def path_of(self, file: str) -> Path:
+        return self.folder / f"{file}.json"
 
     def open(self, file: str) -> OpenCassette:
         """As it is on disk now."""
-        return OpenCassette(self.folder / f"{file}.json", lambda: self._jobs_of(file))
-
-    def forget(self) -> None:
-        self._held.cache_clear()
+        return OpenCassette(file, self.path_of(file), partial(self._jobs_of, file))
 
     def play(self, job: Job) -> Playback:
         opened = self._held(job.file)
@@ -117,6 +135,31 @@ class CassetteStore:
         if opened.refusal and playback.requests:
             # Not stale: recording would not mend it.
             return Playback(None, error=opened.damage)
+        if playback.missed:
+            try:
+                playback = self._after_a_miss(opened, job, playback)
+            except FileProblems as error:
+                return Playback(None, error=str(error))
         if opened.damage and playback.requests:
             return replace(playback, answer=None, error=opened.damage, damage=opened.damage)
         return playback
+
+    def play_with_spare(self, opened: OpenCassette, job: Job) -> Playback:
+        return opened.play_own(job, partial(self.spare.find, job.file, job.step))
+
+    def _after_a_miss(self, opened: OpenCassette, job: Job, playback: Playback) -> Playback:
+        if self.spare:
+            with_spare = self.play_with_spare(opened, job)
+            if self.is_candidate:
+                playback = with_spare
+            else:
+                playback = replace(playback, is_paid_for=not with_spare.missed)
+        unused = [each for each in opened.by_step.get(job.step, ()) if each not in playback.used]
+        if not playback.missed or not unused:
+            return playback
+        return replace(playback, outdated=unused[0], outdated_outline=self._outline(unused[0]))
+
+    def _outline(self, exchange: Exchange) -> Outline | None:
+        if exchange.body is None:
+            return self._parts.outline(exchange.parts)
+        return outline_of(exchange.body)

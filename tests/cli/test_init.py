@@ -60,7 +60,7 @@ def test_a_second_init_changes_nothing(pytester):
 def test_a_project_with_cases_gets_no_samples(save, tmp_path):
     save("cases/mine.yaml", OWN_CASES)
     assert main(["init"]) == 0
-    assert {path.name for path in files_in(tmp_path)} == {"mine.yaml", "pyproject.toml"}
+    assert {path.name for path in files_in(tmp_path)} == {"mine.yaml", "pyproject.toml", ".gitattributes"}
 
 
 def test_a_catalog_named_sample_is_kept(save, capsys):

@@ -129,9 +129,9 @@ def test_of_two_conflicting_catalogs_the_one_that_is_kept_costs_nothing(project)
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda text: text.replace('"jev_routing": 1', '"jev_routing": 2'), "upgrade pytest-jev-routing"),
+        (lambda text: text.replace('"jev_routing": 1', '"jev_routing": 3'), "upgrade pytest-jev-routing"),
         (
-            lambda text: text.replace('"jev_routing": 1', '"jev_routing": 2')[:-9],
+            lambda text: text.replace('"jev_routing": 1', '"jev_routing": 3')[:-9],
             "upgrade pytest-jev-routing",
         ),
         (lambda text: text.replace('"jev_routing": 1, ', ""), "was not written by pytest-jev-routing"),

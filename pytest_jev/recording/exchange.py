@@ -1,0 +1,62 @@
+"""A request with its answer, and its entry in a cassette or a journal."""
+
+from dataclasses import dataclass
+from http import HTTPStatus
+from typing import Any
+
+from pytest_jev.model.numbers import amount
+from pytest_jev.recording.digests import body_digest
+from pytest_jev.transport.messages import Reply, Request
+
+_REASONS = {status.value: status.phrase for status in HTTPStatus}
+
+# The method, the URL and the body's digest: all that decides whether a recording is fresh.
+Asked = tuple[str, str, str]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Exchange:
+    step: str
+    asked: Asked
+    reply: Reply
+    # The request's body, where it is stored in full.
+    body: str | None = None
+    # Otherwise, what finds the request's outline in the folder's `RequestParts`.
+    parts: str | None = None
+
+
+def asked_by(request: Request) -> Asked:
+    return request.method, request.endpoint.url, body_digest(request.body)
+
+
+def exchange_from(entry: Any) -> Exchange:
+    """Raises LookupError or TypeError for anything but an entry as we write it."""
+    request, response = entry["request"], entry["response"]
+    step, status, answer = entry["step"], response["status"]["code"], response["body"]["string"]
+    method, url, body, parts = request["method"], request["uri"], request["body"], entry.get("parts", "")
+    if set(map(type, (step, answer, method, url, body, parts))) != {str} or type(status) is not int:
+        raise TypeError
+    headers = {name: str(response["headers"][name][0]) for name in response["headers"]}
+    reply = Reply(status, answer, amount(entry["latency_ms"]), headers)
+    digest = body_digest(body)
+    return Exchange(step, (method, url, digest), reply, None if body == digest else body, parts or None)
+
+
+def entry_of(exchange: Exchange) -> dict[str, Any]:
+    (method, url, digest), reply = exchange.asked, exchange.reply
+    request = {"method": method, "uri": url, "headers": {}, "body": digest}
+    if exchange.body is not None:
+        request.update(headers={"content-type": ["application/json"]}, body=exchange.body)
+    entry = {
+        "step": exchange.step,
+        "latency_ms": reply.latency_ms,
+        "response": {
+            "status": {"code": reply.status, "message": _REASONS.get(reply.status, "")},
+            "headers": {name: [value] for name, value in reply.headers.items()},
+            "body": {"string": reply.body},
+        },
+        "request": request,
+    }
+    if exchange.parts:
+        entry["parts"] = exchange.parts
+    return entry

@@ -1,0 +1,112 @@
+"""The tools and questions of a folder's digested requests, each stored once under its own digest.
+
+Replay never reads them. They only explain why a recording is stale, and any recording or `prune` writes
+them again from the requests that are fresh.
+"""
+
+import json
+from collections.abc import Iterable
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any
+
+from pytest_jev.errors import FileProblems
+from pytest_jev.files.text import write_text
+from pytest_jev.files.workdir import append_line, read_lines, remove
+from pytest_jev.recording.digests import short_digest
+from pytest_jev.recording.outline import Outline
+
+PARTS_FILE = "request-parts.jsonl"
+_ID_LENGTH = 12
+_CATALOGS_HELD = 64
+# What a line that was edited by hand can raise.
+_UNREADABLE = (LookupError, TypeError, ValueError)
+
+
+class RequestParts:
+    """An exchange's `parts` is the id of a `request` line, and then the digests of its state's parts."""
+
+    def __init__(self, folder: Path) -> None:
+        self.path = folder / PARTS_FILE
+        self._unwritten: list[str] = []
+        self._catalog_id = lru_cache(_CATALOGS_HELD)(self._add_catalog)
+        self._options = lru_cache(_CATALOGS_HELD)(self._read_options)
+
+    def outline(self, parts: str | None) -> Outline | None:
+        """None where a line that it needs is lost."""
+        try:
+            request_id, *digests = (parts or "").split()
+            request = self._lines[request_id]["request"]
+            return Outline(
+                request["model"],
+                self._lines[request["question"]]["question"],
+                self._options(request["catalog"]),
+                tuple(zip(request["state"], digests, strict=True)),
+            )
+        except (*_UNREADABLE, FileProblems):
+            return None
+
+    def add(self, outline: Outline) -> str:
+        """Gives the exchange's `parts`."""
+        request = {
+            "model": outline.model,
+            "question": self._add_line({"question": outline.question}),
+            "catalog": self._catalog_id(outline.options),
+            "state": [name for name, _ in outline.state],
+        }
+        return " ".join([self._add_line({"request": request}), *(digest for _, digest in outline.state)])
+
+    def flush(self) -> None:
+        """Before a cassette that refers to the new lines is written."""
+        if not self._unwritten:
+            return
+        text = "\n".join(map(self._text_of, self._unwritten))
+        if self.path.exists():
+            append_line(self.path, text)
+        else:
+            write_text(self.path, f"{text}\n")
+        self._unwritten.clear()
+
+    def keep_only(self, used: Iterable[str]) -> int:
+        """Forget the lines that none of these `parts` needs. Gives how many went."""
+        needed: set[str] = set()
+        for request_id in {parts.partition(" ")[0] for parts in used}:
+            try:
+                request = self._lines[request_id]["request"]
+                needed.update([request_id, request["question"], request["catalog"]])
+                needed.update(self._lines[request["catalog"]]["catalog"])
+            except _UNREADABLE:
+                continue
+        unused = self._lines.keys() - needed
+        for line_id in unused:
+            del self._lines[line_id]
+        return len(unused)
+
+    def tidy(self, draft: Path) -> None:
+        """Sorted by id, so that two branches seldom add lines at one place. Conflict markers go."""
+        if self._lines:
+            write_text(self.path, "".join(f"{self._text_of(each)}\n" for each in sorted(self._lines)), draft)
+        else:
+            remove(self.path)
+
+    @cached_property
+    def _lines(self) -> dict[str, Any]:
+        return {str(entry.pop("id")): entry for _, entry in read_lines(self.path) if "id" in entry}
+
+    def _text_of(self, line_id: str) -> str:
+        return json.dumps({"id": line_id, **self._lines[line_id]})
+
+    def _add_line(self, line: dict[str, Any]) -> str:
+        line_id = short_digest(json.dumps(line), length=_ID_LENGTH)
+        if self._lines.get(line_id) != line:
+            self._lines[line_id] = line
+            self._unwritten.append(line_id)
+        return line_id
+
+    def _add_catalog(self, options: str) -> str:
+        tools = [self._add_line({"tool": name, "as": option}) for name, option in json.loads(options).items()]
+        return self._add_line({"catalog": tools})
+
+    def _read_options(self, catalog_id: str) -> str:
+        tools = [self._lines[tool_id] for tool_id in self._lines[catalog_id]["catalog"]]
+        return json.dumps({tool["tool"]: tool["as"] for tool in tools})

@@ -1,0 +1,108 @@
+"""What a recording has to ask, worked out offline."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+
+from pytest_jev.apis.table import refusal_of
+from pytest_jev.recording.exchange import Asked, Exchange
+from pytest_jev.recording.journal import Renewed
+from pytest_jev.recording.replay import Job, Playback, fallback_in, has_stored_fallback, run_job
+from pytest_jev.recording.replay_transport import ReplayTransport
+from pytest_jev.recording.store import CassetteStore, OpenCassette
+from pytest_jev.spending.prices import estimated_cost
+from pytest_jev.transport.messages import Request
+
+
+@dataclass(frozen=True, slots=True)
+class PendingJob:
+    job: Job
+    # Recorded answers that need not be asked for again.
+    stored: Sequence[Exchange] = ()
+    has_good_answer: bool = False
+
+
+@dataclass
+class Plan:
+    pending: list[PendingJob] = field(default_factory=list)
+    # Of each request that is known to be sent. None where the price is unknown.
+    costs: list[float | None] = field(default_factory=list)
+    refused: list[tuple[Job, str]] = field(default_factory=list)
+    damaged: list[str] = field(default_factory=list)
+    # Spare answers that go into the cassettes.
+    adopted: list[tuple[Job, list[Exchange]]] = field(default_factory=list)
+    # The steps that an interrupted `all` had finished.
+    resumed: int = 0
+    # A step that was answered before, which tells a firewall from a service that is down.
+    control: Job | None = None
+
+    @property
+    def steps(self) -> int:
+        return len(self.pending)
+
+
+def plan_recording(store: CassetteStore, jobs: Sequence[Job], mode: str) -> Plan:
+    """`mode` is "stale", "all" or "fallbacks". Raises FileProblems for a cassette that is not ours."""
+    planner = _Planner(store, mode)
+    for file, jobs_of_file in groupby(sorted(jobs, key=lambda job: job.file), lambda job: job.file):
+        opened = store.open(file)
+        if opened.refusal:
+            raise opened.refusal
+        if opened.damage and not store.is_candidate:
+            planner.plan.damaged.append(file)
+        for job in jobs_of_file:
+            planner.add(opened, job)
+    return planner.plan
+
+
+class _Planner:
+    def __init__(self, store: CassetteStore, mode: str) -> None:
+        self.plan = Plan()
+        self._store = store
+        self._mode = mode
+        self._renewed = Renewed(store)
+
+    def add(self, opened: OpenCassette, job: Job) -> None:
+        playback = opened.play(job)
+        if not playback.requests:
+            return
+        is_good = bool(playback.used) and not playback.error and not fallback_in(playback)
+        if is_good and self.plan.control is None:
+            self.plan.control = job
+        reused, requests = self._reused_and_asked(opened, job, playback)
+        spare = [exchange for exchange in reused if exchange not in playback.used]
+        if spare and not self._store.is_candidate:
+            # A request that is sent several times is stored with all its answers.
+            asked = {exchange.asked for exchange in spare}
+            self.plan.adopted.append((job, [exchange for exchange in reused if exchange.asked in asked]))
+        if not requests:
+            if self._mode == "all" and reused:
+                self.plan.resumed += 1
+            return
+        refusal = next(filter(None, map(refusal_of, requests)), None)
+        if refusal:
+            self.plan.refused.append((job, refusal))
+        else:
+            self.plan.pending.append(PendingJob(job, reused, is_good))
+            self.plan.costs += map(estimated_cost, requests)
+
+    def _reused_and_asked(
+        self, opened: OpenCassette, job: Job, playback: Playback
+    ) -> tuple[Sequence[Exchange], Sequence[Request]]:
+        if self._mode == "fallbacks":
+            return (), playback.requests if has_stored_fallback(playback) else ()
+        if self._mode == "all":
+            resumed = self._play_renewed(job, playback)
+            if not resumed.missed:
+                return resumed.used, ()
+            return resumed.used, playback.requests[len(resumed.used) :] or [resumed.missed]
+        if playback.missed and self._store.spare:
+            playback = self._store.play_with_spare(opened, job)
+        return playback.used, playback.requests[len(playback.used) :] if playback.missed else ()
+
+    def _play_renewed(self, job: Job, playback: Playback) -> Playback:
+        def find_spare(asked: Asked) -> list[Exchange]:
+            return self._renewed.among(job, self._store.spare.find(job.file, job.step, asked))
+
+        stored = self._renewed.among(job, playback.used)
+        return run_job(job, ReplayTransport(job.step, stored, find_spare=find_spare))

@@ -1,0 +1,98 @@
+"""Writes a store's cassettes, with whole requests or with their digests."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field, replace
+
+from pytest_jev.files.text import write_text
+from pytest_jev.files.workdir import remove
+from pytest_jev.recording.cassette import dump_cassette
+from pytest_jev.recording.digests import body_digest
+from pytest_jev.recording.exchange import Exchange
+from pytest_jev.recording.outline import outline_of
+from pytest_jev.recording.parts import RequestParts
+from pytest_jev.recording.replay import Playback
+from pytest_jev.recording.store import CassetteStore, OpenCassette
+from pytest_jev.recording.zeros import without_zeros
+
+
+@dataclass
+class Saved:
+    kept: list[Exchange] = field(default_factory=list)
+    dropped: int = 0
+    # Whether any request went from one form to the other.
+    is_converted: bool = False
+
+
+class CassetteWriter:
+    """For the project's sole writer. `finish` follows the last `save`."""
+
+    def __init__(self, store: CassetteStore, *, digests: bool) -> None:
+        self.store = store
+        self.parts = RequestParts(store.folder)
+        self._digests = digests
+
+    def save(self, opened: OpenCassette, *, prune: bool = False, new: Collection[Exchange] = ()) -> Saved:
+        """Drop what fresh steps no longer use or, with `prune`, all that is unused.
+
+        Those of the `new` exchanges that no step asks for join the spare answers.
+        """
+        if opened.refusal:
+            raise opened.refusal
+        opened.reassign()
+        saved, unclaimed = Saved(), set(new)
+        for step, stored, playback in _played(opened):
+            unclaimed.difference_update(playback.used)
+            # A router that raised may not have come to all of its requests.
+            is_known = playback.error is None or (prune and playback.missed)
+            if is_known or (prune and playback is _NO_SUCH_STEP):
+                stored = list(playback.used)
+            for exchange in stored:
+                if exchange not in unclaimed:
+                    kept = self._in_its_form(replace(exchange, step=step), playback)
+                    saved.kept.append(kept)
+                    saved.is_converted |= (kept.body is None) != (exchange.body is None)
+        left_over = [exchange for exchange in opened.exchanges() if exchange in unclaimed]
+        if left_over:
+            self.store.spare.add(opened.file, left_over)
+        saved.dropped = len(opened.exchanges()) - len(saved.kept)
+        self.parts.flush()
+        if saved.kept:
+            write_text(opened.path, dump_cassette(saved.kept), self.store.work_files.draft)
+        else:
+            remove(opened.path)
+        return saved
+
+    def finish(self) -> None:
+        self.parts.tidy(self.store.work_files.draft)
+        self.store.reload()
+
+    def _in_its_form(self, exchange: Exchange, playback: Playback) -> Exchange:
+        """A stale exchange that has only a digest stays as it is, since its request cannot be built again."""
+        if self._digests and self.parts.outline(exchange.parts):
+            return exchange
+        body = exchange.body
+        if body is None:
+            bodies = {body_digest(request.body): request.body for request in playback.requests}
+            body = bodies.get(exchange.asked[2])
+        if body is None:
+            return exchange
+        if not self._digests:
+            return replace(exchange, body=body, parts=None)
+        reply = exchange.reply
+        # A user's own client may look up any option.
+        if playback.is_from_our_routers:
+            reply = without_zeros(reply)
+        return replace(exchange, reply=reply, body=None, parts=self.parts.add(outline_of(body)))
+
+
+_NO_SUCH_STEP = Playback(None, error="the case file has no such step")
+
+
+def _played(opened: OpenCassette) -> Iterator[tuple[str, list[Exchange], Playback]]:
+    """Each step that has exchanges, in the order of the case file, and then the steps that are gone."""
+    rest = dict(opened.by_step)
+    for job in opened.jobs():
+        if stored := rest.pop(job.step, None):
+            yield job.step, stored, opened.play_own(job)
+    for step, stored in rest.items():
+        yield step, stored, _NO_SUCH_STEP
