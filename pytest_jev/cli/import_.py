@@ -14,7 +14,8 @@ from pytest_jev.cli.shipped_catalog import CATALOGS_TABLE, link, name_to_link, s
 from pytest_jev.errors import InputError
 from pytest_jev.evaluation.catalogs import find_catalog
 from pytest_jev.importers.destination import Destination
-from pytest_jev.importers.formats import FORMATS, find_logs
+from pytest_jev.importers.discovery import find_logs
+from pytest_jev.importers.formats.known import FORMATS
 from pytest_jev.importers.importing import Import
 from pytest_jev.importers.reading import Reading
 from pytest_jev.importers.spool import spooling

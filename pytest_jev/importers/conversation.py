@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from pytest_jev.importers.messages import Answer, Asked, Message, joined
+from pytest_jev.importers.messages.items import Answer, Asked, Message, joined
 from pytest_jev.importers.reading import Logged, Reading, folder_of, slug
 from pytest_jev.importers.records import Record
 from pytest_jev.importers.values import as_name, as_object, digest, first_of

@@ -27,12 +27,15 @@ def by_column_name(data: dict[str, Any]) -> dict[str, Any]:
     return {column_name(key): value for key, value in data.items()}
 
 
-def delimited_records(path: Path, is_header: Callable[[dict[str, Any]], bool]) -> Iterator[Record]:
+def delimited_records(
+    path: Path, is_header: Callable[[dict[str, Any]], bool], wanted: str
+) -> Iterator[Record]:
+    """Each row, by `column_name`. `wanted` ends the error for a file in which no line is the header."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_YAML_BYTES))
     try:
         with open(path, encoding="utf-8-sig") as file:
             top = list(islice(iter(lambda: file.readline(MAX_YAML_BYTES), ""), _LINES_ABOVE_HEADER))
-            above, separator, header = _header(top, is_header, path)
+            above, separator, header = _header(top, is_header, path, wanted)
             file.seek(0)
             # A quote that is never closed takes in the extra line, and so is noticed.
             lines = chain(islice(file, above + 1, None), ["\n", _END])
@@ -51,7 +54,7 @@ def delimited_records(path: Path, is_header: Callable[[dict[str, Any]], bool]) -
 
 
 def _header(
-    top: list[str], is_header: Callable[[dict[str, Any]], bool], path: Path
+    top: list[str], is_header: Callable[[dict[str, Any]], bool], path: Path, wanted: str
 ) -> tuple[int, str, list[str]]:
     widest: list[str] = []
     for index, line in enumerate(top):
@@ -63,12 +66,7 @@ def _header(
     if not "".join(top).strip():
         raise bad_file(path, None, "is empty")
     found = f" (found: {', '.join(widest[:8])[:200]})" if len(widest) > 1 else ""
-    raise bad_file(
-        path,
-        None,
-        f"is neither JSON nor a table with the columns of requests and expected tools{found}; "
-        "name them with --request-column and --expected-column",
-    )
+    raise bad_file(path, None, f"has no header that can be read{found}; {wanted}")
 
 
 def _record(path: Path, line: int, header: list[str], row: list[str], separator: str) -> Record:

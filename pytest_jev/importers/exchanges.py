@@ -7,11 +7,11 @@ from itertools import accumulate, chain
 from typing import Any
 
 from pytest_jev.importers.conversation import HISTORY, NOT_OFFERED, Conversation
-from pytest_jev.importers.messages import Message, message_of, messages_of
+from pytest_jev.importers.messages.items import Message, message_of, messages_of
+from pytest_jev.importers.messages.streams import response_from_stream
 from pytest_jev.importers.reading import Logged, Reading
 from pytest_jev.importers.records import Record
 from pytest_jev.importers.spool import Spool
-from pytest_jev.importers.streams import response_from_stream
 from pytest_jev.importers.values import as_name, as_object, as_objects, decoded, first_of
 from pytest_jev.model.catalog import Catalog
 

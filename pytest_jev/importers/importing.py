@@ -8,8 +8,8 @@ from pathlib import Path
 from pytest_jev.errors import FileProblems, Problem
 from pytest_jev.importers.conversation import HISTORY
 from pytest_jev.importers.destination import Destination, folder_name
+from pytest_jev.importers.discovery import read_logs
 from pytest_jev.importers.findings import Findings
-from pytest_jev.importers.formats import read_logs
 from pytest_jev.importers.labels import labelled_tools, on_own_catalogs, tied_to, without_catalog
 from pytest_jev.importers.reading import MOST_STEPS, Logged, Reading, part_name
 from pytest_jev.importers.spool import Spool, spooling

@@ -12,7 +12,7 @@ from typing import Any
 from pytest_jev.errors import bad_file
 from pytest_jev.files.limits import MAX_FILE_BYTES, MEGABYTE
 from pytest_jev.files.text import parse_json, read_text, too_deep
-from pytest_jev.importers.messages import is_message
+from pytest_jev.importers.messages.items import is_message
 
 _JSON_START = re.compile(rb'\s*(?:\{\s*(?:["}]|$)|\[\s*(?:[{\[\]]|$))')
 _BETWEEN_VALUES = re.compile(r"\s*")

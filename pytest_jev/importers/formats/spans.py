@@ -3,15 +3,16 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from typing import Any
 
-from pytest_jev.importers import span_vocabularies as vocabulary
 from pytest_jev.importers.conversation import HISTORY, NOT_OFFERED, Conversation
 from pytest_jev.importers.exchanges import after_last_step
-from pytest_jev.importers.messages import Answer, Message, joined
+from pytest_jev.importers.messages.items import Answer, Message, joined
 from pytest_jev.importers.reading import Logged, Reading
 from pytest_jev.importers.records import Record
-from pytest_jev.importers.spans import Span, spans_in
 from pytest_jev.importers.spool import spooling
+from pytest_jev.importers.tracing import vocabularies as vocabulary
+from pytest_jev.importers.tracing.containers import Span, spans_in
 from pytest_jev.model.catalog import Catalog
 
 _NO_MODEL_SPANS = (
@@ -44,7 +45,11 @@ class _Node:
         self.tools = self.tools or other.tools
 
 
-def read_traces(records: Iterable[Record], reading: Reading) -> Iterator[Logged]:
+def has_spans(data: dict[str, Any]) -> bool:
+    return next(spans_in(data), None) is not None
+
+
+def read_spans(records: Iterable[Record], reading: Reading) -> Iterator[Logged]:
     with spooling() as spool:
         for record in records:
             for span in spans_in(record.data):

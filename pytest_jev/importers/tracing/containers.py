@@ -37,10 +37,6 @@ class Span:
     events: list[tuple[str, dict[str, Any]]]
 
 
-def has_spans(data: dict[str, Any]) -> bool:
-    return next(spans_in(data), None) is not None
-
-
 def spans_in(data: dict[str, Any]) -> Iterator[Span]:
     ids = as_object(first_of(data, "context", "spanContext")) | data
     is_span = data.keys() & {"attributes", "tags", "startTimeUnixNano", "start_time"}

@@ -7,7 +7,7 @@ from itertools import chain
 from typing import Any
 
 from pytest_jev.importers.conversation import HISTORY, Conversation
-from pytest_jev.importers.messages import Message, message_of
+from pytest_jev.importers.messages.items import Message, message_of
 from pytest_jev.importers.reading import Logged, Reading
 from pytest_jev.importers.records import Record
 from pytest_jev.importers.spool import spooling

@@ -2,41 +2,29 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from pytest_jev.errors import FileProblems, Problem, bad_file
 from pytest_jev.files.text import too_deep
-from pytest_jev.importers.atif import is_atif, read_atif
-from pytest_jev.importers.bfcl import is_bfcl, is_bfcl_answers, read_bfcl
-from pytest_jev.importers.chat import is_chat, read_chats
-from pytest_jev.importers.claude_code import is_claude_code, read_claude_code
-from pytest_jev.importers.codex import EXEC_STREAM, is_codex, is_exec_stream, read_codex
 from pytest_jev.importers.delimited import delimited_records
-from pytest_jev.importers.events import is_event, is_event_header, read_events
+from pytest_jev.importers.formats.bfcl import is_bfcl_answers
+from pytest_jev.importers.formats.codex import EXEC_STREAM, is_exec_stream
+from pytest_jev.importers.formats.events import is_event_header
+from pytest_jev.importers.formats.known import FORMATS
+from pytest_jev.importers.formats.tables import has_columns
 from pytest_jev.importers.reading import Logged, Reading
 from pytest_jev.importers.records import Record, holds_json, json_records
-from pytest_jev.importers.spans import has_spans
-from pytest_jev.importers.tables import is_table, read_tables
-from pytest_jev.importers.traces import read_traces
 
 _LOG_SUFFIXES = (".json", ".jsonl", ".ndjson", ".traj", ".csv", ".tsv", ".log")
 # A transcript may open with many lines of bookkeeping.
 _RECORDS_TRIED = 200
-
-
-FORMATS: dict[str, Callable[[Iterable[Record], Reading], Iterator[Logged]]] = {
-    "atif": read_atif,
-    "bfcl": read_bfcl,
-    "chat": read_chats,
-    "claude-code": read_claude_code,
-    "codex": read_codex,
-    "events": read_events,
-    "spans": read_traces,
-    "table": read_tables,
-}
+_COLUMNS_WANTED = (
+    "give a JSON log, or name a table's columns of requests and expected tools "
+    "with --request-column and --expected-column"
+)
 
 
 def find_logs(
@@ -105,24 +93,18 @@ def _format_of(path: Path, reading: Reading, chosen: str | None) -> str | None:
 
 
 def _format_of_record(data: dict[str, Any], reading: Reading) -> str | None:
-    # The most particular first.
-    signs: dict[str, Callable[[dict[str, Any]], bool]] = {
-        "atif": is_atif,
-        "bfcl": is_bfcl,
-        "claude-code": is_claude_code,
-        "codex": is_codex,
-        "table": lambda row: is_table(row, reading),
-        "spans": has_spans,
-        "events": is_event,
-        "chat": is_chat,
-    }
-    return next((name for name, matches in signs.items() if matches(data)), None)
+    # The user's names for a table's columns are a sign that its own matcher cannot know.
+    if reading.columns and has_columns(data, reading.columns):
+        return "table"
+    return next((name for name, known in FORMATS.items() if known.matches(data)), None)
 
 
 def _records(path: Path, reading: Reading) -> Iterator[Record]:
     if holds_json(path):
         return json_records(path, reading.warn)
-    return delimited_records(path, lambda header: is_table(header, reading) or is_event_header(header))
+    return delimited_records(
+        path, lambda header: has_columns(header, reading.columns) or is_event_header(header), _COLUMNS_WANTED
+    )
 
 
 def read_logs(name: str, paths: list[Path], reading: Reading) -> Iterator[Logged]:
@@ -137,6 +119,6 @@ def read_logs(name: str, paths: list[Path], reading: Reading) -> Iterator[Logged
                 yield record
 
     try:
-        yield from FORMATS[name](records(), reading)
+        yield from FORMATS[name].read(records(), reading)
     except RecursionError:
         raise latest.problem(too_deep()) from None

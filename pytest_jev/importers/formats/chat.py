@@ -7,7 +7,7 @@ from typing import Any
 
 from pytest_jev.importers.conversation import Conversation
 from pytest_jev.importers.exchanges import Threads, is_exchange, system_messages
-from pytest_jev.importers.messages import is_message, messages_of
+from pytest_jev.importers.messages.items import is_message, messages_of
 from pytest_jev.importers.reading import Logged, Reading
 from pytest_jev.importers.records import Record
 from pytest_jev.importers.spool import spooling

@@ -3,8 +3,16 @@
 from typing import Any
 
 from pytest_jev.importers.exchanges import input_messages, output_messages, system_messages
-from pytest_jev.importers.messages import Answer, Asked, Message, joined, message_of, messages_of, result_text
-from pytest_jev.importers.spans import Span
+from pytest_jev.importers.messages.items import (
+    Answer,
+    Asked,
+    Message,
+    joined,
+    message_of,
+    messages_of,
+    result_text,
+)
+from pytest_jev.importers.tracing.containers import Span
 from pytest_jev.importers.values import as_name, as_object, as_objects, decoded, first_of
 
 _MODEL_OPERATIONS = ("chat", "generate_content", "call_llm", "text_completion", "completion", "llm")

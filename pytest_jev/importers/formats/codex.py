@@ -6,7 +6,7 @@ from itertools import chain, groupby
 from typing import Any
 
 from pytest_jev.importers.conversation import Conversation
-from pytest_jev.importers.messages import messages_of
+from pytest_jev.importers.messages.items import messages_of
 from pytest_jev.importers.reading import Logged, Reading
 from pytest_jev.importers.records import Record
 from pytest_jev.importers.values import as_name, as_object, as_objects, first_of

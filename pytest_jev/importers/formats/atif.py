@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from pytest_jev.importers.conversation import HISTORY, Conversation
-from pytest_jev.importers.messages import Answer, message_of, result_text
+from pytest_jev.importers.messages.items import Answer, message_of, result_text
 from pytest_jev.importers.reading import Logged, Reading
 from pytest_jev.importers.records import Record
 from pytest_jev.importers.values import as_name, as_object, as_objects, first_of

@@ -9,7 +9,7 @@ from typing import Any
 from pytest_jev.files.validation import require_version
 from pytest_jev.importers.conversation import HISTORY, Conversation
 from pytest_jev.importers.delimited import by_column_name, column_name
-from pytest_jev.importers.messages import Answer, Asked, result_text
+from pytest_jev.importers.messages.items import Answer, Asked, result_text
 from pytest_jev.importers.reading import Logged, Reading
 from pytest_jev.importers.records import Record
 from pytest_jev.importers.spool import spooling

@@ -16,12 +16,16 @@ _NO_TOOL = ("none", "no_tool", "no tool", "null", "n/a", "-", "–", "—")
 _BETWEEN_NAMES = re.compile(r"[,;|\n]")
 
 
-def is_table(data: dict[str, Any], reading: Reading) -> bool:
-    return by_column_name(data).keys() >= set(_columns(reading))
+def is_table(data: dict[str, Any]) -> bool:
+    return has_columns(data, {})
 
 
-def _columns(reading: Reading) -> list[str]:
-    return [column_name(reading.columns.get(name, name)) for name in ("request", "expected")]
+def has_columns(data: dict[str, Any], renamed: dict[str, str]) -> bool:
+    return by_column_name(data).keys() >= set(_columns(renamed))
+
+
+def _columns(renamed: dict[str, str]) -> list[str]:
+    return [column_name(renamed.get(name, name)) for name in ("request", "expected")]
 
 
 def read_tables(records: Iterable[Record], reading: Reading) -> Iterator[Logged]:
@@ -35,7 +39,7 @@ def read_tables(records: Iterable[Record], reading: Reading) -> Iterator[Logged]
 
 
 def _cases(rows: Iterable[Record], reading: Reading) -> Iterator[Step]:
-    request_column, expected_column = _columns(reading)
+    request_column, expected_column = _columns(reading.columns)
     clean = reading.redactor.text
     ids: Counter[str] = Counter()
     for record in rows:
@@ -54,17 +58,22 @@ def _cases(rows: Iterable[Record], reading: Reading) -> Iterator[Step]:
         ids[case_id] += 1
         if ids[case_id] > 1 and own_id:
             raise record.problem(f"has the id {own_id!r} a second time; give each row its own")
-        expected = _names(row[expected_column], record, expected_column)
+        expected = names_in(row[expected_column], record, expected_column)
         yield Step(
             id=case_id if ids[case_id] == 1 else f"{case_id}-{ids[case_id]}",
             user=user,
-            expect=tuple(name for name in expected if name.lower() not in _NO_TOOL),
-            tags=tuple(map(clean, _names(row.get("tags"), record, "tags"))),
+            expect=tuple(name for name in expected if not means_no_tool(name)),
+            tags=tuple(map(clean, names_in(row.get("tags"), record, "tags"))),
             group=clean(as_name(row.get("group"))) or None,
         )
 
 
-def _names(cell: Any, record: Record, column: str) -> list[str]:
+def means_no_tool(name: str) -> bool:
+    return name.lower() in _NO_TOOL
+
+
+def names_in(cell: Any, record: Record, column: str) -> list[str]:
+    """The names in a cell, as people separate them."""
     cell = decoded(cell)
     if isinstance(cell, str):
         # Also a Python list, as a data frame saves it.

@@ -1,0 +1,1 @@
+"""A file for each log format. `known.py` lists them."""

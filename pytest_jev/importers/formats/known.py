@@ -1,0 +1,28 @@
+"""The table of log formats. A new format is one file in this folder and one row here."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
+
+from pytest_jev.importers.formats import atif, bfcl, chat, claude_code, codex, events, spans, tables
+from pytest_jev.importers.reading import Logged, Reading
+from pytest_jev.importers.records import Record
+
+
+class Format(NamedTuple):
+    # Whether one record of a file shows it to be of this format.
+    matches: Callable[[dict[str, Any]], bool]
+    # The runs in the records of all its files.
+    read: Callable[[Iterable[Record], Reading], Iterator[Logged]]
+
+
+# By the name that --format takes. The first that matches wins, so the most particular come first.
+FORMATS = {
+    "atif": Format(atif.is_atif, atif.read_atif),
+    "bfcl": Format(bfcl.is_bfcl, bfcl.read_bfcl),
+    "claude-code": Format(claude_code.is_claude_code, claude_code.read_claude_code),
+    "codex": Format(codex.is_codex, codex.read_codex),
+    "table": Format(tables.is_table, tables.read_tables),
+    "spans": Format(spans.has_spans, spans.read_spans),
+    "events": Format(events.is_event, events.read_events),
+    "chat": Format(chat.is_chat, chat.read_chats),
+}
