@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from pytest_jev.model.run import Call, Health, Run, Step
     from pytest_jev.production.recorder import Recorder
     from pytest_jev.production.shadow import Shadow
+    from pytest_jev.recording.digests import digest_request
     from pytest_jev.routers.planner.mcp_health import McpHealth
     from pytest_jev.routers.planner.planner import Planner
     from pytest_jev.scoring.menus import menu
@@ -35,6 +36,7 @@ __all__ = [
     "State",
     "Step",
     "Tool",
+    "digest_request",
     "evaluate",
     "load_cases",
     "load_catalog",
@@ -58,6 +60,7 @@ _HOMES = {
     "experiments.strategies": ("reordered", "with_distractors"),
     "production.recorder": ("Recorder",),
     "production.shadow": ("Shadow",),
+    "recording.digests": ("digest_request",),
     "routers.planner.mcp_health": ("McpHealth",),
     "routers.planner.planner": ("Planner",),
     "scoring.menus": ("menu",),

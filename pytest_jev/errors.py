@@ -8,7 +8,10 @@ _MOST_PROBLEMS_SHOWN = 50
 
 
 class RoutingError(Exception):
-    """The base of every error that this package raises on purpose."""
+    """The base of every error that this package raises on purpose.
+
+    Its message names the cause and, where there is one, the file, the line and the remedy.
+    """
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,14 +13,27 @@ _MOST_ADDED = 5
 
 
 def reordered(catalog: Catalog) -> st.SearchStrategy[Catalog]:
-    """The same tools in any order. Shrinks towards the catalog's own."""
+    """A Hypothesis strategy for the same tools in any order.
+
+    Args:
+        catalog: The tools to reorder. A failure shrinks towards their own order.
+    """
     return st.permutations(catalog.tools).map(lambda tools: replace(catalog, tools=tuple(tools)))
 
 
 def with_distractors(
     catalog: Catalog, distractors: Iterable[Tool] = DISTRACTORS
 ) -> st.SearchStrategy[Catalog]:
-    """The catalog, in its order, with one to five distractors anywhere. Shrinks towards one, at the end."""
+    """A Hypothesis strategy for a catalog with one to five other tools put in anywhere.
+
+    Args:
+        catalog: The tools to keep, in their order.
+        distractors: The tools to draw from. By default, some that no agent is likely to need. A failure
+            shrinks towards one of them, at the end.
+
+    Raises:
+        RoutingError: The catalog already has the name of every distractor.
+    """
     spare = absent_from(catalog, distractors)
     if not spare:
         raise InputError("there is no distractor to add; pass tools whose names are not in the catalog")

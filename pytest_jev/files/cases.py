@@ -76,7 +76,14 @@ _OPTIONAL_KEYS = {
 
 
 def load_cases(path: str | os.PathLike[str]) -> Run:
-    """Read a case file. Raises a RoutingError that lists every problem with its line."""
+    """Read a case file.
+
+    Args:
+        path: A YAML file with `steps` or `cases`.
+
+    Raises:
+        RoutingError: The file cannot be read or is wrong. The message lists every problem, with its line.
+    """
     document = parse_yaml(read_text(path, MAX_YAML_BYTES), path)
     require_version(document.data, _VERSION, path)
     if document.data is None:

@@ -9,7 +9,14 @@ from pytest_jev.model.catalog import Catalog
 
 @dataclass(frozen=True, slots=True)
 class Call:
-    """One tool call. `result` and `ok` are None where the log does not tell."""
+    """One tool call.
+
+    Args:
+        tool: The tool's name.
+        args: Its arguments, as a JSON value.
+        result: What it returned, or None if the log does not tell.
+        ok: Whether it succeeded, or None if the log does not tell.
+    """
 
     tool: str
     args: Any = None
@@ -19,7 +26,14 @@ class Call:
 
 @dataclass(frozen=True, slots=True)
 class Health:
-    """How a tool or server is doing. `success_rate` and `load` run from 0 to 1."""
+    """How a tool or server is doing. None stands for unknown.
+
+    Args:
+        up: Whether it answers at all. A planner drops a tool that is down.
+        p95_ms: The time within which it answers 95% of calls.
+        success_rate: The share of its calls that succeed, from 0 to 1.
+        load: How busy it is, from 0 to 1.
+    """
 
     up: bool = True
     p95_ms: float | None = None
@@ -29,7 +43,25 @@ class Health:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Step:
-    """One call to the chat model. The fields are the keys of a step in a case file."""
+    """One call to the agent's model. The fields are the keys of a step in a case file.
+
+    Args:
+        id: Its name within the file.
+        user: What the person said just before it.
+        text: What the model wrote in it.
+        calls: What the model called. This is the label, unless `expect` or `chain` is given.
+        expect: The tools of which any is right. An empty tuple means "no tool".
+        chain: The tools that are all needed, in order.
+        state: What to send the router, in place of a built state.
+        catalog: The name of another catalog than the run's.
+        tools: The tools on offer, in place of a named catalog.
+        health: For a planner: how tools or servers were doing, by name.
+        max_latency_ms: For a planner: the slowest tool that this request can bear.
+        tags: Names to slice figures and gates by.
+        group: The group of an independent case.
+        must: Whether a miss fails this step's own test.
+        skip: Why the step is not measured.
+    """
 
     id: str = ""
     user: str | None = None
@@ -50,7 +82,17 @@ class Step:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Run:
-    """One case file: the steps of a conversation or, when `independent`, unrelated one-step cases."""
+    """One case file, or a conversation so far.
+
+    Args:
+        steps: Its steps, in order.
+        agent: The name of the agent that made them.
+        catalog: The name of the catalog that they are offered.
+        group: Runs of one group count as one cluster, and share a half of the split.
+        context: The agent's system prompt or task.
+        tags: Given to every step.
+        independent: Whether the steps are unrelated cases, none of which sees another.
+    """
 
     steps: tuple[Step, ...] = ()
     agent: str | None = None
