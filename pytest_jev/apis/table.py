@@ -1,46 +1,69 @@
-"""What recording needs to know of a request, whichever API it is for."""
+"""Every API by its name in the settings, and what recording needs to know whichever one a request is for."""
 
-from typing import Any
-
-from pytest_jev.model.decision import text_in
-from pytest_jev.model.json_values import dig
+from pytest_jev.apis.anthropic import Messages
+from pytest_jev.apis.base import Api, ChatApi, DecisionsApi, Json, Parts
+from pytest_jev.apis.completions import Completions
+from pytest_jev.apis.openai_decisions import OpenAiDecisions
+from pytest_jev.apis.responses import Responses
+from pytest_jev.apis.services import service_of
+from pytest_jev.apis.typesafe import TypeSafeDecisions
 from pytest_jev.transport.messages import Reply, Request, estimated_tokens
 
-MOST_OPTIONS = 255
-_MOST_TOKENS = 32_768
+DECISIONS_APIS: dict[str, DecisionsApi] = {"typesafe": TypeSafeDecisions(), "openai": OpenAiDecisions()}
+# A recorded request is read by the first API that knows it, so the loosest comes last.
+CHAT_APIS: dict[str, ChatApi] = {
+    "anthropic": Messages(),
+    "responses": Responses(),
+    "completions": Completions(),
+}
+
+MOST_OPTIONS = DecisionsApi.most_options
 # There is no public tokenizer, so only a request that is far over the limit is held back.
 _FAR_OVER = 2
+# It lifts Jev's limit.
+_LONG_CONTEXT_HEADER = "typesafe-danger-zone-long-context"
 
 
-def parts_of(body: dict[str, Any]) -> tuple[Any, str, dict[str, Any]]:
-    """The state, the question's wording and the options, of a Decisions or a chat request."""
-    questions, messages, tools = body.get("questions"), body.get("messages"), body.get("tools")
-    if isinstance(questions, dict):
-        criteria = [each for q in questions.values() if isinstance(each := dig(q, "criteria"), dict)]
-        wording = text_in([dig(question, "instructions") for question in questions.values()])
-        return body.get("state"), wording, {name: each[name] for each in criteria for name in each}
-    functions = [dig(tool, "function") or tool for tool in tools] if isinstance(tools, list) else []
-    options = {str(dig(function, "name")): function for function in functions}
-    if dig(messages, 0, "role") == "system" and isinstance(messages, list):
-        return messages[1:], text_in(dig(messages, 0, "content")), options
-    return messages, "", options
+def parts_of(body: Json) -> Parts:
+    """The state, the question's wording and the options. A chat request's question is its system prompt."""
+    return _api_of(body).parts_of(body)
+
+
+def settings_of(body: Json) -> Json:
+    """What a request holds besides its parts and its model, such as a router's `body`."""
+    own_keys = ("model", *_api_of(body).own_keys)
+    return {key: value for key, value in body.items() if key not in own_keys}
+
+
+def without_zero_probabilities(data: Json) -> Json:
+    """A Decisions reply that gives the same answer in fewer bytes. Any other comes back as it is."""
+    for api in DECISIONS_APIS.values():
+        if api.has_shape(data):
+            return api.without_zeros(data)
+    return data
 
 
 def refusal_of(request: Request) -> str | None:
     """Why the service would refuse this request, if that is plain beforehand."""
-    questions = dig(Reply(200, request.body).data, "questions")
-    if request.endpoint.embedded or not isinstance(questions, dict):
+    endpoint, body = request.endpoint, Reply(200, request.body).data or {}
+    api = next((api for api in DECISIONS_APIS.values() if api.is_request(body)), None)
+    if endpoint.embedded or api is None:
         return None
-    for question in questions.values():
-        criteria = dig(question, "criteria")
-        if isinstance(criteria, dict) and len(criteria) > MOST_OPTIONS:
-            return (
-                f"it has {len(criteria)} options and the service takes {MOST_OPTIONS}; "
-                "offer fewer tools, or use a planner with a shortlist"
-            )
-    if (tokens := estimated_tokens(request)) > _FAR_OVER * _MOST_TOKENS:
+    options = api.largest_question(body)
+    if options > api.most_options:
         return (
-            f"it has about {tokens:,} tokens and the service takes {_MOST_TOKENS:,}; "
+            f"it has {options} options and the service takes {api.most_options}; "
+            "offer fewer tools, or use a planner with a shortlist"
+        )
+    limit, tokens = service_of(endpoint.url, body.get("model")).most_tokens, estimated_tokens(request)
+    if limit and tokens > _FAR_OVER * limit and _LONG_CONTEXT_HEADER not in map(str.lower, endpoint.headers):
+        return (
+            f"it has about {tokens:,} tokens and the service takes {limit:,}; "
             "shorten the step's messages or the descriptions, or skip the step"
         )
     return None
+
+
+def _api_of(body: Json) -> Api:
+    apis = [*DECISIONS_APIS.values(), *CHAT_APIS.values()]
+    return next((api for api in apis if api.is_request(body)), apis[-1])

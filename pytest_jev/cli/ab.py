@@ -62,7 +62,8 @@ def _plan_of(args: argparse.Namespace) -> Plan:
     settings = selected_settings(args)
     chats = {name: chat_router(settings, name) for name in args.chat}
     tasks = load_tasks(args.tasks)
-    if (runs := len(chats) * len(tasks) * args.rounds * 2) > _MOST_RUNS:
+    runs = len(chats) * len(tasks) * args.rounds * 2
+    if runs > _MOST_RUNS:
         raise InputError(f"that makes {runs:,} runs, over the limit of {_MOST_RUNS:,}; lower --rounds")
     return Plan(
         settings=settings,

@@ -1,15 +1,16 @@
-"""Any OpenAI-compatible chat model's own choice of tool."""
+"""A chat model's own choice of tool."""
 
-import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Literal
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Literal, NamedTuple
 
+from pytest_jev.apis.base import ChatAnswer, ChatApi
+from pytest_jev.apis.conversation import Message, as_text, described, messages_of, wire_name
+from pytest_jev.apis.table import CHAT_APIS
 from pytest_jev.files.setting_types import Seconds
-from pytest_jev.files.text import safe_name
 from pytest_jev.files.validation import Name
-from pytest_jev.model.catalog import Catalog, Tool, function_definition
-from pytest_jev.model.decision import Decision, Fallback, State
+from pytest_jev.model.catalog import Catalog, Tool
+from pytest_jev.model.decision import Decision, Fallback, State, history_of
 from pytest_jev.model.json_values import compact_json, dig
 from pytest_jev.routers.price_table import PriceTable
 from pytest_jev.routers.table import BuildContext, ServiceTable
@@ -18,19 +19,29 @@ from pytest_jev.transport.failures import own_failure
 from pytest_jev.transport.messages import Endpoint, Reply, Request, model_of
 from pytest_jev.transport.seam import send
 
-# Part of every recorded request.
+# Part of every recorded request that sends a state.
 PROMPT = (
     "You are the agent that the next message describes, part way through its work. "
     "Take the next step: call the tool that it needs, or answer in words if it needs none."
 )
-_VALID_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
+_NO_TOOLS = Catalog(())
+# A request without tools is refused if it has these.
+_KEYS_ABOUT_TOOLS = ("tool_choice", "parallel_tool_calls")
+_NO_RUN = "history: this state holds no run, so its content was sent; build states with load_state"
 
 
-@dataclass(frozen=True)
-class TextAnswer:
+class Completion(NamedTuple):
+    """A reply and its message. With a `fallback`, the message is missing or cannot be relied on."""
+
+    reply: Reply
+    message: Message | None
+    fallback: Fallback | None
+
+
+class TextAnswer(NamedTuple):
     text: str
     model: str
-    # Why the service or the model gave no text.
+    # Why the service or the model refused.
     failure: Fallback | None = None
 
 
@@ -38,44 +49,19 @@ class TextAnswer:
 class ChatRouter:
     endpoint: Endpoint
     model: str
-    prompt: str = PROMPT
-
-    def complete(self, messages: Sequence[dict[str, Any]], tools: Iterable[Tool] = ()) -> Reply:
-        """One chat completion. Tools are offered under their `wire_name`."""
-        body: dict[str, Any] = {"model": self.model, "messages": messages}
-        if definitions := [function_definition(_as_offered(tool)) for tool in tools]:
-            body["tools"] = definitions
-        return send(Request(self.endpoint, compact_json(body)))
-
-    def ask(self, system: str, user: str) -> TextAnswer:
-        """The model's answer in words, with no tools on offer."""
-        reply = self.complete([{"role": "system", "content": system}, {"role": "user", "content": user}])
-        text = dig(reply.data, "choices", 0, "message", "content")
-        model = model_of(reply) or self.model
-        return TextAnswer(text if isinstance(text, str) else "", model, own_failure(reply))
+    # None is the run's own system prompt where the run is sent, and PROMPT where a state is.
+    prompt: str | None = None
+    api: ChatApi = CHAT_APIS["completions"]
+    history: bool = False
+    body: Mapping[str, Any] = field(default_factory=dict, hash=False)
 
     def __call__(self, state: State, catalog: Catalog) -> Decision:
-        content = state.content if isinstance(state.content, str) else compact_json(state.content)
-        reply = self.complete(
-            [{"role": "system", "content": self.prompt}, {"role": "user", "content": content}], catalog
-        )
-        message = dig(reply.data, "choices", 0, "message")
-        calls = dig(message, "tool_calls") or []
-        # The state shows earlier calls under their real names, which a model may copy.
-        offered = {alias: name for name in catalog.names for alias in (wire_name(name), name)}
-        called = [dig(call, "function", "name") for call in calls] if isinstance(calls, list) else [None]
-        finish = dig(reply.data, "choices", 0, "finish_reason")
-        fallback: Fallback | None = own_failure(reply)
-        if fallback is None:
-            if dig(message, "refusal") or finish == "content_filter":
-                fallback = "refusal"
-            elif not isinstance(message, dict) or not all(isinstance(name, str) for name in called):
-                fallback = "invalid_answer"
-            elif called and called[0] not in offered:
-                fallback = "unknown_choice"
-            elif not called and finish in ("length", "error"):
-                fallback = "invalid_answer"
-        chain = () if fallback else tuple(dict.fromkeys(offered[name] for name in called if name in offered))
+        reply, message, fallback = self.complete(self.messages_for(state), catalog)
+        names = self.real_names(catalog)
+        called = [] if fallback else [entry["function"]["name"] for entry in dig(message, "tool_calls") or ()]
+        if called and called[0] not in names:
+            called, fallback = [], "unknown_choice"
+        chain = tuple(dict.fromkeys(names[name] for name in called if name in names))
         return Decision(
             chain[0] if chain else None,
             chain=chain if len(chain) > 1 else (),
@@ -83,28 +69,87 @@ class ChatRouter:
             model=model_of(reply),
             latency_ms=reply.latency_ms,
             cost_usd=cost_of(reply, self.endpoint),
+            notes=(_NO_RUN,) if self.history and history_of(state) is None else (),
         )
 
+    def ask(self, system: str, user: str) -> TextAnswer:
+        """The model's answer in words, with no tools on offer."""
+        reply, message, fallback = self.complete(_opening(system, user))
+        text = dig(message, "content")
+        # What there is of an answer that was cut off may still be of use.
+        failure = None if fallback == "invalid_answer" else fallback
+        return TextAnswer(text if isinstance(text, str) else "", model_of(reply) or self.model, failure)
 
-def wire_name(name: str) -> str:
-    """Chat APIs allow fewer names than MCP does."""
-    return name if _VALID_NAME.fullmatch(name) else safe_name(name)[-64:]
+    def complete(
+        self, messages: Sequence[Message], catalog: Catalog = _NO_TOOLS, menu: Catalog | None = None
+    ) -> Completion:
+        """One request. With a `menu`, the model may call only that part of the catalog."""
+        extra = dict(self.body)
+        if menu is not None:
+            narrowing = self.api.narrowing([self.wire_name(name) for name in menu.names], self.body)
+            if narrowing is None:
+                catalog = menu
+            else:
+                extra |= narrowing
+        if not catalog:
+            extra = {key: value for key, value in extra.items() if key not in _KEYS_ABOUT_TOOLS}
+        tools = [Tool(self.wire_name(tool.name), described(tool), tool.parameters) for tool in catalog]
+        body = self.api.request(self.model, messages, tools) | extra
+        reply = send(Request(self.endpoint, compact_json(body)))
+        answer = self.api.read(reply.data or {})
+        return Completion(reply, answer.message, own_failure(reply) or _fault_in(answer))
+
+    def messages_for(self, state: State) -> list[Message]:
+        history = history_of(state)
+        if not self.history or history is None or history.has_given_state:
+            return _opening(self.prompt or PROMPT, as_text(state.content))
+        messages = messages_of(history, self.api.longest_name, self.api.marks_errors)
+        system = self.prompt or history.context
+        return [{"role": "system", "content": system}, *messages] if system else messages
+
+    def for_a_run(self) -> "ChatRouter":
+        """The same model, with prompt caching on and its reasoning kept from step to step."""
+        return replace(self, body=self.api.keys_for_a_run(self.model) | dict(self.body))
+
+    def wire_name(self, name: str) -> str:
+        return wire_name(name, self.api.longest_name)
+
+    def real_names(self, catalog: Catalog) -> dict[str, str]:
+        """By what the model may call each tool: a state shows real names, which it may copy."""
+        return {alias: name for name in catalog.names for alias in (self.wire_name(name), name)}
 
 
-def _as_offered(tool: Tool) -> Tool:
-    examples = "".join(f"\nExample: {example}" for example in tool.examples)
-    return replace(tool, name=wire_name(tool.name), description=tool.description + examples)
+def _opening(system: str, user: str) -> list[Message]:
+    return [{"role": "system", "content": system}, {"role": "user", "content": user}]
+
+
+def _fault_in(answer: ChatAnswer) -> Fallback | None:
+    if answer.is_refusal:
+        return "refusal"
+    calls = dig(answer.message, "tool_calls") or []
+    if answer.message is None or not isinstance(calls, list):
+        return "invalid_answer"
+    if not all(isinstance(dig(call, "function", "name"), str) for call in calls):
+        return "invalid_answer"
+    if answer.is_cut_off and not calls:
+        return "invalid_answer"
+    return None
 
 
 class ChatTable(ServiceTable, PriceTable):
     kind: Literal["chat"]
-    prompt: Name = PROMPT
+    api: str = "completions"
+    prompt: Name | None = None
+    history: bool = False
     timeout_s: Seconds = 120.0
 
+    apis: ClassVar[Mapping[str, ChatApi]] = CHAT_APIS
     reads: ClassVar[frozenset[str]] = frozenset({"description", "examples", "parameters"})
 
     def endpoint(self) -> Endpoint:
-        return replace(self.priced_endpoint(self.url, self.key_env), timeout_s=self.timeout_s)
+        return self.connected(self.priced_endpoint(self.url, self.key_env))
 
     def build(self, context: BuildContext) -> ChatRouter:
-        return ChatRouter(self.endpoint(), self.model, self.prompt)
+        return ChatRouter(
+            self.endpoint(), self.model, self.prompt, CHAT_APIS[self.api], self.history, self.body
+        )

@@ -1,22 +1,27 @@
-"""The Decisions API of TypeSafe and OpenRouter: one choice question a step."""
+"""A Decisions API as a router: one choice question a step."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Literal
 
+from pytest_jev.apis.base import QUESTION_ID as QUESTION_ID
+from pytest_jev.apis.base import Choice, DecisionsApi
+from pytest_jev.apis.services import service_of
+from pytest_jev.apis.table import DECISIONS_APIS
 from pytest_jev.errors import InputError
-from pytest_jev.files.validation import Name, NonNegative
+from pytest_jev.files.validation import Name
 from pytest_jev.model.catalog import NO_TOOL, Catalog, Tool
 from pytest_jev.model.decision import Decision, Fallback, Router, State
-from pytest_jev.model.json_values import compact_json, dig
+from pytest_jev.model.json_values import compact_json
 from pytest_jev.model.numbers import amount, are_probabilities
+from pytest_jev.routers.price_table import PriceTable
 from pytest_jev.routers.table import BuildContext, RouterTable, ServiceTable
-from pytest_jev.spending.prices import JEV_USD_PER_MILLION, cost_of
+from pytest_jev.spending.prices import cost_of
 from pytest_jev.transport.failures import own_failure
 from pytest_jev.transport.messages import Endpoint, Reply, Request, model_of
 from pytest_jev.transport.seam import send
 
-# These, and the order of keys below, are in every recorded request: a change makes all cassettes stale.
-QUESTION_ID = "route"
+# These are in every recorded request: a change makes all cassettes stale.
 QUESTION = "Which tool should the agent call next?"
 NO_TOOL_DESCRIPTION = "No tool is needed: the agent should answer or ask the user directly."
 
@@ -30,25 +35,30 @@ class DecisionsRouter:
     question: str = QUESTION
     no_tool_name: str = NO_TOOL
     no_tool_description: str = NO_TOOL_DESCRIPTION
+    api: DecisionsApi = DECISIONS_APIS["typesafe"]
+    body: Mapping[str, Any] = field(default_factory=dict, hash=False)
     _questions: dict[Catalog, str] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def __call__(self, state: State, catalog: Catalog) -> Decision:
-        body = (
-            f'{{"model":{compact_json(self.model)},"state":{compact_json(state.content)},'
-            f'"questions":{self._questions.get(catalog) or self._question_for(catalog)}}}'
-        )
-        return self._read(send(Request(self.endpoint, body)), catalog)
+        if not catalog and not self._takes_one_option():
+            return Decision(None, {NO_TOOL: 1.0}, cost_usd=0.0)
+        questions = self._questions.get(catalog) or self._questions_for(catalog)
+        text = self.api.request(self.model, state.content, questions)
+        if self.body:
+            # Two JSON objects, joined as text so that the questions need not be written again.
+            text = f"{text[:-1]},{compact_json(self.body)[1:]}"
+        return self._read(send(Request(self.endpoint, text)), catalog)
 
-    def _question_for(self, catalog: Catalog) -> str:
+    def _takes_one_option(self) -> bool:
+        return self.api.takes_one_option and service_of(self.endpoint.url, self.model).takes_one_option
+
+    def _questions_for(self, catalog: Catalog) -> str:
         if self.no_tool_name in catalog:
             raise InputError(
                 f"a tool is named {self.no_tool_name}, like the no-tool option; change no_tool_name"
             )
-        criteria = {tool.name: _option(tool) for tool in catalog} | {
-            self.no_tool_name: self.no_tool_description
-        }
-        text = compact_json(
-            {QUESTION_ID: {"type": "choice", "instructions": self.question, "criteria": criteria}}
+        text = self.api.questions(
+            self.question, [*catalog, Tool(self.no_tool_name, self.no_tool_description)]
         )
         if len(self._questions) >= _MOST_QUESTIONS_KEPT:
             self._questions.clear()
@@ -56,17 +66,9 @@ class DecisionsRouter:
         return text
 
     def _read(self, reply: Reply, catalog: Catalog) -> Decision:
-        answer = dig(reply.data, "answers", QUESTION_ID)
-        answer = answer if isinstance(answer, dict) else {}
-        choice, probabilities = answer.get("choice"), answer.get("probabilities")
-        fallback: Fallback | None = own_failure(reply)
-        if fallback is None:
-            if answer.get("type") == "refusal":
-                fallback = "refusal"
-            elif not isinstance(choice, str) or not are_probabilities(probabilities):
-                fallback = "invalid_answer"
-            elif choice != self.no_tool_name and choice not in catalog:
-                fallback = "unknown_choice"
+        answer = self.api.read(reply.data or {})
+        choice, probabilities = answer.choice, answer.probabilities
+        fallback = own_failure(reply) or self._fault_in(answer, catalog)
         if fallback:
             choice = probabilities = None
         elif probabilities and self.no_tool_name in probabilities:
@@ -75,18 +77,21 @@ class DecisionsRouter:
         return Decision(
             None if choice == self.no_tool_name else choice,
             probabilities,
-            confidence=amount(answer.get("confidence")),
+            confidence=amount(answer.confidence),
             fallback=fallback,
             model=model_of(reply),
             latency_ms=reply.latency_ms,
             cost_usd=cost_of(reply, self.endpoint),
         )
 
-
-def _option(tool: Tool) -> Any:
-    if tool.examples:
-        return {"description": tool.description, "examples": tool.examples}
-    return tool.description or None
+    def _fault_in(self, answer: Choice, catalog: Catalog) -> Fallback | None:
+        if answer.is_refusal:
+            return "refusal"
+        if not isinstance(answer.choice, str) or not are_probabilities(answer.probabilities):
+            return "invalid_answer"
+        if answer.choice != self.no_tool_name and answer.choice not in catalog:
+            return "unknown_choice"
+        return None
 
 
 class QuestionTable(RouterTable):
@@ -105,12 +110,19 @@ class QuestionTable(RouterTable):
         return DecisionsRouter(endpoint, model, self.question, self.no_tool_name, self.no_tool_description)
 
 
-class DecisionsTable(ServiceTable, QuestionTable):
+class DecisionsTable(ServiceTable, QuestionTable, PriceTable):
     kind: Literal["decisions"]
-    usd_per_million_input: NonNegative = JEV_USD_PER_MILLION
+    api: str = "typesafe"
+
+    apis: ClassVar[Mapping[str, DecisionsApi]] = DECISIONS_APIS
 
     def endpoint(self) -> Endpoint:
-        return Endpoint(self.url, self.key_env or None, self.usd_per_million_input, timeout_s=self.timeout_s)
+        price = self.usd_per_million_input
+        if price is None:
+            price = service_of(self.url, self.model).usd_per_million_input
+        priced = self.priced_endpoint(self.url, self.key_env)
+        # A Decisions API charges nothing for its answer.
+        return self.connected(replace(priced, usd_per_million_input=price, has_output_price=True))
 
     def build(self, context: BuildContext) -> Router:
-        return self.asking(self.endpoint(), self.model)
+        return replace(self.asking(self.endpoint(), self.model), api=DECISIONS_APIS[self.api], body=self.body)

@@ -39,8 +39,26 @@ BUILT_IN: dict[str, dict[str, Any]] = {
         "model": "jev-1.14.0",
         "key_env": "TYPESAFE_API_KEY",
     },
+    "openai": {
+        "kind": "decisions",
+        "api": "openai",
+        "url": "https://api.openai.com/v1/decisions",
+        "model": "gpt-6-luna",
+        "key_env": "OPENAI_API_KEY",
+    },
     "local": {"kind": "local"},
     "repeat-last": {"kind": "repeat-last"},
     "most-frequent": {"kind": "most-frequent"},
     "learned": {"kind": "learned"},
 }
+
+
+def with_built_in_keys(name: str, keys: dict[str, Any]) -> dict[str, Any]:
+    """A table under a built-in router's name overrides single keys, unless it is of another kind."""
+    built_in = BUILT_IN.get(name, {})
+    if keys.get("kind", built_in.get("kind")) != built_in.get("kind"):
+        return keys
+    # Users have routers of their own by this name, which must get neither OpenAI's format nor its key.
+    if name == "openai" and keys.keys() >= {"kind", "url", "model"}:
+        return keys
+    return built_in | keys

@@ -1,16 +1,24 @@
 """What every kind of router has: a table in the settings, a builder, and traits."""
 
+import json
+import re
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import ClassVar, NamedTuple
+from typing import Annotated, Any, ClassVar, NamedTuple
 
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator
+
+from pytest_jev.apis.base import Api
 from pytest_jev.files.setting_types import Seconds, Table, Url, Variable
 from pytest_jev.files.validation import Name
 from pytest_jev.model.catalog import NO_TOOL
 from pytest_jev.model.decision import Router, State
 from pytest_jev.transport.messages import Endpoint
+
+_HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
+_TRANSPORT_HEADERS = ("content-length", "transfer-encoding", "content-encoding", "accept-encoding")
 
 
 class Example(NamedTuple):
@@ -73,13 +81,80 @@ class RouterTable(Table):
         return NO_TOOL
 
 
+def _header_name(name: str) -> str:
+    if not _HEADER_NAME.fullmatch(name):
+        raise ValueError("should be the name of a header, such as api-key")
+    if name.lower() in _TRANSPORT_HEADERS:
+        raise ValueError("is a header that is set for you; remove it")
+    return name
+
+
+def _headers(headers: dict[str, str]) -> dict[str, str]:
+    """No message quotes a header, which may be a secret."""
+    for number, (name, value) in enumerate(headers.items(), 1):
+        try:
+            _header_name(name)
+        except ValueError as error:
+            raise ValueError(f"has a name, in entry {number}, that {error}") from None
+        if not (value.isascii() and value.isprintable()):
+            raise ValueError(f"gives {name} a value that a header cannot carry; use one line of ASCII")
+    return {name: value.strip() for name, value in headers.items()}
+
+
 class ServiceTable(RouterTable):
     """A router that is a model behind an HTTP API."""
 
     url: Url
     model: Name
+    api: str
     key_env: Variable = ""
+    key_header: Annotated[str, AfterValidator(_header_name)] | None = None
+    headers: Annotated[dict[str, str], AfterValidator(_headers)] = Field(default={}, exclude=True, repr=False)
+    body: dict[str, Any] = Field(default={})
     timeout_s: Seconds = 30.0
+
+    # What `api` may name.
+    apis: ClassVar[Mapping[str, Api]]
 
     def service(self) -> Endpoint | None:
         return self.endpoint()
+
+    def connected(self, priced: Endpoint) -> Endpoint:
+        """The endpoint with this table's API, headers and time limit."""
+        return replace(
+            priced,
+            api=self.apis[self.api],
+            headers=self.headers,
+            key_header=self.key_header,
+            timeout_s=self.timeout_s,
+        )
+
+    @field_validator("api")
+    @classmethod
+    def _known_api(cls, api: str) -> str:
+        if api not in cls.apis:
+            raise ValueError(f"should be one of: {', '.join(sorted(cls.apis))}")
+        return api
+
+    @field_validator("key_header")
+    @classmethod
+    def _with_a_key(cls, key_header: str, known: ValidationInfo) -> str:
+        if known.data.get("key_env") == "":
+            raise ValueError("has no key to carry; set key_env to the variable that holds it")
+        return key_header
+
+    @field_validator("body")
+    @classmethod
+    def _mergeable(cls, body: dict[str, Any], known: ValidationInfo) -> dict[str, Any]:
+        api = cls.apis.get(known.data.get("api", ""))
+        for key in ("model", *(api.own_keys if api else ())):
+            if key in body:
+                raise ValueError(f"sets {key}, which the router writes itself; remove it")
+        for key in ("stream", "background"):
+            if body.get(key):
+                raise ValueError(f"sets {key}, but a router waits for one whole reply; remove it")
+        try:
+            json.dumps(body, allow_nan=False)
+        except (TypeError, ValueError):
+            raise ValueError("holds a date, inf or nan, which JSON cannot carry; put it in quotes") from None
+        return body

@@ -6,9 +6,9 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from pytest_jev.experiments.ab.sandbox import COMMAND_SECONDS, MOST_OUTPUT_BYTES
-from pytest_jev.experiments.ab.trial import Message, Trial
-from pytest_jev.experiments.tool_calls import calls_in
+from pytest_jev.apis.conversation import Message, calls_in
+from pytest_jev.experiments.ab.sandbox import COMMAND_SECONDS, MOST_OUTPUT_BYTES, WORKSPACE
+from pytest_jev.experiments.ab.trial import Trial
 from pytest_jev.files.limits import MEGABYTE
 from pytest_jev.model.catalog import Catalog, Tool
 from pytest_jev.model.json_values import dig
@@ -60,7 +60,8 @@ def reference_agent(trial: Trial) -> str:
     while True:
         user = None if past.steps else trial.prompt
         message = trial.chat(messages, trial.menu(TOOLS, past, user))
-        if not (calls := calls_in(message)):
+        calls = calls_in(message)
+        if not calls:
             return "answered without a tool"
         messages.append(message)
         made = []
@@ -68,9 +69,10 @@ def reference_agent(trial: Trial) -> str:
             if call.tool == "report":
                 is_blocked = str(dig(call.args, "status")).strip().lower() == "blocked"
                 return "reported blocked" if is_blocked else "reported done"
-            ok, result = (
-                _use(trial, call) if index < _MOST_CALLS_A_STEP else (False, "Too many calls at once.")
-            )
+            if index < _MOST_CALLS_A_STEP:
+                ok, result = _use(trial, call)
+            else:
+                ok, result = False, "Too many calls at once."
             made.append(replace(call, result=result, ok=ok))
             call_id = dig(message, "tool_calls", index, "id")
             messages.append({"role": "tool", "tool_call_id": call_id, "content": result})
@@ -107,9 +109,9 @@ def _use(trial: Trial, call: Call) -> tuple[bool, str]:
 
 def _inside(folder: Path, typed: str) -> Path:
     # The terminal shows the folder as /workspace.
-    path = Path(
-        os.path.realpath(folder / (f".{typed[10:]}" if f"{typed}/".startswith("/workspace/") else typed))
-    )
+    if f"{typed}/".startswith(f"{WORKSPACE}/"):
+        typed = "." + typed.removeprefix(WORKSPACE)
+    path = Path(os.path.realpath(folder / typed))
     if not path.is_relative_to(folder):
         raise ValueError("the path leads outside the project")
     if path.exists() and not (path.is_file() or path.is_dir()):
@@ -119,7 +121,9 @@ def _inside(folder: Path, typed: str) -> Path:
 
 def _read(path: Path) -> str:
     if path.is_dir():
-        text = "\n".join(entry.name + "/" * entry.is_dir() for entry in sorted(path.iterdir()))
+        text = "\n".join(
+            f"{entry.name}/" if entry.is_dir() else entry.name for entry in sorted(path.iterdir())
+        )
     else:
         with path.open(encoding="utf-8", errors="replace") as file:
             text = file.read(MOST_OUTPUT_BYTES + 1)

@@ -34,7 +34,8 @@ def chat_usd(plan: Plan, chat: str, task: Task, steps: int) -> float | None:
 def router_usd(plan: Plan, steps: int) -> float | None:
     usd_per_million = 0.0
     for table in plan.settings.tables_under(plan.settings.router):
-        if endpoint := table.endpoint():
+        endpoint = table.endpoint()
+        if endpoint:
             if endpoint.usd_per_million_input is None:
                 return None
             usd_per_million += endpoint.usd_per_million_input
@@ -43,7 +44,8 @@ def router_usd(plan: Plan, steps: int) -> float | None:
 
 def reserve_usd(plan: Plan, chat: str, task: Task, finished: Sequence[Tally]) -> float:
     """Twice this model's dearest run so far or, until one has been billed, twice the estimate."""
-    if dearest := max((run.usd for run in finished if run.chat == chat), default=0):
+    dearest = max((run.usd for run in finished if run.chat == chat), default=0)
+    if dearest:
         return _RESERVE_IN_RUNS * dearest
     steps = min(TYPICAL_STEPS, plan.max_steps)
     expected = chat_usd(plan, chat, task, steps)

@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic import BaseModel, TypeAdapter
 
+from pytest_jev.apis.services import JEV_USD_PER_MILLION
 from pytest_jev.errors import InputError, bad_file
 from pytest_jev.experiments.ab.tally import Arm, Slot, Tally
 from pytest_jev.experiments.ab.task import Task
@@ -15,11 +16,17 @@ from pytest_jev.experiments.ab.verdict import RULE
 from pytest_jev.files.text import parse_json, read_text, write_text
 from pytest_jev.files.validation import require_version, validated
 from pytest_jev.files.workdir import append_line, read_lines
-from pytest_jev.routers.chat import ChatRouter
+from pytest_jev.routers.chat import PROMPT, ChatRouter
 from pytest_jev.settings.load import Settings
 
 _VERSION = 1
 _TALLY = TypeAdapter(Tally)
+# The plan's format takes these for defaults, and leaves them out.
+_NEVER_SAVED = (
+    ("decisions", "usd_per_million_input", JEV_USD_PER_MILLION),
+    ("python", "usd_per_million_input", JEV_USD_PER_MILLION),
+    ("chat", "prompt", PROMPT),
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,6 +84,8 @@ class Experiment:
             raise InputError(f"{folder} is a file; give --out a folder")
         self.runs = _tallies(self.runs_path)
         self.voided = _tallies(self._voided_path)
+        # Off only in an experiment that was begun without it, whose runs could not be compared otherwise.
+        self.prompt_caching = True
         if self._plan_path.exists():
             self._require_same_plan()
         elif self.runs_path.exists() or self._voided_path.exists():
@@ -95,7 +104,8 @@ class Experiment:
         return [slot for slot in self.plan.slots() if slot not in finished]
 
     def save_plan(self) -> None:
-        write_text(self._plan_path, json.dumps(self.plan.as_saved(), indent=2) + "\n")
+        saved = self.plan.as_saved() | {"prompt_caching": self.prompt_caching}
+        write_text(self._plan_path, json.dumps(saved, indent=2) + "\n")
 
     def finish(self, run: Tally) -> None:
         append_line(self.runs_path, json.dumps(run.model_dump()))
@@ -111,6 +121,8 @@ class Experiment:
         require_version(saved, _VERSION, path)
         if not isinstance(saved, dict) or "rule" not in saved or not isinstance(saved.get("chats"), dict):
             raise bad_file(path, None, "is not an experiment's plan; restore it, or use another --out")
+        if self.runs:
+            self.prompt_caching = saved.get("prompt_caching") is True
         # What no finished run rests on may still be mended, such as a wrong model id.
         for name in saved["chats"].keys() & wanted["chats"].keys() - {run.chat for run in self.runs}:
             saved["chats"][name] = wanted["chats"][name]
@@ -136,8 +148,13 @@ def _difference(saved: Any, wanted: Any) -> str:
 
 
 def _terms(table: BaseModel) -> dict[str, Any]:
-    """The key and the timeout are left out: changing them is how a voided run is mended."""
-    return table.model_dump(mode="json", exclude_defaults=True, exclude={"key_env", "timeout_s"})
+    """How to reach a service is left out, since changing that is how a voided run is mended."""
+    left_out = {"key_env", "key_header", "headers", "timeout_s"}
+    terms = table.model_dump(mode="json", exclude_defaults=True, exclude=left_out)
+    for kind, key, value in _NEVER_SAVED:
+        if terms.get("kind") == kind and terms.get(key) == value:
+            del terms[key]
+    return terms
 
 
 def _tallies(path: Path) -> list[Tally]:

@@ -5,6 +5,7 @@ import inspect
 import os
 import time
 import uuid
+from collections import Counter
 from collections.abc import Callable
 
 from pytest_jev.errors import BudgetSpent, InputError, NotMeasured, ServiceError
@@ -15,8 +16,8 @@ from pytest_jev.experiments.ab.estimate import reserve_usd
 from pytest_jev.experiments.ab.experiment import Experiment, Plan
 from pytest_jev.experiments.ab.sandbox import Sandbox, throw_away_folder
 from pytest_jev.experiments.ab.tally import Tally
-from pytest_jev.experiments.ab.task import Task, require_telling_check
-from pytest_jev.experiments.ab.trial import Rig, RunOver, Trial
+from pytest_jev.experiments.ab.task import Task, require_sound_check
+from pytest_jev.experiments.ab.trial import RunOver, Trial, TrialSetup
 from pytest_jev.files.objects import import_function
 from pytest_jev.redaction import fit_to_show, without_keys
 from pytest_jev.spending.budget import BudgetedTransport
@@ -25,7 +26,7 @@ from pytest_jev.transport.keys import key_for
 Agent = Callable[[Trial], object]
 
 _MOST_VOIDS_IN_A_ROW = 3
-_LONGEST_ENDING = 500
+_LONGEST_ENDING = 1000
 
 
 def run_remaining(
@@ -34,7 +35,7 @@ def run_remaining(
     """`tell` hears of each run, and whether it was voided. Raises NotMeasured if any run is left."""
     plan, settings = experiment.plan, experiment.plan.settings
     agent, tasks = _agent_of(plan), {task.name: task for task in plan.tasks}
-    rig = Rig(
+    setup = TrialSetup(
         settings=settings,
         router=Routers(settings).whole(),
         builder=state_builder(settings),
@@ -42,66 +43,94 @@ def run_remaining(
         sandbox=sandbox,
         max_steps=plan.max_steps,
     )
-    for table in (settings.routers[name] for name in [*plan.chats, *plan.routers()]):
-        if service := table.service():
-            key_for(service)
-    for task in plan.tasks:
-        require_telling_check(task, sandbox)
+    _require_keys_and_sound_checks(plan, sandbox)
     experiment.save_plan()
-    voids_in_a_row = 0
+    voids = _VoidStreaks()
     for name, task_name, round_, arm in experiment.remaining():
         task, tally = tasks[task_name], Tally(chat=name, task=task_name, round=round_, arm=arm)
-        if (reserve := reserve_usd(plan, name, task, experiment.runs)) > paid.left_usd:
+        reserve = reserve_usd(plan, name, task, experiment.runs)
+        if reserve > paid.left_usd:
             raise BudgetSpent(
                 f"a run of {name} needs a reserve of ${reserve:.4f}, and ${max(paid.left_usd, 0):.4f} is "
                 "left. Run the command again to resume, with a higher --budget or total_budget_usd."
             )
         try:
-            _run(rig, plan, agent, task, tally)
+            _run(setup, experiment, agent, task, tally)
         except BaseException as error:
             # Whatever cut the run short, its spending stays on the books.
             tally.ended = _storable(str(error) or "interrupted", plan)
             experiment.void(tally)
             if not isinstance(error, NotMeasured):
                 raise
-            voids_in_a_row += 1
-            if not isinstance(error, ServiceError) or voids_in_a_row == _MOST_VOIDS_IN_A_ROW:
+            if not isinstance(error, ServiceError) or voids.add(tally) == _MOST_VOIDS_IN_A_ROW:
                 raise NotMeasured(
                     f"{tally.ended.rstrip('.')}. Then run the command again to resume."
                 ) from None
             tell(tally, True)
         else:
-            voids_in_a_row = 0
+            voids.end(tally)
             experiment.finish(tally)
             tell(tally, False)
-    if left := len(experiment.remaining()):
+    left = len(experiment.remaining())
+    if left:
         raise NotMeasured(f"runs voided: {left}. Run the command again to repeat them.")
 
 
-def _run(rig: Rig, plan: Plan, agent: Agent, task: Task, tally: Tally) -> None:
-    # Without a mark of its own, a run would be served from the cache that its twin in the other arm filled.
+class _VoidStreaks:
+    """Voids in a row, overall and in each arm: a model that refuses menus voids only every other run."""
+
+    def __init__(self) -> None:
+        self._overall = 0
+        self._by_arm: Counter[tuple[str, str]] = Counter()
+
+    def add(self, run: Tally) -> int:
+        """The longest streak that this void is part of."""
+        self._overall += 1
+        self._by_arm[run.chat, run.arm] += 1
+        return max(self._overall, self._by_arm[run.chat, run.arm])
+
+    def end(self, run: Tally) -> None:
+        self._overall = self._by_arm[run.chat, run.arm] = 0
+
+
+def _require_keys_and_sound_checks(plan: Plan, sandbox: Sandbox) -> None:
+    for name in [*plan.chats, *plan.routers()]:
+        service = plan.settings.routers[name].service()
+        if service:
+            key_for(service)
+    for task in plan.tasks:
+        require_sound_check(task, sandbox)
+
+
+def _run(setup: TrialSetup, experiment: Experiment, agent: Agent, task: Task, tally: Tally) -> None:
+    plan = experiment.plan
+    chat = plan.chats[tally.chat]
+    if experiment.prompt_caching:
+        chat = chat.for_a_run()
+    # Without a mark of its own, a run would be served from the cache that the other arm's run filled.
     prompt = f"Task {uuid.uuid4().hex[:8]}\n\n{task.prompt}"
     with throw_away_folder() as folder:
         task.lay_out("start", folder)
-        trial = Trial(rig, plan.chats[tally.chat], tally, prompt, folder)
+        trial = Trial(setup, chat, tally, prompt, folder)
         started = time.perf_counter()
         try:
             ending = agent(trial)
-            ending = asyncio.run(ending) if inspect.iscoroutine(ending) else ending
+            if inspect.iscoroutine(ending):
+                ending = asyncio.run(ending)
         except (Exception, SystemExit) as error:
             ending = f"the agent raised {type(error).__name__}: {error}"
         tally.seconds = round(time.perf_counter() - started, 4)
         if trial.stopped and not isinstance(trial.stopped, RunOver):
             raise trial.stopped
-        tally.ended = _storable(
-            str(trial.stopped or (ending if isinstance(ending, str) else "returned")), plan
-        )
+        if not isinstance(ending, str):
+            ending = "returned"
+        tally.ended = _storable(str(trial.stopped or ending), plan)
         if not tally.steps:
             raise InputError(
                 f"{plan.agent} ended without calling trial.chat ({tally.ended}), so nothing was measured; "
                 "it should take one argument, the trial, and send every chat request through it"
             )
-        tally.done = task.check(folder, rig.sandbox).status == 0
+        tally.done = task.check(folder, setup.sandbox).status == 0
 
 
 def _agent_of(plan: Plan) -> Agent:

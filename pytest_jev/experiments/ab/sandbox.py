@@ -20,7 +20,7 @@ COMMAND_SECONDS = 60.0
 MOST_OUTPUT_BYTES = 16_000
 _LARGEST_FILE_BLOCKS = 256 * MEGABYTE // 512
 # The same in every run, so that no path of the host reaches the model.
-_INSIDE = "/workspace"
+WORKSPACE = "/workspace"
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc/alternatives", "/etc/ld.so.cache")
 # Not the whole prefix, which may be a project's folder or a home.
 _PYTHON_PARTS = ("bin", "lib", "lib64", "pyvenv.cfg")
@@ -78,10 +78,10 @@ def working_sandbox() -> Sandbox:
     fault = "bubblewrap (bwrap) is not installed"
     if sandbox.bubblewrap:
         with throw_away_folder() as folder:
-            trial = sandbox.run("python3 -I -S -c pass", folder)
-        if trial.status == 0:
+            attempt = sandbox.run("python3 -I -S -c pass", folder)
+        if attempt.status == 0:
             return sandbox
-        fault = f"bubblewrap does not work here ({trial.output.strip() or 'it gave no reason'})"
+        fault = f"bubblewrap does not work here ({attempt.output.strip() or 'it gave no reason'})"
     raise InputError(
         f"{fault}, and a model's commands are not run without it. Install it on Linux with user namespaces "
         "allowed or, on a machine that you can throw away, pass --no-sandbox."
@@ -102,7 +102,7 @@ def _confinement(folder: Path) -> list[str]:
         *("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"),
         *("--proc", "/proc", "--remount-ro", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"),
         *(word for path in readable for word in ("--ro-bind-try", path, path)),
-        *("--bind", str(folder), _INSIDE, "--chdir", _INSIDE, "--"),
+        *("--bind", str(folder), WORKSPACE, "--chdir", WORKSPACE, "--"),
     ]
 
 

@@ -95,12 +95,15 @@ def load_tasks(folder: Path) -> list[Task]:
     return [_load_task(path) for path in inner]
 
 
-def require_telling_check(task: Task, sandbox: Sandbox) -> None:
+def require_sound_check(task: Task, sandbox: Sandbox) -> None:
     """A check that passes untouched, or that cannot pass, would make both arms look alike."""
     path = task.path / _TASK_FILE
     if _checked_with(task, sandbox, "start").status == 0:
         raise bad_file(path, None, "has a check that passes before any work is done; make it test the work")
-    if task.files("solution") and (solved := _checked_with(task, sandbox, "start", "solution")).status != 0:
+    if not task.files("solution"):
+        return
+    solved = _checked_with(task, sandbox, "start", "solution")
+    if solved.status != 0:
         output = "It ran out of time." if solved.status is None else solved.output[-1000:].strip()
         raise bad_file(path, None, f"has a check that fails with solution/ in place; mend either.\n{output}")
 
@@ -129,7 +132,8 @@ def _load_task(folder: Path) -> Task:
     task = Task(folder, read.prompt, read.check, tuple(read.restore), read.timeout_s)
     if task.size("start") + task.size("hidden") > MAX_FILE_BYTES:
         raise bad_file(folder, None, f"is over the limit of {MAX_FILE_BYTES // MEGABYTE} MB; leave files out")
-    if "restore" in data and (absent := [p for p in task.restore if not (folder / "start" / p).exists()]):
+    absent = [name for name in task.restore if not (folder / "start" / name).exists()]
+    if absent and "restore" in data:
         raise bad_file(path, None, f"restores {absent[0]}, which start/ does not hold; check the name")
     return task
 

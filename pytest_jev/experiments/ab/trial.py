@@ -1,33 +1,37 @@
 """What an agent is handed for one run. Everything that the report counts passes through here."""
 
+import json
+import re
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
 
+from pytest_jev.apis.conversation import Message, calls_in, tool_call
 from pytest_jev.errors import NotMeasured, RoutingError, ServiceError
 from pytest_jev.experiments.ab.sandbox import COMMAND_SECONDS, Sandbox
 from pytest_jev.experiments.ab.tally import Tally
-from pytest_jev.experiments.tool_calls import call_written_in, calls_in, tool_call
+from pytest_jev.experiments.tool_calls import call_written_in
 from pytest_jev.files.tools import catalog_from
 from pytest_jev.model.catalog import Catalog
 from pytest_jev.model.decision import Decision, Router, State
-from pytest_jev.model.json_values import dig
-from pytest_jev.model.numbers import amount
 from pytest_jev.model.run import Run
-from pytest_jev.routers.chat import ChatRouter, wire_name
+from pytest_jev.redaction import cause_of
+from pytest_jev.routers.chat import ChatRouter, Completion
 from pytest_jev.scoring.grading import fallback_under
 from pytest_jev.scoring.menus import menu
 from pytest_jev.settings.load import Settings
 from pytest_jev.spending.budget import BudgetedTransport
 from pytest_jev.spending.prices import cost_of
+from pytest_jev.spending.usage import Tokens, billed_usd, tokens_of
 from pytest_jev.states import StateBuilder
 from pytest_jev.transport.failures import own_failure, service_error
 from pytest_jev.transport.messages import Reply
 from pytest_jev.transport.seam import using_transport
 
-Message = dict[str, Any]
+# A count of 0 says that nothing came from the cache, and no count says nothing.
+_CACHE_COUNT = re.compile(r'"(?:cached_tokens|cache_read_input_tokens)":\s?\d')
 
 
 class RunOver(RoutingError):
@@ -35,7 +39,7 @@ class RunOver(RoutingError):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Rig:
+class TrialSetup:
     """What all runs of an experiment share."""
 
     settings: Settings
@@ -49,20 +53,21 @@ class Rig:
 class Trial:
     """`prompt`, `folder`, `menu`, `chat` and `shell` are what a user's agent may rely on."""
 
-    def __init__(self, rig: Rig, chat: ChatRouter, tally: Tally, prompt: str, folder: Path) -> None:
+    def __init__(self, setup: TrialSetup, chat: ChatRouter, tally: Tally, prompt: str, folder: Path) -> None:
         self.prompt = prompt
         self.folder = folder
         # Kept, so that an agent that catches every exception cannot hide why its run ended.
         self.stopped: RoutingError | None = None
-        self._rig = rig
+        self._setup = setup
         self._chat = chat
         self._tally = tally
+        # The latest menu, and the catalog that it was cut from.
         self._narrowed: tuple[Catalog, Catalog] | None = None
         self._has_answered = False
 
     def menu(self, tools: Iterable[Any], past: Run, user: str | None = None) -> Catalog:
         """The tools to offer at the next step: all of them when the router is off or falls back."""
-        catalog, settings = _as_catalog(tools), self._rig.settings
+        catalog, settings = _as_catalog(tools), self._setup.settings
         self._narrowed = None
         self._require_running()
         if self._tally.arm == "off" or len(catalog) < max(settings.min_tools, 1):
@@ -79,94 +84,135 @@ class Trial:
     def chat(self, messages: Sequence[Message], tools: Iterable[Any] = ()) -> Message:
         """The model's next message. A menu answered without a tool is retried once with the catalog."""
         self._require_running()
-        offered = catalog = _as_catalog(tools)
-        if self._narrowed and self._narrowed[0].names == offered.names:
-            catalog = self._narrowed[1]
-        is_menu = len(offered) < len(catalog)
+        catalog, narrower = _as_catalog(tools), None
+        if self._narrowed and self._narrowed[0].names == catalog.names:
+            catalog, narrower = self._narrowed[1], catalog
         self._tally.steps += 1
-        self._tally.menus += is_menu
-        message = self._ask(messages, offered, catalog)
-        if is_menu and (calls := calls_in(message)):
-            names = set(map(wire_name, offered.names))
-            self._tally.outside_menu += sum(call.tool not in names for call in calls)
-        elif is_menu:
+        if narrower is None:
+            return self._ask(messages, catalog)
+        self._tally.menus += 1
+        message = self._ask(messages, catalog, narrower)
+        calls = calls_in(message)
+        if not calls:
             self._tally.retries += 1
-            message = self._ask(messages, catalog, catalog)
+            return self._ask(messages, catalog)
+        offered = self._chat.real_names(narrower)
+        self._tally.outside_menu += len([call for call in calls if call.tool not in offered])
         return message
 
     def shell(self, command: str) -> tuple[int | None, str]:
         """The exit status, None after the time limit, and the output of a command run in the sandbox."""
-        finished = self._rig.sandbox.run(command, self.folder, COMMAND_SECONDS)
+        finished = self._setup.sandbox.run(command, self.folder, COMMAND_SECONDS)
         return finished.status, finished.output
 
     def _route(self, catalog: Catalog, past: Run, user: str | None) -> tuple[State, Decision | None]:
         """No decision where the router's service failed or was late."""
-        rig, decision, state = self._rig, None, State(None)
-        spent, started = rig.paid.spent_usd, time.perf_counter()
+        setup, decision, state = self._setup, None, State(None)
+        spent, started = setup.paid.spent_usd, time.perf_counter()
         try:
-            state = rig.builder(past, user)
-            with using_transport(rig.paid):
-                decision = rig.router(state, catalog)
+            state = setup.builder(past, user)
+            with using_transport(setup.paid):
+                decision = setup.router(state, catalog)
         except RoutingError as error:
             if not _is_providers_fault(error):
                 self._stop(error)
         except Exception as error:
-            self._stop(NotMeasured(f"the router or its state raised {type(error).__name__}: {error}"))
+            self._stop(NotMeasured(f"the router or its state raised {cause_of(error)}"))
         finally:
-            # A router with a client of its own can only tell what it spent.
-            self._tally.router_usd += rig.paid.spent_usd - spent or (decision and decision.cost_usd) or 0
-        is_late = fallback_under(rig.settings.deadline_ms, None, (time.perf_counter() - started) * 1000)
+            cost = self._spent_since(spent)
+            if not cost and decision:
+                # A router with a client of its own can only tell what it spent.
+                cost = decision.cost_usd or 0
+            self._tally.router_usd += cost
+        is_late = fallback_under(setup.settings.deadline_ms, None, (time.perf_counter() - started) * 1000)
         return state, None if is_late else decision
 
-    def _ask(self, messages: Sequence[Message], offered: Catalog, catalog: Catalog) -> Message:
-        reply = self._complete(messages, offered)
-        message = dig(reply.data, "choices", 0, "message")
-        if not isinstance(message, dict) or dig(reply.data, "choices", 0, "finish_reason") == "error":
-            self._stop(RunOver(f"provider error: {own_failure(reply) or 'the answer holds no message'}"))
-        self._has_answered = True
-        text, names = message.get("content"), set(map(wire_name, catalog.names))
-        if not calls_in(message) and isinstance(text, str) and (call := call_written_in(text, names)):
-            self._tally.recovered += 1
-            # Some providers take only ids of nine letters and digits.
-            message = message | {"tool_calls": [tool_call(call, f"text{self._tally.recovered:05}")]}
-        return {"role": "assistant"} | message
-
-    def _complete(self, messages: Sequence[Message], offered: Catalog) -> Reply:
-        try:
-            with using_transport(self._rig.paid):
-                reply = self._chat.complete(messages, offered)
-        except NotMeasured as error:
-            # Once the model has answered, a refused form comes from what it wrote, not from the settings.
-            is_refused = self._has_answered and isinstance(error, ServiceError) and error.status in (400, 422)
-            is_result = is_refused or _is_providers_fault(error)
-            self._stop(RunOver(f"provider error: {error}") if is_result else error)
-        if reply.status == 403:
+    def _ask(self, messages: Sequence[Message], catalog: Catalog, narrower: Catalog | None = None) -> Message:
+        reply, message, _ = self._complete(messages, catalog, narrower)
+        failure = own_failure(reply)
+        if failure == "too_long" and self._has_answered:
+            # Outgrowing the model's context is something that an agent does, and a menu may prevent.
+            self._stop(RunOver("provider error: too_long"))
+        if failure:
             self._stop(service_error(reply, self._chat.endpoint))
+        if message is None:
+            self._stop(RunOver("provider error: the answer holds no message"))
         self._count(reply)
-        return reply
+        self._has_answered = True
+        text = message.get("content")
+        if calls_in(message) or not isinstance(text, str):
+            return message
+        call = call_written_in(text, set(map(self._chat.wire_name, catalog.names)))
+        if call is None:
+            return message
+        self._tally.recovered += 1
+        # Some providers take only ids of nine letters and digits.
+        entry = tool_call(f"text{self._tally.recovered:05}", call.tool, json.dumps(call.args))
+        return message | {"tool_calls": [entry]}
+
+    def _complete(
+        self, messages: Sequence[Message], catalog: Catalog, narrower: Catalog | None
+    ) -> Completion:
+        spent = self._setup.paid.spent_usd
+        try:
+            with using_transport(self._setup.paid):
+                return self._chat.complete(messages, catalog, narrower)
+        except RoutingError as error:
+            # A refused request says nothing of whether the agent could have done the task.
+            self._stop(RunOver(f"provider error: {error}") if _is_providers_fault(error) else error)
+        finally:
+            self._tally.chat_usd += self._spent_since(spent)
+
+    def _spent_since(self, spent_usd: float) -> float:
+        """Attempts that failed are included. Rounding takes off the error of the subtraction."""
+        return round(self._setup.paid.spent_usd - spent_usd, 12)
 
     def _count(self, reply: Reply) -> None:
-        tally, endpoint, usage = self._tally, self._chat.endpoint, dig(reply.data, "usage")
-        cost = cost_of(reply, endpoint)
-        is_free = endpoint.usd_per_million_input == endpoint.usd_per_million_output == 0
-        if cost is None and not is_free and dig(reply.data, "choices", 0, "message"):
+        tally, tokens = self._tally, tokens_of(reply)
+        if billed_usd(reply) is None:
+            self._require_prices(tokens)
+            if cost_of(reply, self._chat.endpoint):
+                tally.billed = False
+        if tokens is None:
+            return
+        tally.prompt_tokens += tokens.input
+        if tokens.cache_read or _CACHE_COUNT.search(reply.body):
+            tally.cached_tokens = (tally.cached_tokens or 0) + tokens.cache_read
+
+    def _require_prices(self, tokens: Tokens | None) -> None:
+        """For a reply that states no cost."""
+        endpoint = self._chat.endpoint
+        if endpoint.usd_per_million_input == endpoint.usd_per_million_output == 0:
+            return
+        if tokens is None:
+            fault, remedy = "sent no token counts", "use a service that reports its usage"
+        elif endpoint.usd_per_million_input is None:
+            fault = "sent no cost"
             remedy = "set usd_per_million_input and usd_per_million_output for it (0 if it is free)"
-            self._stop(
-                NotMeasured(
-                    f"{tally.chat} sent no {'cost' if usage else 'token counts'}, so neither the budget nor "
-                    f"the rule can be applied; {remedy if usage else 'use a service that reports its usage'}"
-                )
+        elif self._lacks_a_cache_price(tokens):
+            fault = "used its prompt cache, which has no price"
+            remedy = "set usd_per_million_cached and usd_per_million_cache_write for it"
+        else:
+            return
+        self._stop(
+            NotMeasured(
+                f"{self._tally.chat} {fault}, so neither the budget nor the rule can be applied; {remedy}"
             )
-        tally.chat_usd += cost or 0
-        tally.billed &= not cost or amount(dig(usage, "cost")) is not None
-        tally.prompt_tokens += int(amount(dig(usage, "prompt_tokens")) or 0)
-        if (cached := amount(dig(usage, "prompt_tokens_details", "cached_tokens"))) is not None:
-            tally.cached_tokens = (tally.cached_tokens or 0) + int(cached)
+        )
+
+    def _lacks_a_cache_price(self, tokens: Tokens) -> bool:
+        """A menu's main cost is the cache that it breaks, so input prices alone would flatter the router."""
+        endpoint = self._chat.endpoint
+        if self._chat.api.has_optional_cache_prices:
+            return False
+        if tokens.cache_write and endpoint.usd_per_million_cache_write is None:
+            return True
+        return bool(tokens.cache_read) and endpoint.usd_per_million_cached is None
 
     def _require_running(self) -> None:
         if self.stopped:
             raise self.stopped
-        if self._tally.steps >= self._rig.max_steps:
+        if self._tally.steps >= self._setup.max_steps:
             self._stop(RunOver("step limit"))
 
     def _stop(self, reason: RoutingError) -> NoReturn:

@@ -94,7 +94,11 @@ def verdict(models: Mapping[str, Arms], rule: DecisionRule = RULE) -> tuple[Verd
     if any(min(len(arms.on), len(arms.off)) < rule.min_runs_per_arm for arms in models.values()):
         return "insufficient sample", []
     passing = [name for name, arms in models.items() if not failed_on(arms, rule)]
-    return "keep on" if len(passing) == len(models) else "restrict" if passing else "turn off", passing
+    if len(passing) == len(models):
+        return "keep on", passing
+    if passing:
+        return "restrict", passing
+    return "turn off", passing
 
 
 def completion_ratio(arms: Arms) -> Ratio:

@@ -29,13 +29,13 @@ def slots(runs):
 @pytest.mark.parametrize(
     "failure",
     [
-        *((status, {"error": {"message": "no"}}) for status in (401, 402, 403, 407, 429)),
+        *((status, {"error": {"message": "no"}}) for status in (400, 401, 402, 403, 407, 429)),
         (403, "<html>"),
         None,
     ],
-    ids=["401", "402", "403", "407", "429", "firewall", "transport"],
+    ids=["400", "401", "402", "403", "407", "429", "firewall", "transport"],
 )
-def test_an_account_failure_voids_that_run_only_and_the_resume_repeats_it(live, failure):
+def test_a_refused_request_voids_that_run_only_and_the_resume_repeats_it(live, failure):
     chat = failing_in_second_run(live, failure)
     assert live.ab("--rounds", "2") == 3
     before = live.runs()
@@ -58,10 +58,9 @@ def test_an_account_failure_voids_that_run_only_and_the_resume_repeats_it(live, 
         (500, "down"),
         {"error": {"message": "upstream"}},
         {"choices": []},
-        (400, {"error": "bad call"}),
         (413, ""),
     ],
-    ids=["5xx", "inside a 200", "no message", "refused history", "too long"],
+    ids=["5xx", "inside a 200", "no message", "too long"],
 )
 def test_a_providers_failure_is_a_result_of_its_arm(live, failure):
     failing_in_second_run(live, failure)

@@ -1,0 +1,123 @@
+"""Anthropic's Messages API."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from pytest_jev.apis.base import ChatAnswer, ChatApi, Json, Parts, list_in, state_in_messages
+from pytest_jev.apis.conversation import (
+    IS_ERROR,
+    OWN_BLOCKS,
+    Message,
+    as_object,
+    assistant_message,
+    own_blocks_of,
+    split_off_system,
+    text_of,
+    tool_call,
+    tool_calls_in,
+)
+from pytest_jev.model.catalog import Tool, function_definition
+from pytest_jev.model.decision import text_in
+from pytest_jev.model.json_values import dig
+
+# The API requires a cap, and thinking counts against it.
+_MAX_TOKENS = 4096
+_CUT_OFF = ("max_tokens", "pause_turn", "model_context_window_exceeded", "schema_enforcement_failed")
+
+
+class Messages(ChatApi):
+    title = "Anthropic's Messages API"
+    headers: Mapping[str, str] = {"anthropic-version": "2026-10-21"}
+    own_keys = ("system", "messages", "tools")
+    longest_name = 128
+    marks_errors = True
+
+    def request(self, model: str, messages: Sequence[Message], tools: Sequence[Tool]) -> Json:
+        system, rest = split_off_system(messages)
+        body: Json = {"model": model, "max_tokens": _MAX_TOKENS}
+        if system:
+            body["system"] = system
+        body["messages"] = _turns(rest)
+        if tools:
+            body["tools"] = [_definition(tool) for tool in tools]
+        return body
+
+    def keys_for_a_run(self, model: str) -> Json:
+        return {"cache_control": {"type": "ephemeral"}}
+
+    def has_shape(self, data: Json) -> bool:
+        return isinstance(data.get("content"), list)
+
+    def read(self, data: Json) -> ChatAnswer:
+        if not self.has_shape(data):
+            return ChatAnswer(None)
+        blocks, stop = data["content"], data.get("stop_reason")
+        calls = [
+            tool_call(block.get("id"), block.get("name"), json.dumps(block.get("input")))
+            for block in blocks
+            if dig(block, "type") == "tool_use"
+        ]
+        text = text_in([block.get("text") for block in blocks if dig(block, "type") == "text"])
+        return ChatAnswer(
+            assistant_message(text, calls) | {OWN_BLOCKS: blocks},
+            is_refusal=stop == "refusal",
+            is_cut_off=stop in _CUT_OFF,
+        )
+
+    def is_request(self, body: Json) -> bool:
+        """One with neither a system prompt nor tools has the same parts as a chat completion."""
+        return "messages" in body and ("system" in body or dig(body, "tools", 0, "input_schema") is not None)
+
+    def parts_of(self, body: Json) -> Parts:
+        options = {
+            str(dig(tool, "name")): {
+                "name": dig(tool, "name"),
+                "description": dig(tool, "description") or "",
+                "parameters": dig(tool, "input_schema"),
+            }
+            for tool in list_in(body.get("tools"))
+        }
+        return state_in_messages(body.get("messages")), text_in(body.get("system")), options
+
+
+def _definition(tool: Tool) -> Json:
+    schema = function_definition(tool)["function"]["parameters"]
+    return {"name": tool.name, "description": tool.description, "input_schema": {"type": "object", **schema}}
+
+
+def _turns(messages: Sequence[Message]) -> list[Json]:
+    """The two sides must take turns, so one side's messages in a row become one."""
+    turns: list[Json] = []
+    for message in messages:
+        role = "assistant" if message.get("role") == "assistant" else "user"
+        blocks = _blocks_of(message)
+        if turns and turns[-1]["role"] == role:
+            turns[-1]["content"] += blocks
+        elif blocks:
+            turns.append({"role": role, "content": blocks})
+    for turn in turns:
+        match turn:
+            case {"role": "user", "content": [{"type": "text", "text": text}]}:
+                turn["content"] = text
+    return turns
+
+
+def _blocks_of(message: Message) -> list[Any]:
+    own = own_blocks_of(message, "tool_use", "id")
+    if own is not None:
+        return list(own)
+    text = text_of(message)
+    if message.get("role") == "tool":
+        result = {"type": "tool_result", "tool_use_id": message.get("tool_call_id"), "content": text}
+        if message.get(IS_ERROR):
+            result["is_error"] = True
+        return [result]
+    # A blank text is refused.
+    blocks: list[Json] = [{"type": "text", "text": text}] if text.strip() else []
+    for entry in tool_calls_in(message):
+        name, arguments = dig(entry, "function", "name"), dig(entry, "function", "arguments")
+        blocks.append(
+            {"type": "tool_use", "id": dig(entry, "id"), "name": name, "input": as_object(arguments)}
+        )
+    return blocks

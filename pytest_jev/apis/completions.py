@@ -1,0 +1,50 @@
+"""OpenAI's chat completions, which most other services speak too."""
+
+from collections.abc import Sequence
+
+from pytest_jev.apis.base import ChatAnswer, ChatApi, Json, Parts, list_in, state_in_messages
+from pytest_jev.apis.conversation import Message
+from pytest_jev.model.catalog import Tool, function_definition
+from pytest_jev.model.decision import text_in
+from pytest_jev.model.json_values import dig
+
+
+class Completions(ChatApi):
+    title = "the chat completions API"
+    own_keys = ("messages", "tools")
+    # Many of its services give no discount.
+    has_optional_cache_prices = True
+
+    def request(self, model: str, messages: Sequence[Message], tools: Sequence[Tool]) -> Json:
+        body: Json = {"model": model, "messages": list(messages)}
+        if tools:
+            body["tools"] = [function_definition(tool) for tool in tools]
+        return body
+
+    def keys_for_a_run(self, model: str) -> Json:
+        # Through a gateway, Claude caches only when asked to. OpenAI would refuse the key.
+        if model.removeprefix("~").startswith("anthropic/"):
+            return {"cache_control": {"type": "ephemeral"}}
+        return {}
+
+    def has_shape(self, data: Json) -> bool:
+        return isinstance(data.get("choices"), list)
+
+    def read(self, data: Json) -> ChatAnswer:
+        message = dig(data, "choices", 0, "message")
+        finish = dig(data, "choices", 0, "finish_reason")
+        is_refusal = bool(dig(message, "refusal")) or finish == "content_filter"
+        if not isinstance(message, dict) or (finish == "error" and not message.get("tool_calls")):
+            return ChatAnswer(None, is_refusal)
+        return ChatAnswer({"role": "assistant"} | message, is_refusal, is_cut_off=finish == "length")
+
+    def is_request(self, body: Json) -> bool:
+        return "messages" in body
+
+    def parts_of(self, body: Json) -> Parts:
+        functions = [dig(tool, "function") or tool for tool in list_in(body.get("tools"))]
+        options = {str(dig(function, "name")): function for function in functions}
+        messages, prompt = body.get("messages"), ""
+        if isinstance(messages, list) and dig(messages, 0, "role") == "system":
+            messages, prompt = messages[1:], text_in(dig(messages, 0, "content"))
+        return state_in_messages(messages), prompt, options

@@ -1,0 +1,151 @@
+"""Messages and tools as a chat model is sent them, in the form of chat completions."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from pytest_jev.errors import InputError
+from pytest_jev.files.text import is_too_deep
+from pytest_jev.model.catalog import Tool
+from pytest_jev.model.decision import History
+from pytest_jev.model.json_values import compact_json, dig
+from pytest_jev.model.run import Call
+
+Message = dict[str, Any]
+
+# Where an assistant's message keeps the API's own blocks, reasoning included, to send them back unchanged.
+OWN_BLOCKS = "provider_blocks"
+# Where a tool's message says that the call failed, for the APIs that can be told.
+IS_ERROR = "is_error"
+_VALID_NAME = re.compile(r"[A-Za-z0-9_-]+")
+# These two are part of recorded requests.
+_NO_RESULT = "(no result)"
+_GO_ON = "Continue."
+
+
+def wire_name(name: str, longest: int = 64) -> str:
+    """Chat APIs allow fewer names than MCP does. Recorded requests hold these aliases."""
+    if len(name) <= longest and _VALID_NAME.fullmatch(name):
+        return name
+    stem = re.sub(r"[^a-z0-9_-]+", "-", name.lower()).strip("-")[:60] or "run"
+    digest = hashlib.sha256(name.encode("utf-8", "backslashreplace")).hexdigest()[:10]
+    return f"{stem}-{digest}"[-64:]
+
+
+def described(tool: Tool) -> str:
+    """For the APIs that have no place for examples."""
+    return tool.description + "".join(f"\nExample: {example}" for example in tool.examples)
+
+
+def as_text(content: Any) -> str:
+    return content if isinstance(content, str) else compact_json(content)
+
+
+def messages_of(history: History, longest_name: int, marks_errors: bool) -> list[Message]:
+    """The run before a step, without its system prompt."""
+    messages: list[Message] = []
+    call_count = 0
+    for turn in history.turns:
+        if turn.user:
+            messages.append({"role": "user", "content": turn.user})
+        entries, results = [], []
+        for call in turn.calls:
+            call_count += 1
+            # Some providers take only ids of nine letters and digits.
+            call_id = f"call{call_count:05}"
+            name = wire_name(history.renames.get(call.tool, call.tool), longest_name)
+            entries.append(tool_call(call_id, name, _arguments_json(as_object(call.args))))
+            result: Message = {"role": "tool", "tool_call_id": call_id, "content": call.result or _NO_RESULT}
+            if marks_errors and call.ok is False:
+                result[IS_ERROR] = True
+            results.append(result)
+        if turn.text or entries:
+            messages += [assistant_message(turn.text, entries), *results]
+    if history.user:
+        messages.append({"role": "user", "content": history.user})
+    elif not messages or messages[-1]["role"] == "assistant":
+        # An API would refuse the request, or take the last message as the start of its own answer.
+        messages.append({"role": "user", "content": _GO_ON})
+    return messages
+
+
+def assistant_message(text: str | None, tool_calls: list[Message]) -> Message:
+    message: Message = {"role": "assistant", "content": text or None}
+    if tool_calls:
+        message["tool_calls"] = tool_calls
+    return message
+
+
+def tool_call(call_id: Any, name: Any, arguments: Any) -> Message:
+    return {"id": call_id, "type": "function", "function": {"name": name, "arguments": arguments}}
+
+
+def calls_in(message: Message | None) -> list[Call]:
+    """Arguments that are not JSON stay as they were written."""
+    return [
+        Call(str(dig(entry, "function", "name")), parsed_arguments(dig(entry, "function", "arguments")))
+        for entry in tool_calls_in(message)
+    ]
+
+
+def tool_calls_in(message: Message | None) -> list[Any]:
+    entries = dig(message, "tool_calls")
+    return entries if isinstance(entries, list) else []
+
+
+def parsed_arguments(arguments: Any) -> Any:
+    if not isinstance(arguments, str):
+        return arguments
+    try:
+        value = json.loads(arguments or "{}", strict=False)
+    except (ValueError, RecursionError):
+        return arguments
+    return arguments if is_too_deep(value) else value
+
+
+def as_object(arguments: Any) -> dict[str, Any]:
+    """Every API wants an object, and a log may hold a bare text or nothing."""
+    value = parsed_arguments(arguments)
+    if value is None:
+        return {}
+    return value if isinstance(value, dict) else {"input": value}
+
+
+def text_of(message: Message) -> str:
+    """Raises InputError for an image or another part that is not text."""
+    return "\n".join(_texts_in(message.get("content")))
+
+
+def split_off_system(messages: Sequence[Message]) -> tuple[str, Sequence[Message]]:
+    """The system prompt that opens a conversation, and the other messages."""
+    count = 0
+    while count < len(messages) and messages[count].get("role") in ("system", "developer"):
+        count += 1
+    return "\n\n".join(map(text_of, messages[:count])), messages[count:]
+
+
+def own_blocks_of(message: Message, call_type: str, id_key: str) -> list[Any] | None:
+    """The blocks that the API sent for this message, unless its calls have been changed since."""
+    blocks = message.get(OWN_BLOCKS)
+    if not isinstance(blocks, list):
+        return None
+    sent = [dig(block, id_key) for block in blocks if dig(block, "type") == call_type]
+    return blocks if sent == [dig(entry, "id") for entry in tool_calls_in(message)] else None
+
+
+def _texts_in(content: Any) -> Iterator[str]:
+    if isinstance(content, list):
+        for part in content:
+            text = dig(part, "text")
+            if not isinstance(text, str):
+                raise InputError('a message holds a part that is not text, which needs api = "completions"')
+            yield text
+    elif content is not None:
+        yield as_text(content)
+
+
+def _arguments_json(arguments: dict[str, Any]) -> str:
+    # In production, arguments may hold dates and other objects.
+    return json.dumps(arguments, ensure_ascii=False, separators=(",", ":"), default=str)
