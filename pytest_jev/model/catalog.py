@@ -14,7 +14,17 @@ ToolKind = Literal["tool", "mcp", "skill"]
 
 @dataclass(frozen=True, slots=True)
 class Tool:
-    """A tool, MCP tool or skill. A router is sent its name, description and examples."""
+    """A tool, MCP tool or skill that a router may choose.
+
+    Args:
+        name: What labels and answers call it. It is unique in a catalog, and never `no_tool`.
+        description: What the tool does. Every router reads it.
+        parameters: A JSON Schema of its arguments. Only chat models are sent it.
+        kind: "tool", "mcp" or "skill".
+        server: The server that provides it. A step's `health` may name that in place of the tool.
+        examples: Requests that the tool serves. Routers read them with the description.
+        priority: From 0 to 1, for the planner's ranking.
+    """
 
     name: str
     description: str = ""
@@ -27,7 +37,16 @@ class Tool:
 
 @dataclass(frozen=True)
 class Catalog:
-    """Tools in the order in which they are offered. Iterate for tools; `in` takes a name."""
+    """The tools that a router chooses among.
+
+    Iterate over it for the tools. `in` and `[]` take a tool's name, and `[]` raises KeyError for an
+    unknown one. Two catalogs are equal when their tools are, parameters and order included.
+
+    Args:
+        tools: The tools, in the order in which they are offered.
+        name: What case files call it.
+        source: Where it was read from, for messages and reports.
+    """
 
     tools: tuple[Tool, ...]
     name: str = field(default="", compare=False)
@@ -53,6 +72,7 @@ class Catalog:
 
     @cached_property
     def names(self) -> tuple[str, ...]:
+        """The tools' names, in order."""
         return tuple(self._by_name)
 
     @cached_property
@@ -66,7 +86,10 @@ class Catalog:
 
 
 def digest_of(catalog: Catalog) -> str:
-    """A short name for what a router is sent of this catalog."""
+    """A short name for the tools' names, descriptions and examples.
+
+    Stored files hold it, so it stays blind to parameters. Key a cache on the catalog, never on this.
+    """
     return catalog._digest
 
 
