@@ -1,23 +1,144 @@
-"""A catalog that the user's code defines."""
+"""A catalog that the user's code defines: tools, an agent or a server, or a function that returns one."""
 
-from collections.abc import Mapping
+import asyncio
+import inspect
+import threading
+from collections.abc import Coroutine, Iterable, Iterator, Mapping, ValuesView
+from concurrent.futures import Future
+from contextlib import suppress
+from contextvars import copy_context
+from itertools import groupby, islice
 from pathlib import Path
+from typing import Any
 
-from pytest_jev.errors import SettingsError
+from pytest_jev.catalogs.frameworks.framework import Unreadable
+from pytest_jev.catalogs.frameworks.table import framework_of
+from pytest_jev.errors import NotMeasured, RoutingError, SettingsError
+from pytest_jev.files.limits import MAX_ENTRIES
 from pytest_jev.files.objects import import_object
-from pytest_jev.files.tools import catalog_from
+from pytest_jev.files.tools import catalog_from, type_name
 from pytest_jev.model.catalog import Catalog
 from pytest_jev.redaction import cause_of
 
+_TIMEOUT_S = 60.0
+# Time to stop the servers that were started.
+_GRACE_S = 5.0
+_REMEDY = (
+    "it should be a list of tools, an agent, toolset or server of pydantic-ai, OpenAI Agents, FastMCP or "
+    "the MCP SDK, or a function that returns one"
+)
+
 
 def catalog_from_code(name: str, source: str, root: Path) -> Catalog:
-    tools = import_object(source, root)
+    value = import_object(source, root)
     try:
-        tools = tools() if callable(tools) else tools
-    except Exception as error:
+        if _is_factory(value):
+            # Outside any event loop, since it may start one.
+            value = value()
+        if inspect.isawaitable(value):
+            definitions = _result_of(_definitions_once_awaited(value, source), source)
+        else:
+            definitions = _definitions(_members(value, source), source)
+    except RoutingError:
+        raise
+    except (Exception, SystemExit) as error:
         raise SettingsError(f"the catalog {source} raised {cause_of(error)}") from None
-    if isinstance(tools, Mapping):
-        tools = tools.get("tools")
-    if not isinstance(tools, list | tuple | Catalog) or not tools:
-        raise SettingsError(f"the catalog {source} should be a list of tools, or a function that returns one")
-    return catalog_from(tools, name, source)
+    if not definitions:
+        raise SettingsError(f"the catalog {source} offers no tools; {_REMEDY}")
+    return catalog_from(definitions, name, source)
+
+
+def catalog_of(tools: Iterable[Any], source: str = "tools") -> Catalog:
+    """A catalog from a list of tools of any kind, those of agent frameworks included."""
+    if isinstance(tools, Catalog):
+        return tools
+    members = [tools] if framework_of(tools) else list(tools)
+    return catalog_from(_definitions(members, source), source=source)
+
+
+def _is_factory(value: Any) -> bool:
+    """A tool may be callable too, and calling it would run it."""
+    if framework_of(value) or not callable(value):
+        return False
+    if any(hasattr(value, key) for key in ("name", "description", "metadata", "tool_name")):
+        return False
+    try:
+        inspect.signature(value).bind()
+    except TypeError:
+        return False
+    except ValueError:
+        # Some built-in functions have no signature.
+        pass
+    return True
+
+
+def _members(value: Any, source: str) -> list[Any]:
+    if framework_of(value):
+        return [value]
+    tools = value.get("tools") if isinstance(value, Mapping) else value
+    if isinstance(tools, list | tuple | Catalog | ValuesView | Iterator):
+        return list(islice(tools, MAX_ENTRIES + 1))
+    if inspect.isroutine(value):
+        raise SettingsError(f"the catalog {source} is a function that needs arguments; {_REMEDY}")
+    raise SettingsError(f"the catalog {source} is of the type {type_name(value)}; {_REMEDY}")
+
+
+def _definitions(members: list[Any], source: str) -> list[Any]:
+    if not any(map(framework_of, members)):
+        return members
+    return _result_of(_read(members, source), source)
+
+
+async def _definitions_once_awaited(awaitable: Any, source: str) -> list[Any]:
+    """In one event loop, since what the function returns may hold connections that it opened."""
+    return await _read(_members(await awaitable, source), source)
+
+
+async def _read(members: list[Any], source: str) -> list[Any]:
+    definitions: list[Any] = []
+    for framework, group in groupby(members, framework_of):
+        values = list(group)
+        try:
+            definitions += await framework.read(values) if framework else values
+        except Exception as error:
+            kinds = " or ".join(dict.fromkeys(map(type_name, values)))
+            raise SettingsError(
+                f"the {kinds} of the catalog {source} cannot be read: {_why(error)}"
+            ) from None
+    return definitions
+
+
+def _why(error: BaseException) -> str:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    # A framework may wrap what a user's filter raised.
+    for cause in (error, error.__cause__):
+        if isinstance(cause, Unreadable | NotMeasured):
+            return str(cause)
+    return (
+        f"{cause_of(error)}; mend that, or name a list of its tools, or a file from jev-routing catalog pull"
+    )
+
+
+def _result_of(work: Coroutine[Any, Any, list[Any]], source: str) -> list[Any]:
+    """In a thread of its own: the caller's may be running an event loop, and the work may hang."""
+    future: Future[list[Any]] = Future()
+
+    async def within_limit() -> None:
+        async with asyncio.timeout(_TIMEOUT_S):
+            try:
+                future.set_result(await work)
+            except (Exception, SystemExit) as error:
+                future.set_exception(error)
+
+    def run() -> None:
+        with suppress(TimeoutError):
+            asyncio.run(within_limit())
+
+    thread = threading.Thread(target=copy_context().run, args=(run,), name="jev-routing-catalog", daemon=True)
+    thread.start()
+    thread.join(_TIMEOUT_S + _GRACE_S)
+    if not future.done():
+        remedy = "check the servers that it connects to, or use a file from jev-routing catalog pull"
+        raise SettingsError(f"the catalog {source} gave no tools in {_TIMEOUT_S:g} s; {remedy}")
+    return future.result()

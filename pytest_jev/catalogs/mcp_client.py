@@ -6,26 +6,28 @@ import os
 import tempfile
 import time
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any, TextIO, TypeVar
 
-from pytest_jev.catalogs.mcp_config import Server
+from pytest_jev.catalogs.mcp_listing import Listing
+from pytest_jev.catalogs.mcp_server import Server
 from pytest_jev.errors import InputError, NotMeasured, RoutingError, missing_extra
-from pytest_jev.files.text import is_too_deep, too_deep
+from pytest_jev.files.tools import is_app_only
 from pytest_jev.model.catalog import Tool
 
 if TYPE_CHECKING:
     from mcp import Client
 
 T = TypeVar("T")
+_Question = Callable[["Client", Listing], Awaitable[T]]
 
-_MOST_PAGES = 1_000
-_MOST_TOOLS = 10_000
 _AT_ONCE = 8
 _LONGEST_CAUSE = 300
 _LOG_TAIL = 64 * 1024
+# What a server that speaks only SSE answers to a POST.
+_NOT_STREAMABLE = (400, 404, 405)
 
 
 @cache
@@ -48,12 +50,13 @@ def list_tools(servers: Sequence[Server], timeout_s: float) -> list[tuple[str, l
 
         async def ask(server: Server) -> tuple[str, list[Tool]]:
             async with turns:
-                return await _talk(server, timeout_s, lambda client: _listing(client, server))
+                return await _talk(server, timeout_s, partial(_name_and_tools, server))
 
         return await asyncio.gather(*map(ask, servers), return_exceptions=True)
 
     answers = asyncio.run(ask_all())
-    if failures := [answer for answer in answers if isinstance(answer, BaseException)]:
+    failures = [answer for answer in answers if isinstance(answer, BaseException)]
+    if failures:
         is_input = all(isinstance(failure, InputError) for failure in failures)
         raise (InputError if is_input else NotMeasured)("\n".join(map(str, failures)))
     return [answer for answer in answers if isinstance(answer, tuple)]
@@ -62,7 +65,7 @@ def list_tools(servers: Sequence[Server], timeout_s: float) -> list[tuple[str, l
 def probe_ms(server: Server, timeout_s: float) -> float | None:
     """How long the first page of tools took, or None. The newest protocol has no ping."""
 
-    async def timed(client: "Client") -> float:
+    async def timed(client: "Client", _: Listing) -> float:
         start = time.perf_counter()
         await client.list_tools()
         return (time.perf_counter() - start) * 1000
@@ -73,47 +76,44 @@ def probe_ms(server: Server, timeout_s: float) -> float | None:
         return None
 
 
-async def _listing(client: "Client", server: Server) -> tuple[str, list[Tool]]:
+async def _name_and_tools(server: Server, client: "Client", listing: Listing) -> tuple[str, list[Tool]]:
     reported = client.server_info.name if client.server_info else ""
     name = server.name or server.without_secrets(reported) or server.label
-    if client.server_capabilities.tools is None:
-        return name, []
-    tools: dict[str, Tool] = {}
-    cursor = None
-    for _ in range(_MOST_PAGES):
-        page = await client.list_tools(cursor=cursor)
-        for listed in page.tools:
-            if is_too_deep([[listed.input_schema]]):
-                raise NotMeasured(f"the schema of {listed.name} {too_deep()}")
-            fields = [listed.name, listed.description or listed.title or "", listed.input_schema]
-            tool = replace(Tool(*server.without_secrets(fields)), kind="mcp", server=name)
-            if not tool.name or tools.setdefault(tool.name, tool) != tool:
-                raise NotMeasured(f"it lists a tool whose name, {tool.name!r}, is not its own; rename it")
-        # An empty cursor is a cursor.
-        if page.next_cursor is None:
-            if len(tools) <= _MOST_TOOLS:
-                return name, list(tools.values())
-        elif page.next_cursor == cursor:
-            raise NotMeasured("it sends the same page again and again; mend its paging")
-        if len(tools) > _MOST_TOOLS:
-            break
-        cursor = page.next_cursor
-    raise NotMeasured(f"its list is over the limit of {_MOST_TOOLS:,} tools or {_MOST_PAGES:,} pages")
+    tools = []
+    for tool in await listing.all_tools(client):
+        if server.offers(tool["name"]) and not is_app_only(tool):
+            fields = [tool["name"], tool.get("description") or tool.get("title") or "", tool["inputSchema"]]
+            tools.append(replace(Tool(*server.without_secrets(fields)), kind="mcp", server=name))
+    return name, tools
 
 
-async def _talk(server: Server, timeout_s: float, ask: Callable[["Client"], Awaitable[T]]) -> T:
+async def _talk(server: Server, timeout_s: float, ask: _Question[T]) -> T:
+    """Like the editors, tries SSE at a URL that does not take streamable HTTP."""
+    statuses: list[int] = []
+    deadline = time.monotonic() + timeout_s
+    try:
+        return await _session(server, timeout_s, ask, statuses)
+    except NotMeasured:
+        if statuses and all(status in _NOT_STREAMABLE for status in statuses):
+            with suppress(NotMeasured):
+                return await _session(replace(server, sse=True), deadline - time.monotonic(), ask, [])
+        raise
+
+
+async def _session(server: Server, timeout_s: float, ask: _Question[T], statuses: list[int]) -> T:
+    """`statuses` collects those of its HTTP POSTs."""
     import anyio
     from mcp import Client
 
-    statuses: list[int] = []
+    listing = Listing()
     answers: list[T] = []
     with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as log:
         try:
             with anyio.fail_after(timeout_s):
                 async with AsyncExitStack() as stack:
                     transport = await _transport(server, stack, log, statuses)
-                    client = await stack.enter_async_context(Client(transport, cache=None))
-                    answers.append(await ask(client))
+                    client = Client(transport, cache=None, middleware=[listing])
+                    answers.append(await ask(await stack.enter_async_context(client), listing))
         except Exception as error:
             # Trouble in hanging up takes nothing from an answer.
             if not answers:
@@ -153,7 +153,9 @@ def _failure(
 
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
-    status = error.response.status_code if isinstance(error, httpx2.HTTPStatusError) else [0, *statuses][-1]
+    status = statuses[-1] if statuses else 0
+    if isinstance(error, httpx2.HTTPStatusError):
+        status = error.response.status_code
     start = f"the MCP server {server.label}"
     if isinstance(error, TimeoutError):
         cause = f"did not answer in {timeout_s:g} s; check that it runs, or raise --timeout"
@@ -169,9 +171,9 @@ def _failure(
         # Only the first line: the rest of a validation error quotes values, cut where no secret is found.
         said = _shown(server, str(error)).partition("\n")[0] or type(error).__name__
         cause = f"failed: {said}; check that it runs and speaks MCP"
-    return NotMeasured(
-        f"{start} {cause}" + (f". It last said: {_shown(server, last_line)}" * bool(last_line))
-    )
+    if last_line:
+        cause += f". It last said: {_shown(server, last_line)}"
+    return NotMeasured(f"{start} {cause}")
 
 
 def _shown(server: Server, text: str) -> str:

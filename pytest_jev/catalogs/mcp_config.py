@@ -1,26 +1,36 @@
-"""How to reach MCP servers: by URL, by command, or as a .mcp.json lists them."""
+"""The MCP servers in a host's settings: a .mcp.json, VS Code's mcp.json or Gemini CLI's settings.json."""
 
+import io
 import os
 import re
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
-from functools import cached_property, partial
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
-from urllib.parse import parse_qsl, unquote, urlsplit
 
 from pydantic import ConfigDict, TypeAdapter, with_config
 from typing_extensions import TypedDict
 
-from pytest_jev.errors import FileProblems, InputError, Problem, bad_file
-from pytest_jev.files.limits import MAX_YAML_BYTES
+from pytest_jev.catalogs.mcp_server import Server, is_url, server_at
+from pytest_jev.errors import FileProblems, InputError, Problem, bad_file, missing_extra
+from pytest_jev.files.limits import MAX_SETTINGS_BYTES, MAX_YAML_BYTES
 from pytest_jev.files.strict_yaml import Document
 from pytest_jev.files.text import parse_json, read_text
 from pytest_jev.files.validation import Name, validated
-from pytest_jev.redaction import is_secret_setting, longest_first, secrets_among, without_values
+from pytest_jev.model.json_values import dig
 
+__all__ = ["CONFIG_SUFFIXES", "Server", "lists_servers", "read_servers", "server_at"]
+
+CONFIG_SUFFIXES = (".json", ".jsonc")
 _LISTS = ("mcpServers", "servers")
-_VARIABLE = re.compile(r"\$\{(?:env:)?([^{}:]+|input:[^{}]+)(?::-([^{}]*))?\}")
+# A host keeps its settings one level down, and runs the commands from the project.
+_HOST_FOLDERS = (".vscode", ".cursor", ".gemini")
+_VARIABLE = re.compile(
+    r"\$\{(?:env:)?(?P<name>[^{}:]+|input:[^{}]+)(?::-(?P<default>[^{}]*))?\}|\$(?P<bare>[A-Za-z_]\w*)"
+)
+_COMMENT_LINE = re.compile(r"^[ \t]*//.*", re.MULTILINE)
+# The parser of JSON with comments is slow.
+_LONGEST_WITH_COMMENTS = MAX_SETTINGS_BYTES // 8
 
 
 @with_config(ConfigDict(coerce_numbers_to_str=True, defer_build=True))
@@ -28,102 +38,40 @@ class _EntryShape(TypedDict, total=False):
     type: Literal["stdio", "http", "streamable-http", "streamableHttp", "sse"]
     command: Name
     args: list[str]
-    env: dict[str, str]
+    env: dict[str, str | None]
+    envFile: Name
     cwd: str
     url: Name
+    httpUrl: Name
     headers: dict[str, str]
+    includeTools: list[str]
+    excludeTools: list[str]
 
 
 _ENTRY = TypeAdapter(_EntryShape)
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
-class Server:
-    """One server, with a `url` or a `command`. Without a name, it goes by the one that it reports."""
-
-    name: str = ""
-    url: str = ""
-    headers: Mapping[str, str] = field(default_factory=dict)
-    sse: bool = False
-    command: tuple[str, ...] = ()
-    env: Mapping[str, str] = field(default_factory=dict)
-    cwd: Path | None = None
-    # The values that were filled in for ${NAME}, wherever they went.
-    variables: Mapping[str, str] = field(default_factory=dict)
-
-    @property
-    def label(self) -> str:
-        """What messages call it. The rest of a URL or of a command may hold a key."""
-        return self.name or urlsplit(self.url).netloc.rpartition("@")[2] or Path(self.command[0]).name
-
-    def without_secrets(self, value: Any) -> Any:
-        """Any JSON value that the server sent, without what looks like a secret that it was given."""
-        if isinstance(value, dict):
-            return {self.without_secrets(key): self.without_secrets(item) for key, item in value.items()}
-        if isinstance(value, list):
-            return [self.without_secrets(item) for item in value]
-        return without_values(value, self._secrets) if isinstance(value, str) else value
-
-    def fit_to_show(self, message: str) -> str:
-        """An error's text without any value that the server was given, secret or not."""
-        message = message.replace(self.url, self.label) if self.url else message
-        return without_values(message, longest_first(value for _, value in self._given))
-
-    @cached_property
-    def _secrets(self) -> list[str]:
-        return secrets_among(self._given)
-
-    @cached_property
-    def _given(self) -> list[tuple[str, str]]:
-        url = urlsplit(self.url)
-        given = [*self.env.items(), *self.headers.items(), *self.variables.items(), *parse_qsl(url.query)]
-        # A typed command inherits the whole environment.
-        inherited = os.environ.items() if self.command and not self.name else ()
-        others = [("password", unquote(url.password or "")), *_options(self.command), *inherited]
-        return given + [(name, value) for name, value in others if is_secret_setting(name)]
-
-
-def _options(command: tuple[str, ...]) -> Iterator[tuple[str, str]]:
-    for at, word in enumerate(command):
-        name, equals, value = word.partition("=")
-        if equals or word.startswith("-"):
-            yield name, value if equals else "".join(command[at + 1 : at + 2])
-
-
-def server_at(url: str, name: str = "") -> Server:
-    if not _is_url(url):
-        raise InputError(f"the URL of {name or 'an MCP server'} should look like http://HOST:PORT/mcp")
-    return Server(name=name, url=url, sse=urlsplit(url).path.rstrip("/").endswith("/sse"))
-
-
-def _is_url(text: object) -> bool:
-    try:
-        url = urlsplit(text) if isinstance(text, str) and text.isprintable() else None
-        return bool(url and url.scheme in ("http", "https") and url.hostname and url.port != 0)
-    except ValueError:
-        return False
-
-
-def lists_servers(data: Any) -> bool:
-    return isinstance(data, dict) and "tools" not in data and any(key in data for key in _LISTS)
+def lists_servers(path: Path) -> bool:
+    """Whether a JSON file lists servers, and not tools."""
+    data = _document(path).data
+    return isinstance(data, dict) and ("mcpServers" in data or ("servers" in data and "tools" not in data))
 
 
 def read_servers(path: Path) -> list[Server]:
-    """The servers of a .mcp.json that are not disabled, with ${NAME} filled in from the environment."""
-    text = read_text(path, MAX_YAML_BYTES)
-    document = Document(data := parse_json(text, path), text)
-    key = next((key for key in _LISTS if isinstance(data, dict) and isinstance(data.get(key), dict)), "")
+    """The servers that are enabled, with their variables filled in."""
+    document = _document(path)
+    key = next((key for key in _LISTS if isinstance(dig(document.data, key), dict)), None)
     servers, problems = [], list[Problem]()
-    for name, entry in data[key].items() if key else ():
-        if isinstance(entry, dict) and entry.get("disabled") is True:
+    for name, entry in document.data[key].items() if key else ():
+        if not _is_enabled(name, entry, document.data):
             continue
         try:
-            shape = validated(_ENTRY, entry, path, document.line, (key, name))
-            servers.append(_server(name, shape, path))
+            shape = validated(_ENTRY, entry, path, document.line, (str(key), name))
+            servers.append(_server(name, shape, _Variables(path.absolute(), dig(document.data, "inputs"))))
         except FileProblems as error:
             problems += error.problems
         except InputError as error:
-            problems.append(Problem(path, document.line(key, name), f"the server {name!r} {error}"))
+            problems.append(Problem(path, document.line(str(key), name), f"the server {name!r} {error}"))
     if problems:
         raise FileProblems(problems)
     if not servers:
@@ -131,39 +79,128 @@ def read_servers(path: Path) -> list[Server]:
     return servers
 
 
-def _server(name: str, entry: _EntryShape, path: Path) -> Server:
-    if ("url" in entry) == ("command" in entry):
+def _document(path: Path) -> Document:
+    text = read_text(path, MAX_YAML_BYTES)
+    try:
+        return Document(parse_json(text, path), text)
+    except FileProblems as error:
+        if len(text) > _LONGEST_WITH_COMMENTS:
+            raise
+        strict_error = error
+    import json5
+
+    try:
+        # Lines are found by a reader that knows no such comments.
+        return Document(json5.loads(text), _COMMENT_LINE.sub("", text))
+    except (ValueError, RecursionError) as error:
+        place = re.match(r"<string>:(\d+) ", str(error))
+        # Plain JSON's message is the better one, unless it is about a comment or a trailing comma.
+        if not place or int(place[1]) <= (strict_error.problems[0].line or 0) or "<<<<<<<" in text:
+            raise strict_error from None
+        raise bad_file(
+            path, int(place[1]), "is not valid JSON; check its commas, quotes and brackets"
+        ) from None
+
+
+def _is_enabled(name: str, entry: Any, settings: Any) -> bool:
+    allowed, excluded = dig(settings, "mcp", "allowed"), dig(settings, "mcp", "excluded")
+    if isinstance(allowed, list) and allowed and name not in allowed:
+        return False
+    return dig(entry, "disabled") is not True and not (isinstance(excluded, list) and name in excluded)
+
+
+@dataclass
+class _Variables:
+    """Fills in the variables of one server, and keeps their values, which may be secrets."""
+
+    path: Path
+    inputs: Any
+    used: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def project(self) -> Path:
+        folder = self.path.parent
+        return folder.parent if folder.name in _HOST_FOLDERS else folder
+
+    def fill(self, text: str) -> str:
+        return _VARIABLE.sub(self._value, text)
+
+    def fill_argument(self, text: str) -> str:
+        """Outside Gemini CLI's settings, a bare $NAME in a command is for the shell that it starts."""
+        if self.path.name == "settings.json":
+            return self.fill(text)
+        return _VARIABLE.sub(lambda found: found[0] if found["bare"] else self._value(found), text)
+
+    def _value(self, found: re.Match[str]) -> str:
+        name = found["name"] or found["bare"]
+        if found["bare"] and name not in os.environ:
+            return found[0]
+        if name == "workspaceFolder":
+            return str(self.project)
+        if name == "workspaceFolderBasename":
+            return self.project.name
+        if name == "userHome":
+            return str(Path.home())
+        variable, default = name, found["default"]
+        if name.startswith("input:") and name not in os.environ:
+            # An editor would prompt for it.
+            prompt = name.removeprefix("input:")
+            variable, default = re.sub(r"\W", "_", prompt).upper(), self._default_of(prompt)
+        value = os.environ.get(variable)
+        if not value and default is not None:
+            value = default
+        if value is None:
+            raise InputError(f"uses ${{{name}}}, which is not set; set {variable} in the environment")
+        self.used[name] = value
+        return value
+
+    def _default_of(self, prompt: str) -> str | None:
+        for each in self.inputs if isinstance(self.inputs, list) else ():
+            if dig(each, "id") == prompt and isinstance(each.get("default"), str):
+                return str(each["default"])
+        return None
+
+
+def _server(name: str, entry: _EntryShape, variables: _Variables) -> Server:
+    if ("url" in entry or "httpUrl" in entry) == ("command" in entry):
         raise InputError('needs either "command" or "url"')
-    folder = path.absolute().parent
-    # An editor keeps its list one level down, and runs the commands from the project.
-    folder = folder.parent if folder.name in (".vscode", ".cursor") else folder
-    variables: dict[str, str] = {}
-    fill = partial(_VARIABLE.sub, partial(_value_of, variables, folder))
-    if "command" in entry:
-        return Server(
-            name=name,
-            command=tuple(map(fill, [entry["command"], *entry.get("args", [])])),
-            env={key: fill(value) for key, value in entry.get("env", {}).items()},
-            cwd=folder / fill(entry.get("cwd", "")),
-            variables=variables,
-        )
-    url = fill(entry["url"]).strip()
-    headers = {key: fill(value).strip() for key, value in entry.get("headers", {}).items()}
-    if not _is_url(url):
+    server = _local_server(entry, variables) if "command" in entry else _remote_server(entry, variables)
+    return replace(
+        server,
+        name=name,
+        variables=variables.used,
+        include_tools=entry.get("includeTools"),
+        exclude_tools=entry.get("excludeTools", ()),
+    )
+
+
+def _local_server(entry: _EntryShape, variables: _Variables) -> Server:
+    env: dict[str, str | None] = {}
+    if "envFile" in entry:
+        env |= _variables_in(variables.project / variables.fill(entry["envFile"]))
+    env |= {key: value and variables.fill(value) for key, value in entry.get("env", {}).items()}
+    return Server(
+        command=tuple(map(variables.fill_argument, [entry["command"], *entry.get("args", [])])),
+        env={key: value for key, value in env.items() if value is not None},
+        cwd=variables.project / variables.fill(entry.get("cwd", "")),
+    )
+
+
+def _variables_in(env_file: Path) -> Mapping[str, str | None]:
+    try:
+        from dotenv import dotenv_values
+    except ImportError:
+        raise missing_extra("mcp", 'has an "envFile", which') from None
+    return dotenv_values(stream=io.StringIO(read_text(env_file, MAX_SETTINGS_BYTES)), interpolate=False)
+
+
+def _remote_server(entry: _EntryShape, variables: _Variables) -> Server:
+    url = variables.fill(entry.get("httpUrl") or entry["url"]).strip()
+    headers = {key: variables.fill(value).strip() for key, value in entry.get("headers", {}).items()}
+    if not is_url(url):
         raise InputError('has a "url" that should look like http://HOST:PORT/mcp')
     for key, value in headers.items():
         if not (value.isascii() and value.isprintable()):
             raise InputError(f"has characters in its {key} header that no header has; copy it again")
     sse = entry["type"] == "sse" if "type" in entry else server_at(url).sse
-    return Server(name=name, url=url, headers=headers, sse=sse, variables=variables)
-
-
-def _value_of(variables: dict[str, str], folder: Path, found: re.Match[str]) -> str:
-    name, default = found.groups()
-    if name == "workspaceFolder":
-        return str(folder)
-    value = os.environ.get(name) or (os.environ.get(name) if default is None else default)
-    if value is None:
-        raise InputError(f"uses ${{{name}}}, which is not set; set it in the environment")
-    variables[name] = value
-    return value
+    return Server(url=url, headers=headers, sse=sse and "httpUrl" not in entry)

@@ -1,42 +1,71 @@
-"""Gathers tools from servers, skills and saved lists, and folds them into a catalog."""
+"""Gathers tools from any number of sources, and folds them into a catalog."""
 
-import os
-import re
-import shlex
-import shutil
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pytest_jev.catalogs.files import CATALOG_SUFFIXES, load_catalog
+from pytest_jev.catalogs.code import catalog_from_code
+from pytest_jev.catalogs.files import read_catalog_file
 from pytest_jev.catalogs.mcp_client import list_tools
-from pytest_jev.catalogs.mcp_config import Server, lists_servers, read_servers, server_at
-from pytest_jev.catalogs.skills import is_skill_file, read_skills
-from pytest_jev.errors import InputError, bad_file
-from pytest_jev.files.limits import MAX_YAML_BYTES
-from pytest_jev.files.text import parse_json, read_text
+from pytest_jev.catalogs.mcp_config import read_servers
+from pytest_jev.catalogs.mcp_server import Server, server_at, server_started_by
+from pytest_jev.catalogs.skills import read_skills
+from pytest_jev.catalogs.source_kinds import kind_of
+from pytest_jev.errors import InputError
 from pytest_jev.files.tools import catalog_from
 from pytest_jev.model.catalog import NO_TOOL, Catalog, Tool
+
+DEFAULT_TIMEOUT_S = 30.0
 
 
 @dataclass(frozen=True)
 class Pulled:
-    """`servers` has every server that was read, those without tools too."""
+    """`servers` has every server that was read, and `has_skills` holds, even where they offer nothing."""
 
     tools: tuple[Tool, ...]
     servers: tuple[str, ...]
+    has_skills: bool
 
     def covers(self, tool: Tool) -> bool:
         """Whether the tool's source was read, so that its absence means that it is gone."""
         if tool.kind == "skill":
-            return any(other.kind == "skill" for other in self.tools)
-        return tool.server in self.servers if tool.server else tool.kind == "mcp" and bool(self.servers)
+            return self.has_skills
+        if tool.server:
+            return tool.server in self.servers
+        return tool.kind == "mcp" and bool(self.servers)
 
 
-def pull(sources: Sequence[str], timeout_s: float) -> Pulled:
+def pull(sources: Sequence[str], timeout_s: float, root: Path, folder: Path = Path()) -> Pulled:
+    """Code is imported from `root`, and paths are relative to `folder`."""
+    kinds = {source: kind_of(source, folder) for source in sources}
+    # Skills are named together, since two plugins may each have one of a name.
+    skill_sources = [source for source, kind in kinds.items() if kind == "skills"]
     # Every file is checked before any server is started.
-    parts = [part for source in dict.fromkeys(sources) for part in _parts_of(source)]
+    parts: list[Server | Tool] = []
+    for source, kind in kinds.items():
+        if kind == "url":
+            parts.append(server_at(source))
+        elif kind == "command":
+            parts.append(server_started_by(source))
+        elif kind == "servers":
+            parts += read_servers(folder / source)
+        elif kind == "code":
+            parts += _filed_under(source.replace(":", "."), catalog_from_code("", source, root))
+        elif kind == "file":
+            parts += _filed_under(Path(source).stem, read_catalog_file(folder / source, keep_app_only=False))
+        elif source == skill_sources[0]:
+            parts += read_skills(*(folder / each for each in skill_sources))
+    tools, servers = _gathered(parts, timeout_s)
+    return Pulled(tools, servers, bool(skill_sources) or any(tool.kind == "skill" for tool in tools))
+
+
+def _filed_under(server: str, catalog: Catalog) -> list[Tool]:
+    """The next pull tells by their server which tools are from this source."""
+    return [tool if tool.server or tool.kind == "skill" else replace(tool, server=server) for tool in catalog]
+
+
+def _gathered(parts: list[Server | Tool], timeout_s: float) -> tuple[tuple[Tool, ...], tuple[str, ...]]:
     live = [part for part in parts if isinstance(part, Server)]
     listings = iter(list_tools(live, timeout_s) if live else [])
     tools: dict[tuple[str | None, str], Tool] = {}
@@ -49,40 +78,7 @@ def pull(sources: Sequence[str], timeout_s: float) -> Pulled:
         for tool in listed:
             if tools.setdefault(_identity(tool), tool) != tool:
                 raise InputError(f"two sources have a {tool.kind} named {tool.name!r}; leave one out")
-    return Pulled(tuple(tools.values()), tuple(servers))
-
-
-def _parts_of(source: str) -> Sequence[Server | Tool]:
-    if source.lower().startswith(("http://", "https://")):
-        return [server_at(source)]
-    path = Path(source)
-    if not (source and os.path.exists(source)):
-        return [_command(source)]
-    if path.is_dir() or is_skill_file(path):
-        return read_skills(path)
-    if path.suffix.lower() not in CATALOG_SUFFIXES:
-        remedy = f'to start it as a server, give its whole command in quotes, such as "python {path}"'
-        raise bad_file(path, None, f"is not a .mcp.json, a catalog or a SKILL.md; {remedy}")
-    if path.suffix.lower() == ".json" and lists_servers(parse_json(read_text(path, MAX_YAML_BYTES), path)):
-        return read_servers(path)
-    return [
-        tool if tool.server or tool.kind == "skill" else replace(tool, server=path.stem)
-        for tool in load_catalog(path)
-    ]
-
-
-def _command(source: str) -> Server:
-    try:
-        words = shlex.split(source, posix=os.name != "nt")
-    except ValueError:
-        raise InputError("a server's command has a quote that is never closed; close it") from None
-    if not (words and shutil.which(words[0])):
-        # What follows may be a key.
-        first = re.sub(r"(=|://).*", r"\1...", "".join(words[:1]), flags=re.DOTALL)
-        raise InputError(
-            f"{first!r} is not a file, a folder, an http(s) URL or a program; check the spelling"
-        )
-    return Server(command=tuple(words))
+    return tuple(tools.values()), tuple(servers)
 
 
 def merged(old: Catalog, pulled: Pulled, *, prefix: bool) -> Catalog:
@@ -95,7 +91,9 @@ def merged(old: Catalog, pulled: Pulled, *, prefix: bool) -> Catalog:
     for tool in old:
         if not pulled.covers(tool):
             tools.append(tool)
-        elif now := fresh.pop(_identity(tool) if tool.server else _match(tool, fresh), None):
+            continue
+        now = fresh.pop(_identity(tool) if tool.server else _match(tool, fresh), None)
+        if now is not None:
             name = _prefixed(now) if prefix and now.kind == "mcp" else tool.name
             priority = now.priority if tool.priority is None else tool.priority
             tools.append(replace(now, name=name, examples=tool.examples or now.examples, priority=priority))

@@ -1,15 +1,18 @@
-"""Agent Skills: the name and description in the front matter of each SKILL.md."""
+"""Agent Skills: what a host shows its model of the front matter of each SKILL.md."""
 
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from pytest_jev.errors import FileProblems, Problem, bad_file
-from pytest_jev.files.limits import MAX_YAML_BYTES
-from pytest_jev.files.strict_yaml import parse_yaml
-from pytest_jev.files.text import read_text
-from pytest_jev.model.catalog import Tool
+from pytest_jev.files.limits import MAX_SETTINGS_BYTES, MAX_YAML_BYTES
+from pytest_jev.files.strict_yaml import is_null, parse_yaml
+from pytest_jev.files.text import parse_json, read_text
+from pytest_jev.model.catalog import NO_TOOL, Tool
+from pytest_jev.model.json_values import dig
 
 _OPENING = re.compile(r"\s*---[ \t]*\r?$", re.MULTILINE)
 _CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*\r?$", re.MULTILINE)
@@ -22,37 +25,69 @@ def is_skill_file(path: Path) -> bool:
     return path.name.lower() == "skill.md"
 
 
-def read_skills(path: Path) -> list[Tool]:
-    """The skills at or below a path, in the order of their paths."""
-    skills: dict[str, tuple[Tool, Path]] = {}
+def read_skills(*paths: Path) -> list[Tool]:
+    """The skills at or below the paths that a model may use, in the order of their paths."""
+    files: dict[Tool, Path] = {}
     problems: list[Problem] = []
-    for file in _skill_files(path) if path.is_dir() else [path]:
-        try:
-            skill = _skill(file)
-        except FileProblems as error:
-            problems += error.problems
-            continue
-        first, first_file = skills.setdefault(skill.name, (skill, file))
-        if first != skill:
-            problems.append(Problem(file, 1, f"has the name {skill.name!r}, as {first_file} has; rename one"))
+    for path in paths:
+        found = list(_skill_files(path)) if path.is_dir() else [path]
+        if not found:
+            message = "holds no SKILL.md; name a folder of skills, or a .mcp.json itself"
+            problems.append(Problem(path, None, message))
+        for file in found:
+            try:
+                skill = _skill(file)
+            except FileProblems as error:
+                problems += error.problems
+                continue
+            if skill is not None:
+                files.setdefault(skill, file)
+    uses = Counter(skill.name for skill in files)
+    skills: dict[str, Tool] = {}
+    for skill, file in files.items():
+        plugin = _plugin_of(file) if uses[skill.name] > 1 else None
+        name = f"{plugin}:{skill.name}" if plugin else skill.name
+        if name == NO_TOOL:
+            problems.append(Problem(file, 1, f"the name {NO_TOOL} is reserved; rename it"))
+        elif name in skills:
+            problems.append(
+                Problem(file, 1, f"has the name {name!r}, as {files[skills[name]]} has; rename one")
+            )
+        skills.setdefault(name, skill)
     if problems:
         raise FileProblems(problems)
-    if not skills:
-        raise bad_file(path, None, "holds no SKILL.md; name a folder of skills, or a .mcp.json itself")
-    return [skill for skill, _ in skills.values()]
+    return [replace(skill, name=name) for name, skill in skills.items()]
+
+
+def _plugin_of(file: Path) -> str | None:
+    """A plugin keeps its skills in skills/, and may name itself in a manifest beside that."""
+    folders = file.absolute().parents
+    for folder in folders:
+        manifest = folder / ".claude-plugin" / "plugin.json"
+        if manifest.is_file():
+            name = dig(parse_json(read_text(manifest, MAX_SETTINGS_BYTES), manifest), "name")
+            return name if isinstance(name, str) and name else folder.name
+        if folder.name == ".claude":
+            break
+    has_layout = len(folders) > 3 and folders[1].name == "skills" and folders[3].name == "plugins"
+    return folders[2].name if has_layout else None
 
 
 def _skill_files(folder: Path) -> Iterator[Path]:
     # Skills are often installed as links, and a link may lead back up.
     visited = set()
     for parent, folders, names in os.walk(folder, followlinks=True):
-        is_new = (real := os.path.realpath(parent)) not in visited
+        real = os.path.realpath(parent)
+        if real in visited:
+            folders.clear()
+            continue
         visited.add(real)
-        folders[:] = sorted(name for name in folders if is_new and name not in _NEVER_SKILLS)
-        yield from (Path(parent, name) for name in sorted(names) if is_new and is_skill_file(Path(name)))
+        folders[:] = sorted(name for name in folders if name not in _NEVER_SKILLS)
+        yield from (Path(parent, name) for name in sorted(names) if is_skill_file(Path(name)))
 
 
-def _skill(path: Path) -> Tool:
+def _skill(path: Path) -> Tool | None:
+    """None for a skill that only a person may start."""
     text = read_text(path, MAX_YAML_BYTES)
     opening = _OPENING.match(text)
     closing = opening and _CLOSING.search(text, opening.end())
@@ -64,13 +99,23 @@ def _skill(path: Path) -> Tool:
     except FileProblems:
         document = parse_yaml(_LOOSE_VALUE.sub(_quoted, front), path)
     given = document.data if isinstance(document.data, dict) else {}
-    fields = {key.lower(): value for key, value in given.items()}
+    fields = {key.lower().replace("-", "_"): value for key, value in given.items()}
+    if str(fields.get("disable_model_invocation")).lower() in ("true", "yes"):
+        return None
     fields["name"] = fields.get("name") or path.resolve().parent.name
     for key in ("name", "description"):
         if not (isinstance(fields.get(key), str) and fields[key].strip()):
             message = f"needs a `{key}:` that is text; add it, in quotes if it starts with a bracket"
             raise bad_file(path, document.line(key), message)
-    return Tool(fields["name"].strip(), fields["description"].strip(), kind="skill")
+    when = "" if is_null(fields.get("when_to_use")) else fields["when_to_use"]
+    if isinstance(when, list):
+        when = ", ".join(map(str, when))
+    if not isinstance(when, str):
+        raise bad_file(
+            path, document.line("when_to_use"), "needs a `when_to_use:` that is text; put it in quotes"
+        )
+    description = f"{fields['description'].strip()} {when.strip()}".rstrip()
+    return Tool(fields["name"].strip(), description, kind="skill")
 
 
 def _quoted(line: re.Match[str]) -> str:

@@ -1,17 +1,50 @@
-"""Loads a catalog from whatever names it: a path, or module:attribute."""
+"""Loads a catalog from whatever names it: a file, a folder of skills, module:attribute or MCP servers."""
 
 import os
+import shutil
 from pathlib import Path
 
 from pytest_jev.catalogs.code import catalog_from_code
-from pytest_jev.catalogs.files import CATALOG_SUFFIXES, load_catalog
-from pytest_jev.files.objects import REFERENCE
+from pytest_jev.catalogs.files import load_catalog
+from pytest_jev.catalogs.mcp_config import CONFIG_SUFFIXES, lists_servers
+from pytest_jev.catalogs.mcp_server import command_words, is_url
+from pytest_jev.catalogs.pull import DEFAULT_TIMEOUT_S, merged, pull
+from pytest_jev.catalogs.skills import read_skills
+from pytest_jev.catalogs.source_kinds import is_code, is_skills
+from pytest_jev.errors import InputError, bad_file
 from pytest_jev.model.catalog import Catalog
 
 
 def load_source(source: str, name: str, root: Path) -> Catalog:
-    """`source` is as the settings give it, so a path is relative to `root`."""
-    if REFERENCE.fullmatch(source) and not source.lower().endswith(CATALOG_SUFFIXES):
+    """Any source that `catalog pull` takes. A path is relative to `root`. MCP servers are asked."""
+    if not is_live(source, root):
+        return load_local_source(source, name, root)
+    # A URL or a command may hold a key, so the catalog does not keep it.
+    empty = Catalog((), name, "MCP servers")
+    catalog = merged(empty, pull([source], DEFAULT_TIMEOUT_S, root, root), prefix=False)
+    if not catalog:
+        raise InputError("the MCP servers offer no tools; check their settings")
+    return catalog
+
+
+def load_local_source(source: str, name: str, root: Path) -> Catalog:
+    """The sources that the settings may name: a test run starts no server from a file, and asks no URL."""
+    if is_code(source):
         return catalog_from_code(name, source, root)
+    if is_url(source):
+        raise InputError("is a URL; write its tools to a file with jev-routing catalog pull, and name that")
     path = root / source
-    return Catalog(load_catalog(path).tools, name, Path(os.path.relpath(path, root)).as_posix())
+    tools = read_skills(path) if is_skills(path) else load_catalog(path).tools
+    if not tools:
+        raise bad_file(path, None, "has no skill that a model may use: each has disable-model-invocation")
+    return Catalog(tuple(tools), name, Path(os.path.relpath(path, root)).as_posix())
+
+
+def is_live(source: str, root: Path) -> bool:
+    """Whether it names MCP servers: by URL, in a host's settings, or by a command with arguments."""
+    path = root / source
+    if os.path.exists(path):
+        return path.is_file() and path.suffix.lower() in CONFIG_SUFFIXES and lists_servers(path)
+    # A mistyped name or path must not start a program that happens to have that name.
+    words = command_words(source, is_windows=os.name == "nt") if " " in source else []
+    return is_url(source) or (len(words) > 1 and shutil.which(words[0]) is not None)

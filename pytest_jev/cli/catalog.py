@@ -4,38 +4,35 @@ import argparse
 import json
 import os
 from collections import Counter
-from dataclasses import replace
+from collections.abc import Callable
 from pathlib import Path
 
 from pytest_jev.catalogs.files import CATALOG_SUFFIXES, dump_catalog, load_catalog
-from pytest_jev.catalogs.pull import Pulled, merged, pull
+from pytest_jev.catalogs.pull import DEFAULT_TIMEOUT_S, Pulled, merged, pull
+from pytest_jev.catalogs.source_kinds import is_code
 from pytest_jev.cli.options import non_negative
 from pytest_jev.cli.output import say, warn
 from pytest_jev.errors import InputError, bad_file
-from pytest_jev.evaluation.catalogs import find_catalog
-from pytest_jev.files.objects import REFERENCE
+from pytest_jev.evaluation.catalogs import given_catalog, source_named
 from pytest_jev.files.schemas import with_schema
 from pytest_jev.files.text import write_text
 from pytest_jev.files.tools import tool_entries
 from pytest_jev.model.catalog import Catalog
 from pytest_jev.model.changes import catalog_changes
 from pytest_jev.redaction import REDACTED
-from pytest_jev.settings.load import load_settings
+from pytest_jev.settings.load import Settings, load_settings
 
-_UNSENT = ("kind", "server", "priority")
+_SOURCE_HELP = (
+    "a catalog's file or name, a folder of skills, module:attr, a server's URL, "
+    "a server's command in quotes, or a .mcp.json (its commands are run)"
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(required=True, metavar="ACTION")
-    job = "write or update a catalog from MCP servers and skills"
+    job = "write or update a catalog from MCP servers, skills or code"
     puller = actions.add_parser("pull", help=job, description=f"W{job[1:]}.")
-    puller.add_argument(
-        "sources",
-        nargs="+",
-        metavar="SOURCE",
-        help="a server's URL, a server's command in quotes, a .mcp.json (its commands are run), "
-        "a folder of skills, or a saved list of tools",
-    )
+    puller.add_argument("sources", nargs="+", metavar="SOURCE", help=_SOURCE_HELP)
     puller.add_argument(
         "-o", "--output", type=Path, metavar="FILE", help="the catalog (default cases/catalogs/pulled.yaml)"
     )
@@ -44,13 +41,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--prefix", action="store_true", help="name every MCP tool mcp__SERVER__TOOL, as Claude Code does"
     )
     puller.add_argument(
-        "--timeout", type=non_negative, default=30.0, metavar="SECONDS", help="for each server (default 30)"
+        "--timeout",
+        type=non_negative,
+        default=DEFAULT_TIMEOUT_S,
+        metavar="SECONDS",
+        help="for each server (default %(default)g)",
     )
     puller.set_defaults(action=_pull)
     job = "show what changed between two catalogs; exit 1 if they differ"
     differ = actions.add_parser("diff", help=job, description=f"S{job[1:]}.")
     for name in ("old", "new"):
-        differ.add_argument(name, metavar=name.upper(), help="a file, a catalog's name, or module:attr")
+        differ.add_argument(name, metavar=name.upper(), help=_SOURCE_HELP)
     differ.set_defaults(action=_diff)
 
 
@@ -59,7 +60,8 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _pull(args: argparse.Namespace) -> int:
-    cases_dir = load_settings().cases_dir
+    settings = load_settings()
+    cases_dir = settings.cases_dir
     path = args.output or Path(os.path.relpath(cases_dir / "catalogs" / "pulled.yaml"))
     if path.suffix.lower() not in CATALOG_SUFFIXES:
         raise bad_file(path, None, "should end in .yaml or .json")
@@ -69,7 +71,7 @@ def _pull(args: argparse.Namespace) -> int:
     if args.check and not path.exists():
         raise bad_file(path, None, "does not exist; pull it first, or name the catalog with -o")
     old = load_catalog(path) if path.exists() else Catalog((), source=str(path))
-    pulled = pull(args.sources, args.timeout)
+    pulled = pull([_source(given, settings) for given in args.sources], args.timeout, settings.root)
     new = merged(old, pulled, prefix=args.prefix)
     _describe(pulled, new)
     changes = _changes(old, new)
@@ -94,20 +96,33 @@ def _pull(args: argparse.Namespace) -> int:
     return 0
 
 
+def _source(given: str, settings: Settings) -> str:
+    """A catalog's name stands for its source."""
+    source = None if os.path.exists(given) else source_named(settings, given)
+    if source is None:
+        return given
+    return source if is_code(source) else str(settings.root / source)
+
+
 def _describe(pulled: Pulled, new: Catalog) -> None:
     counts = Counter(tool.server for tool in pulled.tools)
     for server in pulled.servers:
         say(f"{server}: {_count(counts[server], 'tool')}")
-    if counts[None]:
-        say(_count(counts[None], "skill"))
-    if others := [tool.server or f"your {tool.kind}s" for tool in new if not pulled.covers(tool)]:
-        say(f"Kept as they are, since they were not pulled: {', '.join(dict.fromkeys(others))}")
-    if shared := [name for name, uses in Counter(tool.name for tool in pulled.tools).items() if uses > 1]:
-        say(f"Told apart by a prefix, such as mcp__SERVER__: {', '.join(shared)}")
-    if hidden := [tool.name for tool in pulled.tools if REDACTED in repr(tool)]:
-        warn(f"warning: {REDACTED} stands for a secret that the server repeated in: {', '.join(hidden)}")
-    if bare := [tool.name for tool in new if not tool.description.strip()]:
-        warn(f"warning: no description, so a router sees only the name: {', '.join(bare)}")
+    if pulled.has_skills:
+        say(_count(sum(tool.kind == "skill" for tool in pulled.tools), "skill"))
+    others = [tool.server or f"your {tool.kind}s" for tool in new if not pulled.covers(tool)]
+    _list(say, "Kept as they are, since they were not pulled", others)
+    shared = [name for name, uses in Counter(tool.name for tool in pulled.tools).items() if uses > 1]
+    _list(say, "Told apart by a prefix, such as mcp__SERVER__", shared)
+    hidden = [tool.name for tool in pulled.tools if REDACTED in repr(tool)]
+    _list(warn, f"warning: {REDACTED} stands for a secret that the server repeated in", hidden)
+    bare = [tool.name for tool in new if not tool.description.strip()]
+    _list(warn, "warning: no description, so a router sees only the name", bare)
+
+
+def _list(show: Callable[[str], None], heading: str, names: list[str]) -> None:
+    if names:
+        show(f"{heading}: {', '.join(dict.fromkeys(names))}")
 
 
 def _save(catalog: Catalog, path: Path, cases_dir: Path) -> None:
@@ -121,35 +136,27 @@ def _save(catalog: Catalog, path: Path, cases_dir: Path) -> None:
 
 
 def _diff(args: argparse.Namespace) -> int:
-    old, new = _catalog(args.old), _catalog(args.new)
-    if changes := _changes(old, new):
+    settings = load_settings()
+    old, new = given_catalog(args.old, settings), given_catalog(args.new, settings)
+    changes = _changes(old, new)
+    if changes:
         _show(changes, old, new)
         return 1
     say(f"The catalogs are the same: {_count(len(new), 'tool')}.")
     return 0
 
 
-def _catalog(given: str) -> Catalog:
-    is_file = os.path.exists(given) and not os.path.isdir(given)
-    if is_file or given.lower().endswith(CATALOG_SUFFIXES):
-        return load_catalog(given)
-    settings = load_settings()
-    if REFERENCE.fullmatch(given):
-        settings = replace(settings, catalogs={given: given})
-    if (catalog := find_catalog(settings, given)) is None:
-        raise InputError(f"{given!r} is not a file, a catalog's name or module:attr; check the spelling")
-    return catalog
-
-
 def _changes(old: Catalog, new: Catalog) -> list[str]:
-    return catalog_changes(old, new) + [
-        f"tool {tool.name} has another {key}"
-        for tool in new
-        for key in _UNSENT
+    changes = catalog_changes(old, new)
+    for before, after in ((old[tool.name], tool) for tool in new if tool.name in old):
+        if before.kind != after.kind:
+            changes.append(f"tool {after.name} has another kind")
         # A saved tools/list result names no server.
-        if tool.name in old and (key != "server" or (tool.server and old[tool.name].server))
-        if getattr(tool, key) != getattr(old[tool.name], key)
-    ]
+        if before.server and after.server and before.server != after.server:
+            changes.append(f"tool {after.name} has another server")
+        if before.priority != after.priority:
+            changes.append(f"tool {after.name} has another priority")
+    return changes
 
 
 def _show(changes: list[str], old: Catalog, new: Catalog) -> None:
@@ -166,4 +173,4 @@ def _show(changes: list[str], old: Catalog, new: Catalog) -> None:
 
 
 def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
+    return f"1 {noun}" if number == 1 else f"{number} {noun}s"

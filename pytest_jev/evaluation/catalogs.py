@@ -1,16 +1,19 @@
 """A project's catalogs, by name."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 
 from pytest_jev.catalogs.files import CATALOG_SUFFIXES
-from pytest_jev.catalogs.sources import load_source
+from pytest_jev.catalogs.source_kinds import is_code
+from pytest_jev.catalogs.sources import is_live, load_local_source, load_source
 from pytest_jev.errors import FileProblems, InputError, Problem, SettingsError, bad_file
 from pytest_jev.files.cases import line_of_step
 from pytest_jev.files.text import shortened
 from pytest_jev.files.validation import suggestion
 from pytest_jev.model.catalog import Catalog
 from pytest_jev.model.run import Run
+from pytest_jev.redaction import fit_to_show
 from pytest_jev.settings.load import Settings
 
 _NO_CATALOG = Catalog(())
@@ -18,18 +21,42 @@ _NO_CATALOG = Catalog(())
 
 def find_catalog(settings: Settings, name: str) -> Catalog | None:
     """The catalog that the settings, or else cases/catalogs/, give this name."""
+    source = source_named(settings, name)
+    return None if source is None else load_local_source(source, name, settings.root)
+
+
+def source_named(settings: Settings, name: str) -> str | None:
+    """Where the catalog of this name is: module:attribute, or a path from the project's folder."""
     if name in settings.catalogs:
-        return load_source(settings.catalogs[name], name, settings.root)
+        return settings.catalogs[name]
     found = [path for path in _catalog_files(settings) if path.stem == name]
     if len(found) > 1:
         raise bad_file(found[1], None, f"has the same name as {found[0].name}; remove one")
-    if not found:
-        return None
-    return load_source(str(found[0]), name, settings.root)
+    return str(found[0]) if found else None
+
+
+def given_catalog(given: str, settings: Settings) -> Catalog:
+    """What a command's argument names: a catalog of the project, or any source. Raises InputError."""
+    if not os.path.isfile(given):
+        named = find_catalog(settings, given)
+        if named is not None:
+            return named
+    if is_code(given):
+        return load_source(given, "", settings.root)
+    if os.path.exists(given) or given.lower().endswith(CATALOG_SUFFIXES):
+        return load_source(given, Path(given).stem, Path())
+    if is_live(given, Path()):
+        return load_source(given, "", Path())
+    remedy = suggestion(given, _catalog_names(settings), "check the spelling")
+    raise InputError(
+        f"{fit_to_show(shortened(given))!r} is not a file, a folder of skills, a catalog's name, "
+        f"module:attr or an MCP server; {remedy}"
+    )
 
 
 def named_catalogs(settings: Settings) -> dict[str, Catalog]:
-    return {name: found for name in _catalog_names(settings) if (found := find_catalog(settings, name))}
+    found = {name: find_catalog(settings, name) for name in dict.fromkeys(_catalog_names(settings))}
+    return {name: catalog for name, catalog in found.items() if catalog}
 
 
 def _catalog_names(settings: Settings) -> list[str]:

@@ -157,7 +157,8 @@ def test_real_catalogs_and_skills(shared_data):
 
     pull = ["catalog", "pull", str(logs / "skills"), *(str(logs / name) for name in sizes)]
     assert main(pull) == main([*pull, "--check"]) == 0
-    assert len(load_catalog("cases/catalogs/pulled.yaml")) == sum(sizes.values()) + len(skills)
+    # One tool of GitHub's newest server is for its own user interface.
+    assert len(load_catalog("cases/catalogs/pulled.yaml")) == sum(sizes.values()) + len(skills) - 1
 
 
 def test_a_real_release(shared_data, capsys):

@@ -8,7 +8,7 @@ import pytest
 from mcp_servers import Running, handshake_only, notes_server, paged_server, serving
 from support import Service
 
-from pytest_jev.catalogs import mcp_client
+from pytest_jev.catalogs import mcp_client, mcp_listing
 from pytest_jev.catalogs.files import dump_catalog, load_catalog
 from pytest_jev.cli.main import main
 from pytest_jev.model.catalog import Catalog, Tool
@@ -171,7 +171,7 @@ def test_one_stopped_server_leaves_the_file_alone(pull):
 def test_endless_and_overlong_lists_are_refused(pull, monkeypatch):
     with Running(paged_server("loop", TOOLS, ("a", "a")).streamable_http_app()) as server:
         assert "the same page again" in pull(server.url)[1]
-    monkeypatch.setattr(mcp_client, "_MOST_TOOLS", 4)
+    monkeypatch.setattr(mcp_listing, "_MOST_TOOLS", 4)
     with serving("many", TOOLS) as server:
         assert "over the limit of 4 tools" in pull(server.url)[1]
     assert not PULLED.exists()

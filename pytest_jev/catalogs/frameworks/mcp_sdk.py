@@ -1,0 +1,32 @@
+"""The MCP SDK's servers, high and low level, as a client in the same process lists them."""
+
+from importlib import import_module
+from typing import Any
+
+from pytest_jev.catalogs.frameworks.framework import Definition, Framework, is_a
+from pytest_jev.catalogs.mcp_listing import Listing
+from pytest_jev.files.tools import is_app_only
+
+
+def _owns(value: object) -> bool:
+    return is_a(value, "mcp", "MCPServer", "Server")
+
+
+async def _read(servers: list[Any]) -> list[Definition]:
+    definitions = []
+    for server in servers:
+        listing = Listing()
+        async with import_module("mcp").Client(server, cache=None, middleware=[listing]) as client:
+            tools = await listing.all_tools(client)
+        definitions += shown_to_a_model(tools, server.name)
+    return definitions
+
+
+def shown_to_a_model(tools: list[Definition], server: str | None) -> list[Definition]:
+    keys = ("name", "description", "inputSchema")
+    return [
+        {key: tool.get(key) for key in keys} | {"server": server} for tool in tools if not is_app_only(tool)
+    ]
+
+
+MCP_SDK = Framework(_owns, _read)

@@ -1,0 +1,70 @@
+"""The pages of a server's tools/list, as the server sent them."""
+
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Any
+
+from pytest_jev.errors import NotMeasured
+from pytest_jev.files.text import is_too_deep, shortened, too_deep
+
+if TYPE_CHECKING:
+    from mcp import Client
+
+_MOST_PAGES = 1_000
+_MOST_TOOLS = 10_000
+
+
+class Listing:
+    """Middleware that takes the tools out of each page before the SDK checks it.
+
+    The SDK refuses a whole page over one schema that hosts accept, and does not name the tool.
+    """
+
+    def __init__(self) -> None:
+        self._tools: list[Any] = []
+
+    async def __call__(self, message: Any, call_next: Callable[[Any], Awaitable[Any]]) -> Any:
+        result = await call_next(message)
+        if message.method != "tools/list" or not isinstance(result.get("tools"), list):
+            return result
+        self._tools += result["tools"]
+        return result | {"tools": []}
+
+    async def all_tools(self, client: "Client") -> list[dict[str, Any]]:
+        """`client` must have this listing as its middleware. Raises NotMeasured."""
+        if client.server_capabilities.tools is None:
+            return []
+        cursor = None
+        for _ in range(_MOST_PAGES):
+            page = await client.list_tools(cursor=cursor)
+            if len(self._tools) > _MOST_TOOLS:
+                break
+            # An empty cursor is a cursor.
+            if page.next_cursor is None:
+                return _each_once([_checked(tool) for tool in self._tools])
+            if page.next_cursor == cursor:
+                raise NotMeasured("it sends the same page again and again; mend its paging")
+            cursor = page.next_cursor
+        raise NotMeasured(f"its list is over the limit of {_MOST_TOOLS:,} tools or {_MOST_PAGES:,} pages")
+
+
+def _checked(tool: Any) -> dict[str, Any]:
+    if not (isinstance(tool, dict) and isinstance(tool.get("name"), str) and tool["name"]):
+        raise NotMeasured("it lists a tool without a name; give it one")
+    name, schema = shortened(tool["name"]), tool.get("inputSchema") or {}
+    if not all(isinstance(tool.get(key), str | None) for key in ("description", "title")):
+        raise NotMeasured(f"the description or title of {name} is not text; mend it")
+    if not isinstance(schema, dict):
+        raise NotMeasured(f"the inputSchema of {name} is not an object; mend it")
+    if is_too_deep([[schema]]):
+        raise NotMeasured(f"the schema of {name} {too_deep()}")
+    # Arguments are always an object, and the model APIs refuse a schema that does not say so.
+    return tool | {"inputSchema": schema if "type" in schema else {"type": "object"} | schema}
+
+
+def _each_once(tools: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    by_name: dict[str, dict[str, Any]] = {}
+    for tool in tools:
+        first = by_name.setdefault(tool["name"], tool)
+        if any(first.get(key) != tool.get(key) for key in ("description", "inputSchema")):
+            raise NotMeasured(f"it lists two tools named {shortened(tool['name'])!r}; rename one")
+    return list(by_name.values())
