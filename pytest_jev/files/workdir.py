@@ -2,7 +2,6 @@
 
 import json
 import tempfile
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,8 +9,9 @@ from typing import Any
 
 from pytest_jev.errors import InputError
 from pytest_jev.files.text import cannot_write, read_text, write_text
+from pytest_jev.forking import ForkSafeLock
 
-_appending = threading.Lock()
+_appending = ForkSafeLock()
 
 
 @contextmanager
@@ -38,11 +38,16 @@ def sole_writer(work_dir: Path) -> Iterator[None]:
 def append_line(path: Path, line: str) -> None:
     """Once this returns, the line survives a kill of the process."""
     try:
-        with _appending, open(path, "a+b") as file:
+        # Unbuffered: one write keeps the lines of several processes whole, and a fork copies no buffer.
+        with _appending, open(path, "a+b", buffering=0) as file:
+            data = line.encode() + b"\n"
             if file.tell():
                 file.seek(-1, 2)
-            # A kill may have torn the last line.
-            file.write((b"" if file.read(1) in (b"", b"\n") else b"\n") + line.encode() + b"\n")
+                # A kill may have torn the last line.
+                if file.read(1) != b"\n":
+                    data = b"\n" + data
+            while data:
+                data = data[file.write(data) :]
     except OSError as error:
         raise cannot_write(path, error) from None
 

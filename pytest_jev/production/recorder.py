@@ -4,7 +4,6 @@ import hashlib
 import json
 import logging
 import os
-import threading
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import fields as dataclass_fields
 from dataclasses import is_dataclass
@@ -14,6 +13,7 @@ from typing import Any
 
 from pytest_jev.files.tools import catalog_from, tool_entries
 from pytest_jev.files.workdir import append_line
+from pytest_jev.forking import ForkSafeLock
 from pytest_jev.model.catalog import NO_TOOL, Catalog
 from pytest_jev.model.decision import Decision
 from pytest_jev.redaction import REDACTED, Redactor, cause_of, own_secrets, without_values
@@ -26,7 +26,12 @@ _log = logging.getLogger("pytest_jev")
 class Recorder:
     """Appends events to a JSONL file, without their secrets. `run` is the id of a conversation.
 
-    Any thread may call it. No method raises: an event that cannot be written is counted in `dropped`.
+    Any thread may call it, and forked processes may share its file. No method raises: an event that cannot
+    be written is counted in `dropped`, and logged as a warning once for each outage.
+
+    Args:
+        path: The log. It is made at the first event, readable by its owner alone.
+        agent: The name of the agent, to tell several apart in one log.
     """
 
     def __init__(self, path: str | os.PathLike[str], agent: str = "agent") -> None:
@@ -34,7 +39,7 @@ class Recorder:
         self._path = Path(path).absolute()
         self._agent = agent
         self._redactor = Redactor()
-        self._lock = threading.Lock()
+        self._lock = ForkSafeLock()
         self._is_failing = False
 
     def context(self, run: str, text: str) -> None:
@@ -43,13 +48,10 @@ class Recorder:
 
     def catalog(self, run: str, tools: Iterable[Any]) -> None:
         """All of the tools, not the menu, from here on: a Catalog, or a list in any shape that one loads."""
-        self._log(
-            run,
-            "catalog",
-            lambda: {"tools": tool_entries(tools if isinstance(tools, Catalog) else catalog_from(tools))},
-        )
+        self._log(run, "catalog", lambda: {"tools": _entries_of(tools)})
 
     def user(self, run: str, text: str) -> None:
+        """A message from the user."""
         self._log(run, "user", lambda: {"text": text})
 
     def decision(self, run: str, decision: Decision) -> None:
@@ -61,11 +63,13 @@ class Recorder:
         self._log(run, "model_call", lambda: {"text": text})
 
     def tool_call(self, run: str, tool: str, args: Any = None, *, call_id: str | None = None) -> None:
+        """A call that the model made. `call_id` pairs it with its result where calls overlap."""
         self._log(run, "tool_call", lambda: {"tool": tool, "args": args, "call_id": call_id})
 
     def tool_result(
         self, run: str, tool: str, result: Any, *, ok: bool = True, call_id: str | None = None
     ) -> None:
+        """What a call returned or, with `ok=False`, its error."""
         self._log(run, "tool_result", lambda: {"tool": tool, "result": result, "ok": ok, "call_id": call_id})
 
     def failure(self, run: str, tool: str, text: str | None = None, *, call_id: str | None = None) -> None:
@@ -110,6 +114,10 @@ class Recorder:
         return hashlib.sha256(text.encode("utf-8", "replace")).hexdigest()[:16]
 
 
+def _entries_of(tools: Iterable[Any]) -> object:
+    return tool_entries(tools if isinstance(tools, Catalog) else catalog_from(tools))
+
+
 def _as_json(value: Any, secrets: list[str]) -> Any:
     try:
         text = json.dumps(value, default=_plain)
@@ -130,6 +138,11 @@ def _plain(value: Any) -> Any:
 
 
 def _fields_of(decision: Decision) -> dict[str, Any]:
-    kept = ("probabilities", "chain", "fallback", "model", "latency_ms", "cost_usd", "unavailable")
-    choice = None if decision.fallback else decision.choice or NO_TOOL
-    return {"tool": choice} | {name: value for name in kept if (value := getattr(decision, name)) != ()}
+    fields: dict[str, Any] = {}
+    if not decision.fallback:
+        fields["tool"] = decision.choice or NO_TOOL
+    for name in ("probabilities", "chain", "fallback", "model", "latency_ms", "cost_usd", "unavailable"):
+        value = getattr(decision, name)
+        if value != ():
+            fields[name] = value
+    return fields

@@ -51,7 +51,8 @@ class Served:
         decisions = {key: self._decide(state, options) for key, options in questions.items()}
         models = sorted({each.model for each in decisions.values() if each.model} - {self.name})
         usage: dict[str, float] = {"input_tokens": 0, "output_tokens": 0}
-        if cost := sum(each.cost_usd or 0 for each in decisions.values()):
+        cost = sum(each.cost_usd or 0 for each in decisions.values())
+        if cost:
             usage["cost"] = cost
         return {
             # Never the model that was asked for: clients send Jev's id by default.
@@ -93,7 +94,8 @@ class Served:
         if not any(shares.values()):
             # With no pick that can be sent, even shares give a confidence of 0.
             shares = {name: float(choice in (name, None)) for name in options}
-        if abs((total := sum(shares.values())) - 1) > _ROUNDING:
+        total = sum(shares.values())
+        if abs(total - 1) > _ROUNDING:
             shares = {name: share / total for name, share in shares.items()}
         chance = 1 / len(shares)
         confidence = (max(shares.values()) - chance) / (1 - chance) if chance < 1 else 1.0

@@ -64,7 +64,8 @@ class _Handler(BaseHTTPRequestHandler):
             self._send(200, self._answer(body))
         except Refused as refused:
             # What is left of an unread body would be taken for the next request.
-            self.close_connection |= body is None
+            if body is None:
+                self.close_connection = True
             self._send(*(refused.for_openrouter() if route.startswith("/api/") else refused.for_typesafe()))
             if body is None:
                 self._linger()
@@ -80,7 +81,8 @@ class _Handler(BaseHTTPRequestHandler):
         if "origin" in self.headers:
             raise Refused(403, "requests from web pages are refused; call from a program, without Origin")
         scheme, _, sent = self.headers.get("authorization", "").partition(" ")
-        if (key := self.server.key) and not (
+        key = self.server.key
+        if key and not (
             scheme.lower() == "bearer" and hmac.compare_digest(sent.strip().encode(), key.encode())
         ):
             raise Refused(401, "send the server's key as Authorization: Bearer KEY", "authentication_error")

@@ -12,13 +12,14 @@ from dataclasses import dataclass, replace
 
 from pytest_jev.analysis.metrics import rate
 from pytest_jev.errors import InputError
+from pytest_jev.forking import reset_after_fork
 from pytest_jev.model.catalog import NO_TOOL, Catalog
 from pytest_jev.model.decision import Decision, Router, State
 from pytest_jev.model.numbers import amount
 from pytest_jev.model.results import Figure
 from pytest_jev.redaction import cause_of
-from pytest_jev.routers.background import is_done_within, started
 from pytest_jev.routers.python import PythonRouter
+from pytest_jev.transport.background import is_done_within, started
 
 MOST_IN_FLIGHT = 16
 MOST_KEPT = 10_000
@@ -55,8 +56,17 @@ class ShadowReport:
 class Shadow:
     """A router that also asks a candidate about a `share` of the traffic, in the background.
 
-    Set `share` or `live` at any time. When `live`, the candidate answers that share, and the primary
-    stands in if it fails or takes over `deadline_ms`.
+    Set `share` or `live` at any time. A forked child starts its own report.
+
+    Args:
+        primary: The router that answers. Its errors reach the caller.
+        candidate: The router to compare with it. Its errors are only counted.
+        share: The part of the traffic, from 0 to 1, that the candidate is asked about.
+        live: Whether the candidate answers that share, with the primary standing in if it fails or is late.
+        deadline_ms: How long a live candidate may take.
+
+    Raises:
+        RoutingError: `share` or `deadline_ms` is out of range.
     """
 
     def __init__(
@@ -74,6 +84,10 @@ class Shadow:
         self.live = live
         self._primary, self._candidate = PythonRouter(primary), PythonRouter(candidate)
         self._deadline_ms = deadline_ms
+        self._start_counting()
+        reset_after_fork(self, Shadow._start_counting)
+
+    def _start_counting(self) -> None:
         self._changed = threading.Condition()
         self._compared: deque[tuple[str, str, str]] = deque(maxlen=MOST_KEPT)
         self._in_flight = self._failed = self._skipped = 0
@@ -128,7 +142,8 @@ class Shadow:
         candidate: Future[Decision | None] = Future()
 
         def compare(state: State) -> None:
-            candidate.set_result(tried := self._ask(self._candidate, state, catalog))
+            tried = self._ask(self._candidate, state, catalog)
+            candidate.set_result(tried)
             usual = primary.result()
             if live and usual is None and tried and not tried.fallback:
                 usual = self._ask(self._primary, state, catalog)

@@ -8,8 +8,10 @@ from contextlib import suppress
 from functools import cache
 from typing import Any
 
+from pytest_jev.forking import ForkSafeLock
+
 _THREAD_NAME = "jev-routing-loop"
-_starting = threading.Lock()
+_starting = ForkSafeLock()
 
 
 def awaited(coroutine: Coroutine[Any, Any, Any]) -> Any:
@@ -24,7 +26,10 @@ def awaited(coroutine: Coroutine[Any, Any, Any]) -> Any:
 
 @cache
 def _loop_of(process: int) -> asyncio.AbstractEventLoop:
-    """A forked process has lost the thread, and starts its own."""
+    """A forked child has lost the thread, and starts its own.
+
+    The parent's loop stays in this cache: closing it in the child would empty the selector that they share.
+    """
     loop = asyncio.new_event_loop()
 
     def run() -> None:

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
@@ -12,13 +12,12 @@ from pydantic import Field
 from pytest_jev.errors import SettingsError
 from pytest_jev.files.objects import import_function
 from pytest_jev.files.setting_types import Reference, Variable
-from pytest_jev.files.validation import NonNegative
+from pytest_jev.forking import delaying_forks
 from pytest_jev.model.catalog import NO_TOOL, Catalog
 from pytest_jev.model.decision import Decision, Router, State
 from pytest_jev.model.numbers import amount, are_probabilities
 from pytest_jev.routers.price_table import PriceTable
 from pytest_jev.routers.table import BuildContext, RouterTable
-from pytest_jev.spending.prices import JEV_USD_PER_MILLION
 from pytest_jev.transport.messages import Endpoint
 
 
@@ -29,10 +28,16 @@ class PythonRouter:
     def __call__(self, state: State, catalog: Catalog) -> Decision:
         answer = self.function(state, catalog)
         if inspect.iscoroutine(answer):
-            from pytest_jev.routers.event_loop import awaited
-
-            answer = awaited(answer)
+            answer = _awaiter()(answer)
         return checked(answer, catalog)
+
+
+@cache
+def _awaiter() -> Callable[[Any], Any]:
+    # asyncio is slow to import, and few routers need it.
+    with delaying_forks():
+        from pytest_jev.routers.event_loop import awaited
+    return awaited
 
 
 def checked(answer: object, catalog: Catalog) -> Decision:
@@ -67,7 +72,6 @@ class PythonTable(RouterTable, PriceTable):
     options: dict[str, Any] = Field(default_factory=dict)
     record: bool = False
     key_env: Variable = ""
-    usd_per_million_input: NonNegative | None = JEV_USD_PER_MILLION
 
     reads: ClassVar[frozenset[str]] = frozenset({"description", "examples", "parameters", "priority"})
 

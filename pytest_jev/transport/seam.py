@@ -3,7 +3,9 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import cache
 
+from pytest_jev.forking import delaying_forks
 from pytest_jev.transport.messages import Reply, Request
 
 Transport = Callable[[Request], Reply]
@@ -27,10 +29,13 @@ def current_transport() -> Transport | None:
 
 def send(request: Request) -> Reply:
     """An answer, or a reply that is this request's own failure. Raises NotMeasured for anything else."""
-    transport = _current.get()
-    if transport is None:
-        # A replay never needs httpx, which is slow to import.
-        from pytest_jev.transport.http import production_transport
-
-        transport = production_transport()
+    transport = _current.get() or _production_transport()
     return transport(request)
+
+
+@cache
+def _production_transport() -> Transport:
+    # A replay never needs httpx, which is slow to import.
+    with delaying_forks():
+        from pytest_jev.transport.http import production_transport
+    return production_transport

@@ -9,10 +9,10 @@ from pytest_jev.errors import InputError, NotMeasured, ServiceError
 from pytest_jev.model.catalog import Catalog, Tool
 from pytest_jev.model.decision import Decision, State
 from pytest_jev.model.run import Health
-from pytest_jev.routers import background
 from pytest_jev.routers.planner import feasibility
 from pytest_jev.routers.planner.planner import Planner
 from pytest_jev.scoring.menus import POLICIES, menu
+from pytest_jev.transport import background
 from pytest_jev.transport.seam import using_transport
 
 TOOLS = Catalog((Tool("fast", server="one"), Tool("spare", server="two"), Tool("other", server="two")))

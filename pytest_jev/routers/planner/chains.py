@@ -1,9 +1,8 @@
 """Cuts a request into the things that it asks for, in the order in which they are to be done."""
 
 import re
-from dataclasses import replace
 
-from pytest_jev.model.decision import State
+from pytest_jev.model.decision import State, with_request
 from pytest_jev.model.json_values import dig
 
 MOST_PARTS = 6
@@ -74,9 +73,10 @@ def part_states(state: State) -> list[State]:
     if state.previous_tool is not None:
         return []
     if isinstance(state.content, str):
-        return [replace(state, content=part) for part in parts_of(state.content)]
-    if isinstance(request := dig(state.content, "latest_message"), str):
+        return [with_request(state, part, part) for part in parts_of(state.content)]
+    request = dig(state.content, "latest_message")
+    if isinstance(request, str):
         return [
-            replace(state, content=state.content | {"latest_message": part}) for part in parts_of(request)
+            with_request(state, state.content | {"latest_message": part}, part) for part in parts_of(request)
         ]
     return []

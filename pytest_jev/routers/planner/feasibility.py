@@ -1,12 +1,12 @@
 """Which tools can be used at this moment, and how well the rest are doing."""
 
-import threading
 import time
 from collections import defaultdict, deque
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import takewhile
 
+from pytest_jev.forking import ForkSafeLock
 from pytest_jev.model.catalog import Catalog, Tool
 from pytest_jev.model.decision import State
 from pytest_jev.model.json_values import dig
@@ -38,7 +38,9 @@ def assess(
     dropped, scores = {}, {}
     for tool in catalog:
         known = _health_of(tool, health)
-        if reason := (known and _fault(known, max_load, max_latency_ms)) or floods.get(tool.name):
+        fault = _fault(known, max_load, max_latency_ms) if known else None
+        reason = fault or floods.get(tool.name)
+        if reason:
             dropped[tool.name] = reason
         elif known:
             scores[tool.name] = _score(known, max_latency_ms or _SLOW_MS)
@@ -51,7 +53,8 @@ def assess(
 
 def _health_of(tool: Tool, health: Mapping[str, Health]) -> Health | None:
     """A tool's own figures win over its server's, but it cannot be up while its server is down."""
-    own, server = health.get(tool.name), health.get(tool.server) if tool.server else None
+    own = health.get(tool.name)
+    server = health.get(tool.server) if tool.server else None
     if own is None or server is None:
         return own or server
     return Health(
@@ -98,7 +101,7 @@ class RecentPicks:
     def __init__(self, most: int) -> None:
         self._most = most
         self._times: defaultdict[str, deque[float]] = defaultdict(lambda: deque(maxlen=most))
-        self._lock = threading.Lock()
+        self._lock = ForkSafeLock()
 
     def add(self, tool: str) -> None:
         with self._lock:

@@ -7,9 +7,10 @@ from concurrent.futures import Future
 from functools import partial
 
 from pytest_jev.errors import InputError
+from pytest_jev.forking import reset_after_fork
 from pytest_jev.model.run import Health
-from pytest_jev.routers.background import is_done_within, started
 from pytest_jev.routers.planner.intent import error_text
+from pytest_jev.transport.background import is_done_within, started
 
 HealthSource = Callable[[], Mapping[str, Health]]
 # The health to go by and, where the check failed, a note that says so.
@@ -23,8 +24,12 @@ class HealthWatch:
         self._source = source
         self._timeout_s = timeout_ms / 1000
         self._last: Mapping[str, Health] | None = None
-        self._check: Future[Mapping[str, Health]] | None = None
         self._until = 0.0
+        self._forget_check()
+        reset_after_fork(self, HealthWatch._forget_check)
+
+    def _forget_check(self) -> None:
+        self._check: Future[Mapping[str, Health]] | None = None
         self._lock = threading.Lock()
 
     def start(self) -> Callable[[], Reading]:
@@ -39,10 +44,11 @@ class HealthWatch:
     def _finish(self, check: Future[Mapping[str, Health]], until: float) -> Reading:
         if not is_done_within(check, (until - time.monotonic()) * 1000):
             failure = "gave no answer in time"
-        elif error := check.exception():
-            failure = f"raised {error_text(error)}"
         else:
-            return check.result(), ()
+            error = check.exception()
+            if error is None:
+                return check.result(), ()
+            failure = f"raised {error_text(error)}"
         standing = "every tool counts as up" if self._last is None else "its last answer stands"
         return self._last or {}, (f"feasibility: the health check {failure}; {standing}",)
 

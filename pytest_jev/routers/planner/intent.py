@@ -7,8 +7,8 @@ from functools import partial
 from pytest_jev.errors import RoutingError
 from pytest_jev.model.catalog import Catalog
 from pytest_jev.model.decision import Decision, Router, State
-from pytest_jev.routers.background import Late, TimeLimiter
 from pytest_jev.routers.python import PythonRouter
+from pytest_jev.transport.background import Late, TimeLimiter
 from pytest_jev.transport.seam import current_transport
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from pytest_jev.catalogs.mcp_client import probe_ms, require_sdk
 from pytest_jev.catalogs.mcp_config import Server, read_servers, server_at
 from pytest_jev.errors import InputError
+from pytest_jev.forking import delaying_forks, reset_after_fork
 from pytest_jev.model.numbers import amount
 from pytest_jev.model.run import Health
 
@@ -20,11 +21,22 @@ _LONGEST_S = 86_400
 
 
 class McpHealth:
-    """Call it for each server's Health. `servers` is a .mcp.json, or a mapping of name to URL.
+    """Call it for each server's Health, or pass it as a Planner's `health`.
 
-    Probes run in the background, when a call finds the last one older than `cache_s`. A call waits at
-    most `wait_s` for them, then answers with what is known; a server not yet heard from is left out.
-    So is one that is started by a command: a second copy would tell nothing of the agent's own.
+    A call starts the probes that are due, in the background, and answers with what is known. A server not
+    yet heard from is left out. So is one that is started by a command: a second copy would tell nothing
+    of the agent's own.
+
+    Args:
+        servers: A .mcp.json, or a mapping of each server's name to its URL.
+        timeout_s: How long a probe may take. A fork waits for the probes under way.
+        retries: How often a failed probe is repeated before its server counts as down.
+        cache_s: How long a probe's answer stands.
+        wait_s: How long calls wait for a probe, counted from its start.
+
+    Raises:
+        RoutingError: An argument or the file cannot be used, no server has a URL, or the `mcp` extra is
+            not installed.
     """
 
     def __init__(
@@ -56,7 +68,7 @@ class McpHealth:
         # The wait counts from a probe's start, so a server that hangs does not delay every call.
         for probe, started in [watch.refresh() for watch in self._watches.values()]:
             probe.join(max(started + self._wait_s - time.monotonic(), 0))
-        return {name: health for name, watch in self._watches.items() if (health := watch.health)}
+        return {name: watch.health for name, watch in self._watches.items() if watch.health}
 
 
 class _Watch:
@@ -68,10 +80,14 @@ class _Watch:
         self._timeout_s = timeout_s
         self._retries = retries
         self._cache_s = cache_s
-        self._lock = threading.Lock()
-        self._latest: tuple[threading.Thread, float] | None = None
         self._fresh_until = -math.inf
         self._probes: deque[float | None] = deque(maxlen=_PROBES_KEPT)
+        self._forget_probe()
+        reset_after_fork(self, _Watch._forget_probe)
+
+    def _forget_probe(self) -> None:
+        self._lock = threading.Lock()
+        self._latest: tuple[threading.Thread, float] | None = None
 
     def refresh(self) -> tuple[threading.Thread, float]:
         """The latest probe and when it began, after starting one if it is due."""
@@ -86,7 +102,9 @@ class _Watch:
     def _probe(self) -> None:
         for attempt in range(self._retries + 1):
             time.sleep(_PAUSE_S * attempt)
-            self._probes.append(probe_ms(self._server, self._timeout_s))
+            # The SDK imports its parts as it goes.
+            with delaying_forks():
+                self._probes.append(probe_ms(self._server, self._timeout_s))
             if self._probes[-1] is not None:
                 times = sorted(ms for ms in self._probes if ms is not None)
                 p95_ms = times[math.ceil(0.95 * len(times)) - 1]

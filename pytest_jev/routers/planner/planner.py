@@ -10,12 +10,12 @@ from pytest_jev.errors import InputError
 from pytest_jev.model.catalog import Catalog
 from pytest_jev.model.decision import Decision, Router, State
 from pytest_jev.model.numbers import amount
-from pytest_jev.routers.background import started
 from pytest_jev.routers.planner.chains import part_states
 from pytest_jev.routers.planner.feasibility import Feasibility, RecentPicks, assess, repeat_flood
 from pytest_jev.routers.planner.health_watch import HealthSource, HealthWatch
 from pytest_jev.routers.planner.intent import Clock, InnerRouter, Inquiry
 from pytest_jev.routers.planner.ranking import ranked
+from pytest_jev.transport.background import started
 
 THRESHOLD = 0.05
 SHORTLIST_SIZE = 20
@@ -25,11 +25,26 @@ MAX_LOAD = 0.9
 
 
 class Planner:
-    """A router that never picks a tool that is down. Safe to share among threads.
+    """A router that never picks a tool that is down. Safe to share among threads, and across a fork.
 
-    `health` returns tool or server names with their Health, and is not called for a state that has its own.
-    `fallback` answers when `inner` fails or takes over `timeout_ms`. `shortlist` is a cheap router that cuts
-    a larger catalog down to `shortlist_size` tools for `inner`. `Decision.notes` tells what each layer did.
+    `Decision.notes` tells what each layer did. In production, an error in one of its routers gives a
+    Decision with a `fallback`, and is not raised.
+
+    Args:
+        inner: The router that says which tool is wanted.
+        health: Returns tool or server names with their Health. Not called for a state that has its own.
+        fallback: The router that answers when `inner` fails or is late.
+        shortlist: A cheap router that cuts a larger catalog down for `inner`.
+        shortlist_size: How many tools it keeps.
+        threshold: The least probability, from 0 to 1, at which a tool is a candidate.
+        timeout_ms: How long `shortlist` and `inner` may take together, and `fallback` by itself.
+        max_load: The load, from 0 to 1, above which a tool is dropped.
+        max_repeats: Drops a tool that the run has just called this many times in a row.
+        max_per_minute: Drops a tool that this process picked this many times in the last minute.
+        chains: Whether a request for several things is cut into parts, to give `Decision.chain`.
+
+    Raises:
+        RoutingError: A router is not callable, or a number is out of range.
     """
 
     def __init__(
@@ -92,7 +107,9 @@ class Planner:
 
     def _assessment(self, state: State, catalog: Catalog, is_live: bool) -> Callable[[], Feasibility]:
         """Starts on live health now, and waits for it only once the inner router has answered."""
-        reading = self._watch.start() if self._watch and is_live and state.health is None else None
+        reading = None
+        if self._watch and is_live and state.health is None:
+            reading = self._watch.start()
         lock = threading.Lock()
         found: list[Feasibility] = []
 
@@ -116,9 +133,9 @@ class Planner:
             inquiry.narrow(self._shortlist, self._shortlist_size)
         answer = inquiry.intent()
         feasibility = assessment()
-        decision, is_thwarted = ranked(answer, catalog, feasibility, self._threshold)
+        decision, needs_stand_in = ranked(answer, catalog, feasibility, self._threshold)
         inquiry.notes += decision.notes
-        if is_thwarted and len(feasibility.dropped) < len(catalog):
+        if needs_stand_in and len(feasibility.dropped) < len(catalog):
             # A sure router gives a stand-in no probability until its first choice is off the table.
             inquiry.notes.append("intent: asked again, without the dropped tools")
             answer = inquiry.intent(without=frozenset(feasibility.dropped))
@@ -157,7 +174,8 @@ def _check_callables(**arguments: object) -> None:
 
 def _check_shares(**arguments: object) -> None:
     for name, value in arguments.items():
-        if (share := amount(value)) is None or share > 1:
+        share = amount(value)
+        if share is None or share > 1:
             raise InputError(f"{name} should be a number from 0 to 1, not {value!r}")
 
 

@@ -46,6 +46,8 @@ def ranked(
     chain = tuple(name for name in answer.chain if name in catalog and name not in dropped)
     if len(chain) > 1:
         choice = chain[0]
+    wanted_dropped = choice is None and answer.choice in dropped
+    needs_stand_in = wanted_dropped or any(name in dropped for name in answer.chain)
     decision = replace(
         answer,
         choice=choice,
@@ -54,7 +56,7 @@ def ranked(
         chain=chain if len(chain) > 1 else (),
         notes=tuple(notes),
     )
-    return decision, (choice is None and answer.choice in dropped) or any(n in dropped for n in answer.chain)
+    return decision, needs_stand_in
 
 
 def _intents(answer: Decision, catalog: Catalog) -> dict[str, float]:

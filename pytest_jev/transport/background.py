@@ -6,6 +6,8 @@ from concurrent.futures import Future, wait
 from contextvars import copy_context
 from typing import TypeVar
 
+from pytest_jev.forking import reset_after_fork
+
 T = TypeVar("T")
 
 MOST_LEFT_BEHIND = 64
@@ -21,7 +23,7 @@ def started(call: Callable[[], T]) -> Future[T]:
         except BaseException as error:
             future.set_exception(error)
 
-    threading.Thread(target=copy_context().run, args=(run,), name="jev-routing-planner", daemon=True).start()
+    threading.Thread(target=copy_context().run, args=(run,), name="jev-routing", daemon=True).start()
     return future
 
 
@@ -38,6 +40,7 @@ class TimeLimiter:
 
     def __init__(self) -> None:
         self._left_behind: set[object] = set()
+        reset_after_fork(self, TimeLimiter._forget)
 
     def result_of(self, call: Callable[[], T], milliseconds: float) -> T:
         if milliseconds <= 0 or len(self._left_behind) >= MOST_LEFT_BEHIND:
@@ -48,3 +51,6 @@ class TimeLimiter:
             future.add_done_callback(self._left_behind.discard)
             raise Late
         return future.result()
+
+    def _forget(self) -> None:
+        self._left_behind.clear()
