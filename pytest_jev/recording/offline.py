@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
+from types import FrameType
 from typing import Any
 
 from pytest_jev.errors import NotMeasured
@@ -31,13 +32,19 @@ def _listen() -> None:
 
 
 def _refuse_connection(event: str, args: tuple[Any, ...]) -> None:
-    if event != "socket.connect" or not (replay := _replaying.get()):
+    if event != "socket.connect":
         return
+    replay = _replaying.get()
     connection, address = args
-    if connection.family in (socket.AF_INET, socket.AF_INET6):
+    if replay and connection.family in (socket.AF_INET, socket.AF_INET6) and not _is_pair(sys._getframe(1)):
         connection.close()
         with replay.noting_failure():
             raise NotMeasured(
                 f"the router connects to {address[0]}:{address[1]} in a way that cannot be recorded; "
                 "use httpx, requests, urllib or aiohttp there, or set record = false"
             )
+
+
+def _is_pair(caller: FrameType) -> bool:
+    """On Windows, socket.socketpair() connects to itself over loopback, and each event loop makes one."""
+    return caller.f_globals is vars(socket) and caller.f_code.co_name.endswith("socketpair")
