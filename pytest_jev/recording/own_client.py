@@ -1,18 +1,21 @@
 """Records and replays a user's function, whatever HTTP client it uses, through vcrpy's patches."""
 
+import math
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import partial
 
+from pytest_jev.errors import NotMeasured
 from pytest_jev.model.catalog import Catalog
 from pytest_jev.model.decision import Decision, Router, State
 from pytest_jev.recording.offline import offline
 from pytest_jev.recording.replay_transport import ReplayTransport
+from pytest_jev.recording.vcr_bridge import Bridge, Halt, Invocation
 from pytest_jev.redaction import REDACTED_KEY
 from pytest_jev.spending.budget import BudgetedTransport
-from pytest_jev.spending.prices import cost_of
 from pytest_jev.transport.failures import own_failure
 from pytest_jev.transport.keys import key_for
 from pytest_jev.transport.messages import Endpoint, model_of
@@ -40,8 +43,6 @@ def stand_in_keys(key_env: str) -> Iterator[None]:
 
 class OwnClientRouter:
     def __init__(self, router: Router, endpoint: Endpoint) -> None:
-        from pytest_jev.recording.vcr_bridge import Bridge
-
         self._router = router
         self._endpoint = endpoint
         self._bridge = Bridge(self._endpoint, [*filter(None, [endpoint.key_env]), *_USUAL_KEYS])
@@ -52,49 +53,83 @@ class OwnClientRouter:
         if not isinstance(replay, ReplayTransport):
             return self._router(state, catalog)
         start = len(replay.used)
-        try:
-            decision = self._attempts(replay, state, catalog)
-        except Exception:
-            if replay.missed or replay.failure or not replay.used[start:]:
-                raise
-            if not (fallback := own_failure(replay.used[-1].reply)):
-                raise
-            decision = Decision(None, fallback=fallback)
+        invocation, decision = self._with_retries(replay, partial(self._router, state, catalog))
         replies = [exchange.reply for exchange in replay.used[start:]]
         if not replies:
             return decision
-        costs = [cost for reply in replies if (cost := cost_of(reply, self._endpoint)) is not None]
         return replace(
             decision,
             fallback=decision.fallback or own_failure(replies[-1]),
             model=decision.model or model_of(replies[-1]),
             latency_ms=sum(reply.latency_ms or 0 for reply in replies),
-            cost_usd=sum(costs) if len(costs) == len(replies) else decision.cost_usd,
+            cost_usd=_cost(invocation, decision.cost_usd),
         )
 
-    def _attempts(self, replay: ReplayTransport, state: State, catalog: Catalog) -> Decision:
-        start, attempt = len(replay.used), 0
+    def _with_retries(
+        self, replay: ReplayTransport, ask: Callable[[], Decision]
+    ) -> tuple[Invocation, Decision]:
+        start, retried = len(replay.used), 0
         while True:
-            with _patching, ExitStack() as stack:
-                if replay.paid is None:
-                    stack.enter_context(stand_in_keys(self._endpoint.key_env or ""))
-                    stack.enter_context(offline(replay))
-                else:
-                    stack.enter_context(replay.noting_failure())
-                    key_for(self._endpoint)
-                invocation = stack.enter_context(self._bridge.carrying(replay))
-                try:
-                    decision = self._router(state, catalog)
-                except Exception:
-                    if not (invocation.trouble or replay.failure):
-                        raise
-                # The function may have swallowed the error, and what it then returned is no answer.
-                if replay.failure:
-                    raise replay.failure
-                if (trouble := invocation.trouble) is None:
-                    return decision
-                network = replay.paid.network if replay.paid and trouble.is_transient else None
-                if not (network and network.wait_to_retry(attempt, trouble.asked_wait)):
-                    raise trouble.error
+            invocation, decision = Invocation(replay), None
+            try:
+                decision = self._invoke(invocation, ask)
+            finally:
+                if replay.paid:
+                    with replay.noting_failure():
+                        replay.paid.enter(invocation.expenses, _declared_for_expenses(invocation, decision))
+            # The function may have swallowed the error, and what it then returned is no answer.
+            if replay.failure:
+                raise replay.failure
+            failure = invocation.failure
+            if failure is None:
+                if decision is None:
+                    raise NotMeasured("this request has no recording")
+                return invocation, decision
+            assert replay.paid
+            if not replay.paid.network.wait_to_retry(failure, retried):
+                with replay.noting_failure():
+                    raise failure.error
             replay.rewind(start)
-            attempt += 1
+            retried += 1
+
+    def _invoke(self, invocation: Invocation, ask: Callable[[], Decision]) -> Decision | None:
+        """None where the function raised for want of an answer to one of its requests."""
+        replay = invocation.replay
+        start = len(replay.used)
+        with _patching, ExitStack() as stack:
+            if replay.paid is None:
+                stack.enter_context(stand_in_keys(self._endpoint.key_env or ""))
+                stack.enter_context(offline(replay))
+            else:
+                stack.enter_context(replay.noting_failure())
+                key_for(self._endpoint)
+            stack.enter_context(self._bridge.carrying(invocation))
+            try:
+                return ask()
+            except (Exception, Halt, BaseExceptionGroup):
+                if invocation.failure or replay.failure or replay.missed:
+                    return None
+                fallback = own_failure(replay.used[-1].reply) if replay.used[start:] else None
+                if fallback is None:
+                    raise
+                return Decision(None, fallback=fallback)
+
+
+def _cost(invocation: Invocation, declared_usd: float | None) -> float | None:
+    """What the function declares, but no less than its answers are known to cost."""
+    known_usd = sum(cost or 0.0 for cost in invocation.costs)
+    if declared_usd is not None:
+        return max(declared_usd, known_usd)
+    return None if None in invocation.costs else known_usd
+
+
+def _declared_for_expenses(invocation: Invocation, decision: Decision | None) -> float | None:
+    """The declared cost, less the answers that were replayed or that one of our routers has entered."""
+    if decision is None or decision.cost_usd is None:
+        return None
+    known_usd = sum(cost or 0.0 for cost in invocation.costs)
+    if known_usd and math.isclose(decision.cost_usd, known_usd):
+        # It passed on a cost that it was told, which says nothing of its other requests.
+        return None
+    elsewhere_usd = known_usd - sum(each.usd for each in invocation.expenses if each.is_known)
+    return decision.cost_usd - elsewhere_usd

@@ -16,14 +16,17 @@ import httpx
 from vcr.cassette import Cassette
 from vcr.patch import CassettePatcherBuilder
 
-from pytest_jev.errors import ServiceError
+from pytest_jev.errors import RoutingError, ServiceError
 from pytest_jev.files.limits import MAX_FILE_BYTES, MAX_RESPONSE_BYTES
+from pytest_jev.model.json_values import dig
 from pytest_jev.recording.cassette import Asked, asked_by
 from pytest_jev.recording.replay_transport import ReplayTransport
 from pytest_jev.redaction import keys_in_request, url_without_keys, without_keys
+from pytest_jev.spending.budget import Expense
+from pytest_jev.spending.prices import cost_of, jev_price
 from pytest_jev.transport.compression import decompressed
-from pytest_jev.transport.failures import is_result, is_transient, service_error
-from pytest_jev.transport.http import asked_wait_of, too_large
+from pytest_jev.transport.failures import is_result
+from pytest_jev.transport.http import Attempt, Failure, failure_in, too_large
 from pytest_jev.transport.messages import Endpoint, Reply, Request
 from pytest_jev.transport.replies import scrubbed_reply
 from pytest_jev.transport.seam import using_transport
@@ -32,11 +35,8 @@ from pytest_jev.transport.seam import using_transport
 _is_ours: ContextVar[bool] = ContextVar("is_ours", default=False)
 
 
-@dataclass(frozen=True)
-class Trouble:
-    error: ServiceError
-    is_transient: bool
-    asked_wait: float | None = None
+class Halt(BaseException):
+    """Ends the function where a request may not be sent. An SDK would sleep and retry on an Exception."""
 
 
 @dataclass
@@ -45,14 +45,18 @@ class Invocation:
 
     replay: ReplayTransport
     # The requests that have no result yet. The client's own retry may still bring one.
-    troubles: dict[Asked, Trouble] = field(default_factory=dict)
+    failures: dict[Asked, Failure] = field(default_factory=dict)
     # By vcrpy's request: ours, the budget held for it, and when it left.
-    flying: dict[Any, tuple[Request, float, float]] = field(default_factory=dict)
+    in_flight: dict[Any, tuple[Request, float, float]] = field(default_factory=dict)
     playing: dict[Any, Reply] = field(default_factory=dict)
+    # What each answer that the function got is known to cost, whether it was replayed or paid for.
+    costs: list[float | None] = field(default_factory=list)
+    # The answers that its own client paid for. They enter the ledger once it has declared its cost.
+    expenses: list[Expense] = field(default_factory=list)
 
     @property
-    def trouble(self) -> Trouble | None:
-        return min(self.troubles.values(), key=lambda each: each.is_transient, default=None)
+    def failure(self) -> Failure | None:
+        return min(self.failures.values(), key=lambda each: each.is_transient, default=None)
 
 
 class Bridge(Cassette):  # type: ignore[misc]
@@ -66,34 +70,42 @@ class Bridge(Cassette):  # type: ignore[misc]
         self._turn = threading.Lock()
 
     @contextmanager
-    def carrying(self, replay: ReplayTransport) -> Iterator[Invocation]:
-        self._invocation = Invocation(replay)
-        with using_transport(partial(_past_the_patches, replay)), ExitStack() as patches:
-            patches.callback(self._land_the_unanswered)
+    def carrying(self, invocation: Invocation) -> Iterator[None]:
+        self._invocation = invocation
+        with using_transport(partial(_past_the_patches, invocation)), ExitStack() as patches:
+            patches.callback(self._settle_the_unanswered)
             for patcher in CassettePatcherBuilder(self).build():
                 patches.enter_context(patcher)
-            yield self._invocation
+            yield
 
     def can_play_response_for(self, sent: Any) -> bool:
-        invocation = self._invocation
         if _is_ours.get():
             return False
         with self._turn:
             # A connection that opens again asks about its previous request. Yes keeps it off the network.
-            if sent in self._seen:
-                return sent not in invocation.flying
-            request = self._request_of(sent)
-            if reply := invocation.replay.replayed(request):
-                invocation.playing[sent] = reply
-            elif invocation.replay.paid:
-                with invocation.replay.noting_failure():
-                    # Waiting for this function's other requests would hold up the loop that they need.
-                    held = invocation.replay.paid.reserve(request, may_wait=not invocation.flying)
-                invocation.flying[sent] = request, held, time.perf_counter()
-                message = f"cannot reach {request.endpoint.url}. Check the network, the url and HTTPS_PROXY."
-                invocation.troubles[asked_by(request)] = Trouble(ServiceError(message), is_transient=True)
-            self._seen.add(sent)
-            return reply is not None
+            if sent not in self._seen:
+                try:
+                    self._replay_or_reserve(sent)
+                except RoutingError as error:
+                    raise Halt from error
+                self._seen.add(sent)
+            return sent not in self._invocation.in_flight
+
+    def _replay_or_reserve(self, sent: Any) -> None:
+        invocation, replay = self._invocation, self._invocation.replay
+        request = self._request_of(sent)
+        reply = replay.replayed(request)
+        if reply is not None:
+            invocation.playing[sent] = reply
+            invocation.costs.append(cost_of(reply, request.endpoint))
+            return
+        assert replay.paid
+        with replay.noting_failure():
+            # Waiting for this function's other requests would hold up the loop that they need.
+            held = replay.paid.reserve(request, may_wait=not invocation.in_flight)
+        invocation.in_flight[sent] = request, held, time.perf_counter()
+        message = f"cannot reach {request.endpoint.url}. Check the network, the url and HTTPS_PROXY."
+        invocation.failures[asked_by(request)] = Failure(ServiceError(message), is_transient=True)
 
     def play_response(self, sent: Any) -> Any:
         reply = self._invocation.playing.pop(sent)
@@ -105,31 +117,32 @@ class Bridge(Cassette):  # type: ignore[misc]
 
     def append(self, sent: Any, response: Any) -> None:
         invocation = self._invocation
-        if sent not in invocation.flying:
+        if sent not in invocation.in_flight:
             return
-        request, _, left_at = invocation.flying[sent]
+        request, _, left_at = invocation.in_flight[sent]
         latency_ms = (time.perf_counter() - left_at) * 1000
         headers = {name.lower(): values[0] for name, values in response["headers"].items()}
         encoding = headers.get("content-encoding", "")
         content = decompressed(response["body"]["string"], encoding, MAX_RESPONSE_BYTES)
         if len(content) > MAX_RESPONSE_BYTES:
-            invocation.troubles[asked_by(request)] = Trouble(too_large(request.endpoint), is_transient=False)
+            invocation.failures[asked_by(request)] = Failure(too_large(request.endpoint))
             # Raised through the client, which would unpack all of it.
             raise too_large(request.endpoint)
         if encoding in ("br", "zstd"):
             content = _unpacked_by_httpx(content, encoding)
         body = content.decode("utf-8-sig", "replace")
         reply = scrubbed_reply(response["status"]["code"], body, latency_ms, headers, self._keys(sent))
-        self._land(sent, reply)
-        with self._turn:
-            if is_result(reply) or _is_other_answer(reply):
+        if is_result(reply) or _is_other_answer(reply):
+            self._settle(sent, Attempt(reply))
+            with self._turn:
                 invocation.replay.keep(request, reply)
-                invocation.troubles.pop(asked_by(request), None)
-            else:
-                error = service_error(reply, request.endpoint)
-                invocation.troubles[asked_by(request)] = Trouble(
-                    error, is_transient(reply), asked_wait_of(headers)
-                )
+                invocation.costs.append(cost_of(reply, request.endpoint))
+                invocation.failures.pop(asked_by(request), None)
+        else:
+            failure = failure_in(reply, request.endpoint, headers)
+            self._settle(sent, Attempt(reply, failure))
+            with self._turn:
+                invocation.failures[asked_by(request)] = failure
 
     # From version 10, vcrpy's patch of http.client (requests, urllib) hands a response over by this name.
     _append_filtered_request = append
@@ -140,29 +153,47 @@ class Bridge(Cassette):  # type: ignore[misc]
         raw = json.dumps(sent.body).encode() if isinstance(sent.body, dict | list) else sent.body_bytes
         content = decompressed(raw or b"", sent.headers.get("content-encoding", ""), MAX_FILE_BYTES)
         body = without_keys(content.decode("utf-8", "replace"), keys)
-        return Request(replace(self._endpoint, url=url_without_keys(sent.uri, keys)), body, sent.method)
+        endpoint = replace(self._endpoint, url=url_without_keys(sent.uri, keys))
+        return Request(_priced_for(body, endpoint), body, sent.method)
 
-    def _land(self, sent: Any, reply: Reply | None) -> None:
-        replay, (request, held, _) = self._invocation.replay, self._invocation.flying.pop(sent)
-        if replay.paid:
+    def _settle(self, sent: Any, attempt: Attempt) -> None:
+        replay = self._invocation.replay
+        request, held, _ = self._invocation.in_flight.pop(sent)
+        assert replay.paid
+        expense = replay.paid.settle(held, request, attempt)
+        if expense and attempt.failure:
             with replay.noting_failure():
-                replay.paid.settle(held, request, reply)
+                replay.paid.enter([expense])
+        elif expense:
+            self._invocation.expenses.append(expense)
 
-    def _land_the_unanswered(self) -> None:
-        for sent in list(self._invocation.flying):
-            self._land(sent, None)
+    def _settle_the_unanswered(self) -> None:
+        for sent in list(self._invocation.in_flight):
+            self._settle(sent, Attempt(None))
 
     def _keys(self, sent: Any) -> list[str]:
         named = [os.environ.get(name, "").strip() for name in self._key_envs]
         return [*named, *keys_in_request(sent.uri, sent.headers)]
 
 
-def _past_the_patches(replay: ReplayTransport, request: Request) -> Reply:
+def _priced_for(body: str, endpoint: Endpoint) -> Endpoint:
+    """Only a request for Jev takes Jev's price, where the settings give none."""
+    price = jev_price(dig(Reply(200, body).data, "model"))
+    if price is None:
+        return endpoint
+    if endpoint.usd_per_million_input is not None:
+        price = endpoint.usd_per_million_input
+    return replace(endpoint, usd_per_million_input=price, has_output_price=True)
+
+
+def _past_the_patches(invocation: Invocation, request: Request) -> Reply:
     token = _is_ours.set(True)
     try:
-        return replay(request)
+        reply = invocation.replay(request)
     finally:
         _is_ours.reset(token)
+    invocation.costs.append(cost_of(reply, request.endpoint))
+    return reply
 
 
 def _is_other_answer(reply: Reply) -> bool:

@@ -19,4 +19,5 @@ class PriceTable(Table):
             usd_per_million_output=self.usd_per_million_output,
             usd_per_million_cached=self.usd_per_million_cached,
             usd_per_million_cache_write=self.usd_per_million_cache_write,
+            has_output_price="usd_per_million_output" in self.model_fields_set,
         )

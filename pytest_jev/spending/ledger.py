@@ -12,7 +12,8 @@ from pytest_jev.files.validation import require_version
 from pytest_jev.files.workdir import append_line, read_lines
 from pytest_jev.model.json_values import dig
 from pytest_jev.model.numbers import amount
-from pytest_jev.transport.messages import Reply, Request
+from pytest_jev.spending.usage import billed_usd
+from pytest_jev.transport.messages import Reply, Request, model_of
 
 _VERSION = 1
 
@@ -28,10 +29,10 @@ class Ledger:
             "purpose": purpose,
             "url": request.endpoint.url,
             "key_env": request.endpoint.key_env,
-            "model": dig(reply.data, "model"),
+            "model": model_of(reply),
             "id": dig(reply.data, "id") or reply.headers.get("x-typesafe-request-id"),
             "cost_usd": cost_usd,
-            "billed_usd": amount(dig(reply.data, "usage", "cost")),
+            "billed_usd": billed_usd(reply),
         }
         append_line(self.path, json.dumps(entry))
 

@@ -41,6 +41,19 @@ def cost_of_tokens(tokens: Tokens, endpoint: Endpoint) -> float | None:
     return cost / 1e6
 
 
+def missing_prices(reply: Reply, endpoint: Endpoint) -> list[str]:
+    """The settings without which this reply's tokens may be priced too low."""
+    tokens = tokens_of(reply)
+    if tokens is None or billed_usd(reply) is not None or not endpoint.usd_per_million_input:
+        return []
+    keys = []
+    if tokens.output and not endpoint.has_output_price:
+        keys.append("usd_per_million_output")
+    if tokens.cache_write and endpoint.usd_per_million_cache_write is None:
+        keys.append("usd_per_million_cache_write")
+    return keys
+
+
 def estimated_cost(request: Request) -> float | None:
     price = request.endpoint.usd_per_million_input
     return None if price is None else estimated_tokens(request) * price / 1e6

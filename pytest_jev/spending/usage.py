@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from pytest_jev.model.json_values import dig
 from pytest_jev.model.numbers import amount
-from pytest_jev.transport.messages import Reply
+from pytest_jev.transport.messages import Reply, unwrapped
 
 
 class Tokens(NamedTuple):
@@ -48,9 +48,22 @@ def upstream_usd(reply: Reply) -> float:
 
 
 def _usage_of(reply: Reply) -> dict[str, Any]:
-    # Cloudflare wraps its answer in `result`.
-    usage = dig(reply.data, "usage") or dig(reply.data, "result", "usage")
+    if "event-stream" in reply.headers.get("content-type", ""):
+        return _streamed_usage(reply.body)
+    usage = unwrapped(reply.data).get("usage")
     return usage if isinstance(usage, dict) else {}
+
+
+def _streamed_usage(body: str) -> dict[str, Any]:
+    """A user's own client may stream. Anthropic counts the input in one event and the output in another."""
+    merged: dict[str, Any] = {}
+    for line in body.split("\n"):
+        if line.startswith("data:") and '"usage"' in line:
+            event = Reply(200, line.removeprefix("data:")).data
+            usage = dig(event, "usage") or dig(event, "message", "usage") or dig(event, "response", "usage")
+            if isinstance(usage, dict):
+                merged |= {name: value for name, value in usage.items() if value is not None}
+    return merged
 
 
 def _count(value: object) -> int:

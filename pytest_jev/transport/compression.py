@@ -23,7 +23,8 @@ def decompressor_for(encoding: str) -> Any:
 
 def decompressed(content: bytes, encoding: str, limit: int) -> bytes:
     """Stops one byte past the limit. Content that is not in the encoding is given back as it is."""
-    if decompressor := decompressor_for(encoding.strip().lower()):
+    decompressor = decompressor_for(encoding.strip().lower())
+    if decompressor:
         # Each codec has an error class of its own.
         with suppress(Exception):
             return bytes(decompressor.decompress(content, limit + 1))

@@ -1,27 +1,48 @@
-"""Live requests: kept-alive connections, bounded responses, and retries."""
+"""Live requests: bounded attempts, and retries."""
 
 import random
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
-from functools import cache, cached_property
+from functools import partial
 
 import httpx
 
 from pytest_jev.errors import ServiceError
 from pytest_jev.files.limits import MAX_RESPONSE_BYTES, MEGABYTE
 from pytest_jev.redaction import without_keys
+from pytest_jev.transport.background import Late
 from pytest_jev.transport.compression import decompressed
+from pytest_jev.transport.connections import ConnectionPool, RawResponse
 from pytest_jev.transport.failures import is_result, is_transient, service_error
-from pytest_jev.transport.keys import headers_for, key_for
+from pytest_jev.transport.keys import headers_for, key_for, secrets_for
 from pytest_jev.transport.messages import Endpoint, Reply, Request
 from pytest_jev.transport.replies import scrubbed_reply
 
 RETRIES = 5
 FIRST_WAIT_S = 0.25
 _LONGEST_WAIT_S = 120
-_HEADERS = {"user-agent": "pytest-jev-routing", "accept-encoding": "gzip"}
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Why an attempt brought no result, and whether another is worth making."""
+
+    error: ServiceError
+    is_transient: bool = False
+    asked_wait_s: float | None = None
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One try at a request. Without a `failure`, its reply is the result."""
+
+    reply: Reply | None
+    failure: Failure | None = None
+    # A request that left may be billed, even if no reply came.
+    was_sent: bool = True
 
 
 class HttpTransport:
@@ -29,89 +50,67 @@ class HttpTransport:
 
     def __init__(self, retries: int = RETRIES, stopping: threading.Event | None = None) -> None:
         self._retries = retries
-        self._stopping = stopping or threading.Event()
-        self._opening = threading.Lock()
+        self._pause = time.sleep if stopping is None else stopping.wait
+        self._connections = ConnectionPool()
 
     def __call__(self, request: Request) -> Reply:
-        endpoint = request.endpoint
-        if endpoint.embedded:
+        if request.endpoint.embedded:
             started = time.perf_counter()
-            body = endpoint.embedded(request.body)
-            return Reply(200, body, round(_ms_since(started), 3), {"content-type": "application/json"})
-        key, attempt = key_for(endpoint), 0
-        while True:
-            asked_wait = None
-            try:
-                reply, asked_wait = self._exchange(request, key)
-            except httpx.RequestError as error:
-                cause = without_keys(f"{type(error).__name__}: {error}", [key])
-                failure = ServiceError(
-                    f"cannot reach {endpoint.url} ({cause}). Check the network, the url and HTTPS_PROXY."
-                )
-            except (httpx.InvalidURL, UnicodeError) as error:
-                raise ServiceError(f"cannot reach {endpoint.url} ({error}). Check the url.") from None
-            else:
-                if is_result(reply):
-                    return reply
-                failure = service_error(reply, endpoint)
-                if not is_transient(reply):
-                    raise failure
-            if not self.wait_to_retry(attempt, asked_wait):
-                raise failure
-            attempt += 1
+            body = request.endpoint.embedded(request.body)
+            latency_ms = round((time.perf_counter() - started) * 1000, 3)
+            return Reply(200, body, latency_ms, {"content-type": "application/json"})
+        return self.with_retries(partial(self.attempt, request))
 
-    def wait_to_retry(self, attempt: int, asked_wait: float | None) -> bool:
+    def with_retries(self, try_once: Callable[[], Attempt]) -> Reply:
+        retried = 0
+        while True:
+            attempt = try_once()
+            if attempt.failure is None:
+                assert attempt.reply is not None
+                return attempt.reply
+            if not self.wait_to_retry(attempt.failure, retried):
+                raise attempt.failure.error
+            retried += 1
+
+    def wait_to_retry(self, failure: Failure, retried: int) -> bool:
         """Back off, and tell whether to try again."""
-        wait = max(asked_wait or 0, FIRST_WAIT_S * 2**attempt * random.uniform(0.75, 1))
-        return attempt < self._retries and wait <= _LONGEST_WAIT_S and not self._stopping.wait(wait)
+        wait_s = max(failure.asked_wait_s or 0, FIRST_WAIT_S * 2**retried * random.uniform(0.75, 1))
+        if not failure.is_transient or retried >= self._retries or wait_s > _LONGEST_WAIT_S:
+            return False
+        is_stopped = self._pause(wait_s)
+        return not is_stopped
+
+    def attempt(self, request: Request) -> Attempt:
+        """Raises ServiceError where the settings or the environment keep anything from being sent."""
+        endpoint = request.endpoint
+        key = key_for(endpoint)
+        try:
+            with self._connections.connection_to(endpoint.url) as connection:
+                response = connection.exchange(request, headers_for(endpoint, key))
+        except Late:
+            failure = Failure(_too_slow(endpoint), is_transient=not connection.has_sent)
+            return Attempt(None, failure, connection.has_sent)
+        except httpx.TimeoutException:
+            return Attempt(None, Failure(_too_slow(endpoint), is_transient=True), connection.has_sent)
+        except httpx.RequestError as error:
+            cause = without_keys(f"{type(error).__name__}: {error}", secrets_for(endpoint, key))
+            message = f"cannot reach {endpoint.url} ({cause}). Check the network, the url and HTTPS_PROXY."
+            return Attempt(None, Failure(ServiceError(message), is_transient=True), connection.has_sent)
+        except (httpx.InvalidURL, UnicodeError) as error:
+            raise ServiceError(f"cannot reach {endpoint.url} ({error}). Check the url.") from None
+        return _attempt_from(response, endpoint, key)
 
     def close(self) -> None:
-        if client := self.__dict__.pop("_client", None):
-            client.close()
-
-    @cached_property
-    def _client(self) -> httpx.Client:
-        # No transport is passed, since that would switch off HTTPS_PROXY.
-        limits = httpx.Limits(max_connections=None, max_keepalive_connections=None)
-        try:
-            return httpx.Client(limits=limits, headers=_HEADERS)
-        except OSError as error:
-            raise ServiceError(f"the certificates cannot be loaded ({error}). Check SSL_CERT_FILE.") from None
-        except (ValueError, ImportError, httpx.InvalidURL):
-            raise ServiceError("the proxy cannot be used. Set HTTPS_PROXY to an http:// address.") from None
-
-    def _exchange(self, request: Request, key: str | None) -> tuple[Reply, float | None]:
-        endpoint = request.endpoint
-        headers = headers_for(endpoint, key)
-        with self._opening:
-            client = self._client
-        started, body = time.perf_counter(), bytearray()
-        content = request.body.encode("utf-8", "replace")
-        with client.stream(
-            request.method, endpoint.url, content=content, headers=headers, timeout=endpoint.timeout_s
-        ) as response:
-            for chunk in response.iter_raw():
-                body += chunk
-                if len(body) > MAX_RESPONSE_BYTES:
-                    raise too_large(endpoint)
-                if _ms_since(started) > endpoint.timeout_s * 1000:
-                    raise ServiceError(
-                        f"{endpoint.url} was still answering after {endpoint.timeout_s:g} s. "
-                        "Check the url, or raise the router's timeout_s."
-                    )
-        # Not left to httpx, which unpacks without a limit.
-        content = decompressed(bytes(body), response.headers.get("content-encoding", ""), MAX_RESPONSE_BYTES)
-        if len(content) > MAX_RESPONSE_BYTES:
-            raise too_large(endpoint)
-        text = content.decode("utf-8-sig", "replace")
-        reply = scrubbed_reply(response.status_code, text, _ms_since(started), response.headers, [key])
-        return reply, asked_wait_of(response.headers)
+        self._connections.close()
 
 
-@cache
-def production_transport() -> HttpTransport:
-    """For a router in production, where the agent is waiting and one retry is all it can afford."""
-    return HttpTransport(retries=1)
+# The agent is waiting, and one retry is all that it can afford.
+production_transport = HttpTransport(retries=1)
+
+
+def failure_in(reply: Reply, endpoint: Endpoint, headers: Mapping[str, str]) -> Failure:
+    """For a reply that is no result."""
+    return Failure(service_error(reply, endpoint), is_transient(reply), _asked_wait_s(headers))
 
 
 def too_large(endpoint: Endpoint) -> ServiceError:
@@ -119,15 +118,33 @@ def too_large(endpoint: Endpoint) -> ServiceError:
     return ServiceError(f"{endpoint.url} sent a response past the limit of {limit}. Check the url.")
 
 
-def asked_wait_of(headers: Mapping[str, str]) -> float | None:
+def _too_slow(endpoint: Endpoint) -> ServiceError:
+    return ServiceError(
+        f"cannot reach {endpoint.url} and get its whole answer within {endpoint.timeout_s:g} s. "
+        "Check the network and the url, or raise the router's timeout_s."
+    )
+
+
+def _attempt_from(response: RawResponse, endpoint: Endpoint, key: str | None) -> Attempt:
+    encoding = response.headers.get("content-encoding", "")
+    content = decompressed(response.content, encoding, MAX_RESPONSE_BYTES)
+    if max(len(content), len(response.content)) > MAX_RESPONSE_BYTES:
+        return Attempt(None, Failure(too_large(endpoint)))
+    text = content.decode("utf-8-sig", "replace")
+    secrets = secrets_for(endpoint, key, response.status)
+    reply = scrubbed_reply(response.status, text, response.latency_ms, response.headers, secrets)
+    if is_result(reply, endpoint):
+        return Attempt(reply)
+    return Attempt(reply, failure_in(reply, endpoint, response.headers))
+
+
+def _asked_wait_s(headers: Mapping[str, str]) -> float | None:
     try:
         if "retry-after-ms" in headers:
             return float(headers["retry-after-ms"]) / 1000
         value = headers.get("retry-after", "0")
-        return float(value) if value[:1].isdigit() else parsedate_to_datetime(value).timestamp() - time.time()
+        if value[:1].isdigit():
+            return float(value)
+        return parsedate_to_datetime(value).timestamp() - time.time()
     except (ValueError, OverflowError):
         return None
-
-
-def _ms_since(started: float) -> float:
-    return (time.perf_counter() - started) * 1000

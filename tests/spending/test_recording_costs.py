@@ -11,6 +11,7 @@ from support import choice_answer
 
 from pytest_jev.spending.budget import budgeted_transport
 from pytest_jev.spending.prices import cost_of, estimated_cost
+from pytest_jev.transport.http import Attempt
 from pytest_jev.transport.messages import Endpoint, Reply, Request
 
 
@@ -32,7 +33,7 @@ def test_requests_in_flight_count_against_the_budget(tmp_path, service):
         third.start()
         third.join(0.05)
         assert service.requests == []
-        line.settle(first, request, None)
+        line.settle(first, request, Attempt(None, was_sent=False))
         third.join(30)
         assert len(service.requests) == 1 and line.spent_usd == second
 
