@@ -8,7 +8,7 @@ from functools import cache
 from pytest_jev.analysis.metrics import View, rate
 from pytest_jev.analysis.split import fold_of
 from pytest_jev.model.results import Figure, Outcome
-from pytest_jev.stats.paired import clustered_difference
+from pytest_jev.stats.paired import loss_interval
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,14 +22,16 @@ class Contest:
     difference: float
     low: float | None
     high: float | None
+    # The groups with a step that only one side got right. One run is no proof, however long it is.
+    differing_groups: int
 
     @property
     def is_won(self) -> bool:
-        return self.low is not None and self.low > 0
+        return self.low is not None and self.low > 0 and self.differing_groups > 1
 
     @property
     def is_lost(self) -> bool:
-        return self.high is not None and self.high < 0
+        return self.high is not None and self.high < 0 and self.differing_groups > 1
 
 
 def contest(trials: Iterable[tuple[str, bool, bool]]) -> Contest | None:
@@ -40,15 +42,16 @@ def contest(trials: Iterable[tuple[str, bool, bool]]) -> Contest | None:
     sizes = Counter(group for group, _, _ in steps)
     won = Counter(group for group, ours, theirs in steps if ours and not theirs)
     lost = Counter(group for group, ours, theirs in steps if theirs and not ours)
-    difference, low, high = clustered_difference([(won[g] - lost[g], size) for g, size in sizes.items()])
+    interval = loss_interval([(lost[group], won[group], size) for group, size in sizes.items()])
     return Contest(
         ours=rate((group, ours) for group, ours, _ in steps),
         theirs=rate((group, theirs) for group, _, theirs in steps),
         only_ours=won.total(),
         only_theirs=lost.total(),
-        difference=difference,
-        low=low,
-        high=high,
+        difference=(won.total() - lost.total()) / len(steps),
+        low=-interval[0] if interval else None,
+        high=interval[1] if interval else None,
+        differing_groups=len(won | lost),
     )
 
 

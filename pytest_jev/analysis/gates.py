@@ -1,13 +1,17 @@
 """The one place where a threshold is judged."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Protocol
 
 from pytest_jev.analysis.metrics import RATES, View, figure
-from pytest_jev.model.results import DRAFT_TAG, Figure, GateResult, Half, Outcome, Verdict
+from pytest_jev.analysis.misses import lateness
+from pytest_jev.model.catalog import NO_TOOL
+from pytest_jev.model.results import DRAFT_TAG, Figure, GateResult, Half, Outcome, Results, Verdict
 from pytest_jev.stats.power import steps_for_bound
+
+_HOPELESS = "at this rate more data cannot pass it, only a better router can"
 
 
 class Labelled(Protocol):
@@ -21,6 +25,8 @@ class Labelled(Protocol):
     def tags(self) -> tuple[str, ...]: ...
     @property
     def split(self) -> Half | None: ...
+    @property
+    def expected(self) -> tuple[str, ...]: ...
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +39,7 @@ class Gate:
     agent: str | None = None
     tag: str | None = None
     split: Half | None = None
+    tool: str | None = None
 
     def covers(self, step: Labelled) -> bool:
         return (
@@ -40,26 +47,36 @@ class Gate:
             and (self.tag is None or self.tag in step.tags)
             and (self.split is None or self.split == step.split)
             and (DRAFT_TAG not in step.tags or self.tag == DRAFT_TAG)
+            and (self.tool is None or _expects(step, self.tool))
         )
 
 
-def judge(gate: Gate, suite: Sequence[Labelled], outcomes: Mapping[str, Outcome], view: View) -> GateResult:
-    """`suite` is every step that could have run, and `outcomes` those that did."""
-    wanted = [step.id for step in suite if gate.covers(step)]
-    steps = [outcomes[step_id] for step_id in wanted if step_id in outcomes]
+def _expects(step: Labelled, pattern: str) -> bool:
+    """A step without a tool is matched only by name, so that `n*` is about tools."""
+    if not step.expected:
+        return pattern == NO_TOOL
+    return any(fnmatchcase(name, pattern) for name in step.expected)
+
+
+def judge(gate: Gate, suite: Sequence[Labelled], results: Results) -> GateResult:
+    """`suite` is every step that could have run, and `results` has those that did."""
+    wanted = {step.id for step in suite if gate.covers(step)}
+    steps = [step for step in results.steps if step.id in wanted]
+    unsettled = incomplete(len(wanted), steps)
     measured = warning = None
-    if not wanted:
-        hint = (
-            "run `jev-routing split`, or check its filters"
-            if gate.split
-            else "check its filters and the cases"
-        )
-        verdict, reason = _fail(f"it has no steps; {hint}")
-    elif unsettled := incomplete(len(wanted), steps):
+    if not wanted and gate.split:
+        verdict, reason = _fail("it has no steps; run `jev-routing split`, or check its filters")
+    elif not wanted:
+        verdict, reason = _fail("it has no steps; check its filters and the cases")
+    elif unsettled:
         verdict, reason = unsettled
     else:
+        view = View(results.catalogs, results.menu)
         measured = figure(gate.metric, steps, view)
-        verdict, reason = _against_limits(gate, measured, steps, view)
+        if gate.metric in RATES:
+            verdict, reason = _on_rate(gate, measured, steps, view, lateness(steps, results.deadline_ms))
+        else:
+            verdict, reason = _on_amount(gate, measured, steps, view)
         if verdict == "pass" and gate.metric in RATES and gate.interval == "wilson":
             warning = _clustered_warning(gate, measured)
     return GateResult(
@@ -77,7 +94,8 @@ def judge(gate: Gate, suite: Sequence[Labelled], outcomes: Mapping[str, Outcome]
 
 def incomplete(wanted: int, steps: Sequence[Outcome]) -> tuple[Verdict, str] | None:
     """The verdict on a gate that lacks some of its steps."""
-    if unmeasured := sum(step.error is not None for step in steps):
+    unmeasured = sum(step.error is not None for step in steps)
+    if unmeasured:
         return _fail(f"{unmeasured} of its {wanted} steps were not measured")
     if len(steps) < wanted:
         return "skip", f"only {len(steps)} of its {wanted} steps ran, and a partial run never passes a gate"
@@ -88,15 +106,18 @@ def _fail(reason: str) -> tuple[Verdict, str]:
     return "fail", reason
 
 
-def _against_limits(
-    gate: Gate, measured: Figure, steps: Sequence[Outcome], view: View
+def _on_amount(gate: Gate, measured: Figure, steps: Sequence[Outcome], view: View) -> tuple[Verdict, str]:
+    unknown = sum(step.fallback is None for step in steps if not figure(gate.metric, [step], view).n)
+    if unknown:
+        return _fail(f"{gate.metric} is unknown for {unknown} of its {len(steps)} steps")
+    if measured.value is None:
+        return _fail(f"{gate.metric} is unknown")
+    return _compare(gate, (gate.metric, measured.value), (gate.metric, measured.value))
+
+
+def _on_rate(
+    gate: Gate, measured: Figure, steps: Sequence[Outcome], view: View, late: str | None
 ) -> tuple[Verdict, str]:
-    if gate.metric not in RATES:
-        if unknown := sum(step.fallback is None for step in steps if not figure(gate.metric, [step], view).n):
-            return _fail(f"{gate.metric} is unknown for {unknown} of its {len(steps)} steps")
-        if measured.value is None:
-            return _fail(f"{gate.metric} is unknown")
-        return _compare(gate, (gate.metric, measured.value), (gate.metric, measured.value))
     if measured.value is None:
         return _fail(f"it has no steps that {gate.metric} counts")
     low, high, kind = measured.low, measured.high, ""
@@ -106,7 +127,10 @@ def _against_limits(
         return _fail("a clustered interval needs at least two runs or groups; add more")
     verdict, reason = _compare(gate, (f"{kind}lower bound", low), (f"{kind}upper bound", high))
     if verdict == "fail":
-        return _fail(f"{reason} ({measured.hits}/{measured.n}); {_advice(gate, measured, low, high)}")
+        advice = _advice(gate, measured, low, high)
+        if late and gate.metric != "repeat_last":
+            advice = late if advice == _HOPELESS else f"{advice}; {late}"
+        return _fail(f"{reason} ({measured.hits}/{measured.n}); {advice}")
     if gate.metric.startswith("coverage"):
         restricted = figure("restriction", steps, view)
         if 2 * (restricted.hits or 0) < restricted.n:
@@ -145,7 +169,7 @@ def _advice(gate: Gate, measured: Figure, low: float, high: float) -> str:
         return "no amount of data brings a bound all the way to 0 or 1: loosen the limit"
     needed = steps_for_bound(observed, target) if observed > target else None
     if needed is None:
-        return "at this rate more data cannot pass it, only a better router can"
+        return _HOPELESS
     if gate.interval == "clustered":
         # Clustering makes the suite worth the number of independent steps that would give its bound.
         worth = steps_for_bound(observed, bound) if 0 < bound < observed else None

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
-from pytest_jev.model.results import CatalogRecord, Figure, Outcome
+from pytest_jev.errors import InputError
+from pytest_jev.model.results import CatalogRecord, Figure, Outcome, Results, headline_steps
 from pytest_jev.scoring.menus import menu_of, ranking
 from pytest_jev.stats.intervals import clustered_wilson, wilson
 
@@ -54,24 +55,64 @@ def _repeat_last(step: Outcome, view: View) -> bool | None:
     return step.previous in step.serves if step.expected and step.previous is not None else None
 
 
-# None leaves a step out of the rate.
-RATES: dict[str, Callable[[Outcome, View], bool | None]] = {
-    "top1": partial(_top1, False),
-    "top1_strict": partial(_top1, True),
-    "top2": partial(_top, 2, False),
-    "top2_strict": partial(_top, 2, True),
-    "top3": partial(_top, 3, False),
-    "top3_strict": partial(_top, 3, True),
-    "abstain": lambda step, _: None if step.expected else step.hit,
-    "overall": lambda step, _: step.hit,
-    "repeat_last": _repeat_last,
-    "coverage": partial(_coverage, False),
-    "coverage_strict": partial(_coverage, True),
-    "restriction": _restriction,
-    "fallback": lambda step, _: step.fallback is not None,
-    "chain": lambda step, _: step.chain_hit,
+def _abstain(step: Outcome, view: View) -> bool | None:
+    return None if step.expected else step.hit
+
+
+def _latency_p95(steps: Sequence[Outcome]) -> Figure:
+    latencies = [step.latency_ms for step in steps if step.latency_ms is not None]
+    return Figure(n=len(latencies), value=nearest_rank(latencies, 95))
+
+
+def _mean_cost(steps: Sequence[Outcome]) -> Figure:
+    costs = [step.cost_usd for step in steps if step.cost_usd is not None]
+    return Figure(n=len(costs), value=math.fsum(costs) / len(costs) if costs else None)
+
+
+@dataclass(frozen=True)
+class Rate:
+    """A share of steps, with intervals. `counts` gives None for a step that it leaves out."""
+
+    meaning: str
+    counts: Callable[[Outcome, View], bool | None]
+
+    def figure(self, steps: Sequence[Outcome], view: View) -> Figure:
+        return rate([(step.group, self.counts(step, view)) for step in steps])
+
+
+@dataclass(frozen=True)
+class Amount:
+    """A plain value, over the steps where it is known."""
+
+    meaning: str
+    value: Callable[[Sequence[Outcome]], Figure]
+
+    def figure(self, steps: Sequence[Outcome], view: View) -> Figure:
+        return self.value(steps)
+
+
+_BY_NAME = "the same, by exact name"
+
+# Gates, results and reports all take their metrics from this table.
+METRICS: dict[str, Rate | Amount] = {
+    "top1": Rate("the pick serves a call", partial(_top1, False)),
+    "top1_strict": Rate(_BY_NAME, partial(_top1, True)),
+    "top2": Rate("one of the two likeliest does", partial(_top, 2, False)),
+    "top2_strict": Rate(_BY_NAME, partial(_top, 2, True)),
+    "top3": Rate("one of the three likeliest does", partial(_top, 3, False)),
+    "top3_strict": Rate(_BY_NAME, partial(_top, 3, True)),
+    "abstain": Rate("no tool, where none was called", _abstain),
+    "overall": Rate("right on any step", lambda step, _: step.hit),
+    "repeat_last": Rate("the previous tool serves a call", _repeat_last),
+    "coverage": Rate("the menu holds a right tool", partial(_coverage, False)),
+    "coverage_strict": Rate(_BY_NAME, partial(_coverage, True)),
+    "restriction": Rate("the menu is shorter than the catalog", _restriction),
+    "fallback": Rate("late, or no usable answer", lambda step, _: step.fallback is not None),
+    "chain": Rate("every tool, in order", lambda step, _: step.chain_hit),
+    "latency_p95_ms": Amount("latency at the 95th percentile", _latency_p95),
+    "cost_per_step": Amount("the mean cost in USD", _mean_cost),
 }
-METRICS = (*RATES, "latency_p95_ms", "cost_per_step")
+RATES = tuple(name for name, metric in METRICS.items() if isinstance(metric, Rate))
 
 
 def rate(trials: Iterable[tuple[str, bool | None]]) -> Figure:
@@ -104,11 +145,12 @@ def nearest_rank(values: Sequence[float], percent: int) -> float | None:
 
 def figure(metric: str, steps: Sequence[Outcome], view: View) -> Figure:
     """A metric over measured steps."""
-    if metric in RATES:
-        count = RATES[metric]
-        return rate([(step.group, count(step, view)) for step in steps])
-    if metric == "latency_p95_ms":
-        latencies = [step.latency_ms for step in steps if step.latency_ms is not None]
-        return Figure(n=len(latencies), value=nearest_rank(latencies, 95))
-    costs = [step.cost_usd for step in steps if step.cost_usd is not None]
-    return Figure(n=len(costs), value=math.fsum(costs) / len(costs) if costs else None)
+    if metric not in METRICS:
+        raise InputError(f"there is no metric {metric!r}; choose from {', '.join(METRICS)}")
+    return METRICS[metric].figure(steps, view)
+
+
+def metrics_of(results: Results) -> dict[str, Figure]:
+    """Every metric, over the headline steps."""
+    steps, view = headline_steps(results), View(results.catalogs, results.menu)
+    return {name: metric.figure(steps, view) for name, metric in METRICS.items()}

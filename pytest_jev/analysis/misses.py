@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from statistics import median
 from typing import Literal
 
 from pytest_jev.analysis.confidence import confidence_of
@@ -29,6 +30,20 @@ def cause_of(miss: Outcome) -> Cause:
     if miss.choice == NO_TOOL:
         return "abstained"
     return "rhythm" if miss.choice in miss.upcoming else "disagreement"
+
+
+def lateness(steps: Sequence[Outcome], deadline_ms: float | None) -> str | None:
+    """How many answers were late, and the remedy. None when none was."""
+    late = [step for step in steps if step.fallback == "deadline"]
+    if not late:
+        return None
+    latencies = [step.latency_ms for step in late if step.latency_ms is not None]
+    taken = f", taking about {median(latencies):,.0f} ms" if latencies else ""
+    limit = "deadline_ms" if deadline_ms is None else f"deadline_ms = {deadline_ms:.10g}"
+    return (
+        f"{len(late):,} of {len(steps):,} answers were late{taken} against {limit}, and a late answer is "
+        "a miss; raise deadline_ms if your agent can wait, or use a faster router"
+    )
 
 
 def most_confident_misses(steps: Iterable[Outcome]) -> list[Outcome]:

@@ -1,125 +1,198 @@
 """Pairs results with earlier ones, and decides whether routing got worse beyond noise."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
-from pytest_jev.model.catalog import NO_TOOL, Catalog, Tool
-from pytest_jev.model.changes import catalog_changes
-from pytest_jev.model.results import CatalogRecord, Flip, Outcome, Regression, Results
+from pytest_jev.analysis.blind_spots import blind_spots
+from pytest_jev.analysis.differences import Differences
+from pytest_jev.analysis.pairs import Pair, Pairs, is_decisive, tools_of
+from pytest_jev.analysis.regression_rules import (
+    flips_in_words,
+    is_better,
+    losses_since_anchor,
+    losses_since_baseline,
+    picks_risky_tool,
+    steps_to_reanchor,
+)
+from pytest_jev.analysis.words import counted, listed
+from pytest_jev.model.decision import State
+from pytest_jev.model.results import Flip, Outcome, Regression, Results, pick_of
 from pytest_jev.stats.paired import mcnemar_p
 
-_SIGNIFICANT = 0.05
-# Identical requests have been seen to move a probability by up to 0.16.
-_DECISIVE_MOVE = 0.25
-_DECISIVE_LEAD = 3
 
-Pair = tuple[Outcome, Outcome]
+@dataclass(frozen=True)
+class Regraded:
+    """Earlier answers by today's step id, graded under today's labels, rules and names."""
+
+    # The baseline's. A step that is absent keeps its saved grade.
+    baseline: Mapping[str, Outcome] = field(default_factory=dict)
+    # The anchor's, where it is not the baseline's.
+    anchor: Mapping[str, Outcome] = field(default_factory=dict)
+    renames: Mapping[str, str] = field(default_factory=dict)
 
 
 def regression_between(
-    before: Results, after: Results, regraded: Mapping[str, Outcome] | None = None
+    before: Results,
+    after: Results,
+    regraded: Regraded | None = None,
+    *,
+    risky: Sequence[str] = (),
+    max_loss: float | None = None,
 ) -> Regression:
-    """`regraded` holds earlier answers graded under today's rules; without it the saved grades stand."""
-    today = {step.id: step for step in after.steps}
-    earlier = {step.id: step for step in before.steps if step.error is None}
-    pairs, lost, relabelled = [], {}, 0
-    for step_id, old in earlier.items():
-        new = today.get(step_id)
-        if new is None:
-            lost[step_id] = "skipped" if step_id in after.skipped else "removed or renamed"
-        elif new.error is not None:
-            lost[step_id] = "not measured"
-        elif new.fingerprint != old.fingerprint:
-            lost[step_id] = "its id now holds another step"
-        else:
-            pairs.append(((regraded or {}).get(step_id, old), new))
-            relabelled += set(old.expected) != set(new.expected)
-    broken = tuple(_flip(old, new) for old, new in pairs if old.hit and not new.hit)
-    fixed = tuple(_flip(old, new) for old, new in pairs if new.hit and not old.hit)
-    p_value = mcnemar_p(len(broken), len(fixed))
-    failures = list(_tool_failures(pairs, broken, fixed))
-    if len(broken) > len(fixed) and p_value < _SIGNIFICANT:
-        failures.insert(
-            0, f"{len(broken)} steps broke and {len(fixed)} were fixed, beyond noise (p = {p_value:.2g})"
-        )
-    if lost:
-        failures.append(
-            f"{len(lost)} of the baseline's steps are no longer measured, such as {next(iter(lost))}"
-        )
-    known = {tool.name for catalog in before.catalogs.values() for tool in catalog.tools}
-    offered = dict.fromkeys(tool.name for catalog in after.catalogs.values() for tool in catalog.tools)
-    return Regression(
-        paired=len(pairs),
-        p_value=p_value,
-        failures=tuple(failures),
-        broken=broken,
-        fixed=fixed,
-        new=tuple(step_id for step_id in today if step_id not in earlier),
+    """Pairs the steps by id and applies the gate's rules. Drift needs the anchor, in `regraded`."""
+    regraded = regraded or Regraded()
+    paired, lost = _paired(before, after, regraded)
+    pairs, differences = Pairs(paired), Differences(before, after, paired, regraded.renames)
+    largest_loss, largest_gain = pairs.interval or (None, None)
+    known = {step.id for step in before.steps if step.error is None}
+    regression = Regression(
+        paired=len(pairs.all),
+        p_value=mcnemar_p(len(pairs.broken), len(pairs.fixed)),
+        broken=tuple(map(_flip, pairs.broken)),
+        fixed=tuple(map(_flip, pairs.fixed)),
+        new=tuple(step.id for step in after.steps if step.id not in known),
         lost=lost,
-        added_tools=tuple(name for name in offered if name not in known),
-        changes=tuple(dict.fromkeys(_changes(before, after, pairs, relabelled))),
+        added_tools=differences.added_tools,
+        changes=differences.lines(),
+        largest_loss=largest_loss,
+        largest_gain=largest_gain,
+        is_better=is_better(pairs),
+        changed_answers=sum(_answer(old) != _answer(new) for old, new in pairs.all),
+        tools=tuple(tool for tool in pairs.tools.values() if tool.lost or tool.gained),
+        edits=differences.edits,
+        risky=tuple(_flip(pair) for pair in pairs.changed_picks if picks_risky_tool(pair[1], risky)),
     )
+    failures = [*_losses(pairs, after, regraded), *_other_failures(regression, pairs, max_loss)]
+    regression = replace(regression, failures=tuple(failures))
+    return replace(regression, warnings=tuple(blind_spots(regression, pairs, differences, risky)))
+
+
+def reanchored(before: Results, after: Results, regraded: Regraded) -> set[str]:
+    """The ids of the steps whose anchor moves to today's answer when `after` is accepted."""
+    pairs = Pairs(_paired(before, after, regraded)[0])
+    return steps_to_reanchor(pairs, _since_anchor(pairs, after, regraded))
 
 
 def verdict_in_words(regression: Regression) -> str:
-    return "; ".join(regression.failures) or (
-        f"{len(regression.broken)} of {regression.paired} paired steps broke and "
-        f"{len(regression.fixed)} were fixed: not worse beyond noise (p = {regression.p_value:.2g})"
-    )
+    """A gain comes first, even in a failure. A pass says what it rules out."""
+    gain = f"overall it gained {change_in_words(regression)}"
+    if regression.failures:
+        failures = "; ".join(regression.failures)
+        return f"{gain}, but {failures}" if regression.difference > 0 else failures
+    if not regression.paired:
+        return "no step is paired with the baseline, drafts apart, so no loss is ruled out"
+    steps = counted(regression.paired, "paired step")
+    if regression.changed_answers == 0:
+        return f"no answer has changed on {steps}"
+    flips = f"of {steps}, {flips_in_words(len(regression.broken), len(regression.fixed))}"
+    record = f"{flips}; {_ruled_out(regression.largest_loss)}"
+    return f"{gain}: {record}" if regression.is_better else record
 
 
-def _flip(old: Outcome, new: Outcome) -> Flip:
-    was, now = _mass_on_right_tools(old), _mass_on_right_tools(new)
-    moved = abs(now - was) if was is not None and now is not None else 0
+def change_in_words(regression: Regression) -> str:
+    """The size of the change, without its sign, and the interval."""
+    points = f"{abs(regression.difference) * 100:.1f} points"
+    if regression.largest_loss is None or regression.largest_gain is None:
+        return f"{points} (no interval)"
+    return f"{points} (95%: {-regression.largest_loss * 100:+.1f} to {regression.largest_gain * 100:+.1f})"
+
+
+def _ruled_out(largest_loss: float | None) -> str:
+    if largest_loss is None:
+        return "one group gives no interval, so no loss is ruled out"
+    if largest_loss <= 0:
+        return "any loss overall is ruled out"
+    return f"a loss of more than {_points(largest_loss)} is ruled out"
+
+
+def _points(loss: float) -> str:
+    """Rounded up, so that it never claims too much."""
+    return f"{math.ceil(loss * 1000) / 10:.1f} points"
+
+
+def _paired(before: Results, after: Results, regraded: Regraded) -> tuple[list[Pair], dict[str, str]]:
+    """The pairs, and the reason for each earlier step that has none."""
+    today = {step.id: step for step in after.steps}
+    pairs, lost = [], {}
+    for old in before.steps:
+        if old.error is not None:
+            continue
+        new = today.get(old.id)
+        if new is None:
+            lost[old.id] = "skipped" if old.id in after.skipped else "removed or renamed"
+        elif new.error is not None:
+            lost[old.id] = "not measured"
+        elif new.fingerprint != old.fingerprint:
+            lost[old.id] = "its id now holds another step"
+        else:
+            pairs.append((regraded.baseline.get(old.id) or _under_new_label(old, new, after), new))
+    return pairs, lost
+
+
+def _under_new_label(old: Outcome, new: Outcome, after: Results) -> Outcome:
+    """Saved results cannot be graded again, but today's step says which options are right."""
+    if old.expected == new.expected:
+        return old
+    offered = {tool.name for tool in after.catalogs[new.catalog].tools}
+    if not offered.issuperset(old.expected):
+        # The tool may only have been renamed, and then the saved grade is the true one.
+        return old
+    return replace(old, serves=new.serves, hit=pick_of(old) in new.serves)
+
+
+def _since_anchor(pairs: Pairs, after: Results, regraded: Regraded) -> list[Pair]:
+    """A step that is new is its own anchor."""
+    earlier = {new.id: old for old, new in pairs.all} | dict(regraded.anchor)
+    return [(earlier.get(step.id, step), step) for step in after.steps if step.error is None]
+
+
+def _losses(pairs: Pairs, after: Results, regraded: Regraded) -> Iterator[str]:
+    losses = losses_since_baseline(pairs)
+    yield from (loss.words for loss in losses)
+    if not regraded.anchor:
+        return
+    named = {loss.tool for loss in losses}
+    for loss in losses_since_anchor(Pairs(_since_anchor(pairs, after, regraded))):
+        if loss.tool not in named:
+            yield f"drift, counting the losses accepted since the anchor: {loss.words}"
+
+
+def _other_failures(regression: Regression, pairs: Pairs, max_loss: float | None) -> Iterator[str]:
+    if regression.lost:
+        first = next(iter(regression.lost))
+        yield f"{len(regression.lost)} of the baseline's steps are no longer measured, such as {first}"
+    for tool, count in Counter(flip.after for flip in regression.risky).items():
+        ids = listed([flip.id for flip in regression.risky if flip.after == tool], 3)
+        yield f"the risky tool {tool} is now wrongly picked on {counted(count, 'step')}: {ids}"
+    if max_loss is None or not pairs.changed_picks:
+        return
+    if regression.largest_loss is None:
+        yield f"max_loss is {max_loss:g}, but one group gives no interval, so no loss is ruled out; add runs"
+    elif regression.largest_loss > max_loss:
+        yield f"a loss of {_points(regression.largest_loss)} is not ruled out, and max_loss is {max_loss:g}"
+
+
+def _answer(step: Outcome) -> object:
+    return pick_of(step), step.probabilities
+
+
+def _request_in_state(old: Outcome, new: Outcome) -> str:
+    """For files that were saved without requests. Only a miss kept its state there."""
+    state = old.state if new.state is None else new.state
+    return "" if state is None else State(state).request
+
+
+def _flip(pair: Pair) -> Flip:
+    old, new = pair
     return Flip(
         id=new.id,
-        expected=new.expected or (NO_TOOL,),
-        before=None if old.fallback else old.choice,
-        after=None if new.fallback else new.choice,
-        decisive=round(moved, 9) >= _DECISIVE_MOVE,
+        expected=tools_of(new),
+        before=pick_of(old),
+        after=pick_of(new),
+        decisive=is_decisive(old, new),
+        request=new.request or old.request or _request_in_state(old, new),
+        probabilities_before=old.probabilities,
+        probabilities_after=new.probabilities,
     )
-
-
-def _mass_on_right_tools(step: Outcome) -> float | None:
-    if not step.probabilities or step.fallback:
-        return None
-    return sum(step.probabilities.get(name, 0) for name in step.serves)
-
-
-def _tool_failures(pairs: Sequence[Pair], broken: Sequence[Flip], fixed: Sequence[Flip]) -> Iterator[str]:
-    breaks = Counter(tool for flip in broken if flip.decisive for tool in flip.expected)
-    fixes = Counter(tool for flip in fixed if flip.decisive for tool in flip.expected)
-    losses = Counter(tool for flip in broken for tool in flip.expected)
-    still_hit = {tool for _, new in pairs if new.hit for tool in new.expected or (NO_TOOL,)}
-    without_probabilities = {
-        tool
-        for old, new in pairs
-        if old.hit and not new.hit and None in (_mass_on_right_tools(old), _mass_on_right_tools(new))
-        for tool in new.expected or (NO_TOOL,)
-    }
-    for tool, count in losses.most_common():
-        if breaks[tool] - fixes[tool] >= _DECISIVE_LEAD:
-            yield f"{tool} lost {breaks[tool]} steps decisively and gained {fixes[tool]}"
-        elif tool in without_probabilities and tool not in still_hit and count >= _DECISIVE_LEAD:
-            yield f"{tool} lost all of its {count} hits"
-
-
-def _changes(before: Results, after: Results, pairs: Sequence[Pair], relabelled: int) -> Iterator[str]:
-    for old_key, new_key in dict.fromkeys((old.catalog, new.catalog) for old, new in pairs):
-        yield from catalog_changes(_catalog(before.catalogs[old_key]), _catalog(after.catalogs[new_key]))
-    if before.models != after.models:
-        was, now = (", ".join(results.models) or "unknown" for results in (before, after))
-        yield f"the answering model changed: {was} -> {now}"
-    for setting in ("router", "state", "deadline_ms"):
-        if getattr(before, setting) != getattr(after, setting):
-            yield f"{setting} changed: {getattr(before, setting)} -> {getattr(after, setting)}"
-    if changed := [
-        name for name in before.rules | after.rules if before.rules.get(name) != after.rules.get(name)
-    ]:
-        yield f"equivalence rules changed: {', '.join(changed)}"
-    if relabelled:
-        yield f"labels changed on {relabelled} steps"
-
-
-def _catalog(record: CatalogRecord) -> Catalog:
-    return Catalog(tuple(Tool(tool.name, tool.description, examples=tool.examples) for tool in record.tools))

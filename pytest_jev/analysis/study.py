@@ -6,7 +6,7 @@ from functools import cached_property
 from pytest_jev.analysis.baselines import Contest, against_baselines
 from pytest_jev.analysis.confidence import meets
 from pytest_jev.analysis.menu_study import MenuFigures, study_menu
-from pytest_jev.analysis.metrics import METRICS, View, figure
+from pytest_jev.analysis.metrics import View, metrics_of
 from pytest_jev.model.results import Figure, Outcome, Results, headline_steps
 from pytest_jev.scoring.menus import POLICIES
 
@@ -27,7 +27,7 @@ class Study:
 
     @cached_property
     def metrics(self) -> dict[str, Figure]:
-        return {name: figure(name, self.steps, self.view) for name in METRICS}
+        return metrics_of(self.results)
 
     @cached_property
     def baselines(self) -> dict[str, Contest]:

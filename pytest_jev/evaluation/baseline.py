@@ -1,15 +1,17 @@
 """The accepted results, which the regression gate holds later runs to."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from pytest_jev.errors import FileProblems, InputError, NewerFormat
-from pytest_jev.files.results import dump_results, load_results
+from pytest_jev.evaluation.suite import Case, Suite
+from pytest_jev.files.results import dump_results, load_anchored, load_results
 from pytest_jev.files.text import write_text
-from pytest_jev.model.results import Figure, Outcome, Results, mixed_versions
+from pytest_jev.model.results import AnchoredAnswer, Figure, Outcome, Results, mixed_versions
 from pytest_jev.settings.load import Settings
 
-_ACCEPT = "pytest -m routing --routing-accept"
+ACCEPT_COMMAND = "pytest -m routing --routing-accept"
 
 
 @dataclass(frozen=True)
@@ -18,27 +20,62 @@ class Baseline:
 
     results: Results | None
     problem: str = ""
+    # Each step's answer from when it was first accepted, where that is not its answer in `results`.
+    anchor: tuple[AnchoredAnswer, ...] = ()
 
     @cached_property
     def steps(self) -> dict[str, Outcome]:
-        return {step.id: step for step in self.results.steps} if self.results else {}
+        if self.results is None:
+            return {}
+        return {step.id: step for step in self.results.steps if step.error is None}
+
+    def anchor_of(self, case: Case, suite: Suite) -> Outcome | AnchoredAnswer | None:
+        """It follows a step to another id, so that renaming a file or deleting a case erases no drift."""
+        answer = self._anchor_by_id.get(case.id)
+        if answer and answer.fingerprint == case.fingerprint:
+            return answer
+        answer = self._anchor_by_fingerprint.get(case.fingerprint)
+        if answer is None:
+            return None
+        holder = suite.cases.get(answer.id)
+        is_copy = holder is not None and holder.fingerprint == case.fingerprint
+        return None if is_copy else answer
+
+    @cached_property
+    def _anchor_by_id(self) -> dict[str, Outcome | AnchoredAnswer]:
+        return {**self.steps, **{answer.id: answer for answer in self.anchor}}
+
+    @cached_property
+    def _anchor_by_fingerprint(self) -> dict[str, Outcome | AnchoredAnswer]:
+        answers = self._anchor_by_id.values()
+        counts = Counter(answer.fingerprint for answer in answers)
+        return {answer.fingerprint: answer for answer in answers if counts[answer.fingerprint] == 1}
 
 
 def load_baseline(settings: Settings) -> Baseline | None:
     """None where there is none, and none is required."""
     path = settings.baseline_path
+    if not path.exists() and not settings.require_baseline:
+        return None
+    if settings.is_experiment:
+        return Baseline(
+            None,
+            "this run is an experiment with another router or state than the settings name, which the "
+            "baseline cannot judge; save both runs with --routing-report, and use `jev-routing compare`",
+        )
     if not path.exists():
-        problem = f"{path} is missing, and require_baseline is set; make it with: {_ACCEPT}"
-        return Baseline(None, problem) if settings.require_baseline else None
+        return Baseline(
+            None, f"{path} is missing, and require_baseline is set; make it with: {ACCEPT_COMMAND}"
+        )
     try:
-        results = load_results(path)
+        results, anchor = load_anchored(path)
     except NewerFormat as error:
         return Baseline(None, str(error))
     except FileProblems as error:
-        return Baseline(None, f"{error.problems[0]}. To replace it: {_ACCEPT}")
+        return Baseline(None, f"{error.problems[0]}. To replace it: {ACCEPT_COMMAND}")
     if not results.complete or not results.steps:
-        return Baseline(None, f"{path} holds a partial run; replace it with: {_ACCEPT}")
-    return Baseline(results)
+        return Baseline(None, f"{path} holds a partial run; replace it with: {ACCEPT_COMMAND}")
+    return Baseline(results, anchor=anchor)
 
 
 def accept(settings: Settings, results: Results) -> None:

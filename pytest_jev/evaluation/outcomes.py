@@ -9,14 +9,17 @@ from pytest_jev.evaluation.suite import Case
 from pytest_jev.model.catalog import NO_TOOL
 from pytest_jev.model.decision import Decision, text_in
 from pytest_jev.model.results import Outcome
-from pytest_jev.model.run import is_suspect
+from pytest_jev.model.run import Call
 from pytest_jev.recording.replay import Playback
 from pytest_jev.redaction import fit_to_show
 from pytest_jev.scoring.equivalence import Predicate
 from pytest_jev.scoring.grading import fallback_under, follows_chain, options_per_tool, renamed, right_options
+from pytest_jev.scoring.quoting import is_quoted
+from pytest_jev.scoring.suspects import failed_call
 from pytest_jev.settings.load import Settings
 
 _UPCOMING_STEPS = 3
+_EXCERPT = 300
 # A state holds a message or result if it holds this many of its first characters.
 _TELLING_CHARACTERS = 20
 
@@ -44,6 +47,8 @@ def graded(
         chain_hit = not fallback and follows_chain(decision.chain or [choice or ""], wanted_chain, rules)
     later = () if case.run.independent else case.run.steps[case.index + 1 : case.index + 1 + _UPCOMING_STEPS]
     is_miss = rule is None or chain_hit is False
+    failed = failed_call(step)
+    request = (given.request or "") if step.state is None else given.state.request
     return Outcome(
         **_identity(case),
         choice=choice,
@@ -58,7 +63,9 @@ def graded(
         upcoming=tuple(
             {renamed(call.tool, settings.renames, names): None for each in later for call in each.calls}
         ),
-        suspect=is_suspect(step),
+        suspect=failed is not None,
+        failure=_failure_in_words(failed) if failed else None,
+        quoted=is_quoted(request, case.catalog),
         missing_input=rule is None and step.state is None and _lacks_input(given),
         chain=decision.chain,
         expected_chain=wanted_chain,
@@ -69,8 +76,13 @@ def graded(
         latency_ms=latency_ms,
         cost_usd=decision.cost_usd,
         notes=tuple(fit_to_show(str(note)) for note in decision.notes),
-        state=_plain(given.state.content, settings) if is_miss else None,
+        request=request[:_EXCERPT],
+        state=_plain(given.state.content, settings) if is_miss or failed else None,
     )
+
+
+def _failure_in_words(call: Call) -> str:
+    return f"{call.tool}: {call.result or 'no result'}"[:_EXCERPT]
 
 
 def _plain(content: Any, settings: Settings) -> Any:
@@ -90,6 +102,7 @@ def _identity(case: Case) -> dict[str, Any]:
         "split": case.split,
         "catalog": case.catalog_key,
         "fingerprint": case.fingerprint,
+        "must": case.step.must,
     }
 
 

@@ -1,71 +1,160 @@
 """From a suite's outcomes to its results: metrics, gates and the regression gate."""
 
+import hashlib
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from pytest_jev.analysis.gates import incomplete, judge
-from pytest_jev.analysis.metrics import METRICS, View, figure
-from pytest_jev.analysis.regression import regression_between, verdict_in_words
+from pytest_jev.analysis.metrics import metrics_of
+from pytest_jev.analysis.regression import Regraded, regression_between, verdict_in_words
 from pytest_jev.evaluation.baseline import Baseline
 from pytest_jev.evaluation.steps import Evaluator, Measured
 from pytest_jev.evaluation.suite import Case, Suite
-from pytest_jev.model.catalog import Catalog, function_definition
-from pytest_jev.model.results import CatalogRecord, GateResult, Results, ToolRecord, Verdict, headline_steps
+from pytest_jev.model.catalog import Catalog, Tool, function_definition
+from pytest_jev.model.decision import State
+from pytest_jev.model.results import (
+    REGRESSION_GATE,
+    CatalogRecord,
+    Flip,
+    GateResult,
+    Regression,
+    Results,
+    ToolRecord,
+)
 from pytest_jev.scoring.equivalence import definitions_of
+from pytest_jev.settings.load import Settings
 
 
 def measure_suite(evaluator: Evaluator, cases: Sequence[Case], baseline: Baseline | None = None) -> Results:
     """Replays and judges these steps under the settings' rules."""
     evaluator.check_setup()
-    rules, earlier = evaluator.suite.settings.rules, baseline.steps if baseline else {}
-    measured = {case.id: evaluator.measure(case, rules, earlier.get(case.id)) for case in cases}
-    return results_of(evaluator.suite, measured, definitions_of(rules), baseline)
+    rules = evaluator.suite.settings.rules
+    measured = {case.id: evaluator.measure(case, rules, baseline) for case in cases}
+    results = results_of(evaluator.suite, measured, definitions_of(rules), baseline)
+    if evaluator.own_router:
+        return replace(results, reads=None, stand_in=False)
+    return results
 
 
 def results_of(
-    suite: Suite, measured: Mapping[str, Measured], rules: dict[str, str], baseline: Baseline | None
+    suite: Suite,
+    measured: Mapping[str, Measured],
+    rules: dict[str, str],
+    baseline: Baseline | None,
+    *,
+    accepting: bool = False,
+    needs_every_gate: bool = False,
 ) -> Results:
-    """`measured` holds the steps that ran. Without `baseline` there is no regression gate."""
+    """`measured` holds the steps that ran. Without `baseline` there is no regression gate.
+
+    A run that is being accepted is compared with the baseline, but not gated on it. With
+    `needs_every_gate`, a gate that lacks some of its steps fails in place of being skipped.
+    """
+    results = _unjudged(suite, measured, rules)
+    gates = [judge(gate, suite.routed, results) for gate in suite.settings.gates]
+    if baseline and baseline.results and results.complete:
+        results = replace(results, regression=_regression(suite, baseline.results, results, measured))
+    if baseline and not accepting and not suite.settings.is_experiment:
+        gates.append(_regression_gate(baseline, results, len(suite.routed)))
+    if needs_every_gate:
+        gates = list(map(_never_skipped, gates))
+    if baseline and suite.settings.is_experiment:
+        gates.append(GateResult(name=REGRESSION_GATE, verdict="skip", reason=baseline.problem))
+    return replace(results, gates=tuple(gates))
+
+
+def regraded_of(settings: Settings, measured: Mapping[str, Measured]) -> Regraded:
+    return Regraded(
+        baseline={step_id: each.earlier or each.outcome for step_id, each in measured.items()},
+        anchor={step_id: each.anchor for step_id, each in measured.items() if each.anchor},
+        renames=settings.renames,
+    )
+
+
+def _unjudged(suite: Suite, measured: Mapping[str, Measured], rules: dict[str, str]) -> Results:
     settings = suite.settings
     cases = [case for case in suite.routed if case.id in measured]
-    outcomes = {case.id: measured[case.id].outcome for case in cases}
+    steps = tuple(measured[case.id].outcome for case in cases)
     catalogs = {case.catalog_key: case.catalog for case in cases}
+    reads = {field for table in settings.tables_under(settings.router) for field in table.reads}
     results = Results(
         router=settings.router,
         state=settings.state,
         menu=settings.menu,
         deadline_ms=settings.deadline_ms,
-        models=tuple(sorted({step.model for step in outcomes.values() if step.model})),
+        models=tuple(sorted({step.model for step in steps if step.model})),
         models_by_router=_models_by_router(settings.router, measured.values()),
-        complete=bool(cases) and incomplete(len(suite.routed), list(outcomes.values())) is None,
+        reads=tuple(sorted(reads)),
+        stand_in=_is_stand_in(settings, settings.router),
+        complete=bool(cases) and incomplete(len(suite.routed), steps) is None,
         rules=rules,
         skipped={case.id: case.skip for case in suite.cases.values() if case.skip is not None},
         catalogs={key: _record_of(catalog) for key, catalog in catalogs.items()},
-        steps=tuple(outcomes.values()),
+        steps=steps,
     )
-    view, headline = View(results.catalogs, settings.menu), headline_steps(results)
-    results = replace(
-        results,
-        metrics={name: figure(name, headline, view) for name in METRICS},
-        gates=tuple(judge(gate, suite.routed, outcomes, view) for gate in settings.gates),
-    )
-    return _against(baseline, results, len(suite.routed), list(measured.values())) if baseline else results
+    return replace(results, metrics=metrics_of(results))
 
 
-def _against(baseline: Baseline, results: Results, wanted: int, measured: Sequence[Measured]) -> Results:
-    regression = None
-    verdict: Verdict
+def _regression(
+    suite: Suite, before: Results, after: Results, measured: Mapping[str, Measured]
+) -> Regression:
+    def with_requests(flips: Sequence[Flip]) -> tuple[Flip, ...]:
+        return tuple(replace(flip, request=_request_of(suite.cases[flip.id])) for flip in flips)
+
+    settings = suite.settings
+    found = regression_between(
+        before, after, regraded_of(settings, measured), risky=settings.risky, max_loss=settings.max_loss
+    )
+    return replace(
+        found,
+        broken=with_requests(found.broken),
+        fixed=with_requests(found.fixed),
+        risky=with_requests(found.risky),
+    )
+
+
+def _request_of(case: Case) -> str:
+    if case.step.state is not None:
+        return State(case.step.state).request
+    if case.run.independent:
+        return case.step.user or ""
+    said = (case.run.steps[index].user for index in range(case.index, -1, -1))
+    return next(filter(None, said), "")
+
+
+def _regression_gate(baseline: Baseline, results: Results, wanted: int) -> GateResult:
+    regression = results.regression
+    if regression:
+        return GateResult(
+            name=REGRESSION_GATE,
+            verdict="fail" if regression.failures else "pass",
+            reason=verdict_in_words(regression),
+            warning=". ".join(regression.warnings) or None,
+        )
     if baseline.results is None:
-        verdict, reason = "fail", baseline.problem
-    elif unsettled := incomplete(wanted, results.steps):
-        verdict, reason = unsettled
-    else:
-        earlier = {each.outcome.id: each.earlier for each in measured if each.earlier}
-        regression = regression_between(baseline.results, results, earlier)
-        verdict, reason = "fail" if regression.failures else "pass", verdict_in_words(regression)
-    gate = GateResult(name="regression", verdict=verdict, reason=reason)
-    return replace(results, gates=(*results.gates, gate), regression=regression)
+        return GateResult(name=REGRESSION_GATE, verdict="fail", reason=baseline.problem)
+    nothing = f"none of the baseline's {len(baseline.steps):,} steps is measured; restore the cases"
+    verdict, reason = incomplete(wanted, results.steps) or ("fail", nothing)
+    return GateResult(name=REGRESSION_GATE, verdict=verdict, reason=reason)
+
+
+def _never_skipped(gate: GateResult) -> GateResult:
+    if gate.verdict != "skip":
+        return gate
+    return replace(gate, verdict="fail", reason=f"{gate.reason}; in CI that fails without --routing-partial")
+
+
+def _is_stand_in(settings: Settings, router: str) -> bool:
+    """A router that calls others is one when those that make its pick are."""
+    table = settings.routers[router]
+    pickers = list(table.inner_routers())
+    shortlist = table.shortlist_router()
+    if shortlist in pickers:
+        pickers.remove(shortlist)
+    if not pickers:
+        return table.is_stand_in
+    return all(_is_stand_in(settings, name) for name in pickers)
 
 
 def _models_by_router(router: str, measured: Iterable[Measured]) -> dict[str, tuple[str, ...]]:
@@ -81,13 +170,19 @@ def _models_by_router(router: str, measured: Iterable[Measured]) -> dict[str, tu
 
 
 def _record_of(catalog: Catalog) -> CatalogRecord:
-    tools = []
-    for tool in catalog:
-        definition = json.dumps(
-            function_definition(tool), ensure_ascii=False, separators=(",", ":"), default=str
-        )
-        tokens = len(definition.encode("utf-8", "replace")) / 4
-        tools.append(
-            ToolRecord(name=tool.name, description=tool.description, examples=tool.examples, tokens=tokens)
-        )
-    return CatalogRecord(source=catalog.source, tools=tuple(tools))
+    return CatalogRecord(source=catalog.source, tools=tuple(map(_tool_record, catalog)))
+
+
+def _tool_record(tool: Tool) -> ToolRecord:
+    definition = function_definition(tool)
+    text = json.dumps(definition, ensure_ascii=False, separators=(",", ":"), default=str)
+    # Through JSON, since keys of several types cannot be sorted.
+    parameters = json.dumps(json.loads(text)["function"]["parameters"], sort_keys=True)
+    return ToolRecord(
+        name=tool.name,
+        description=tool.description,
+        examples=tool.examples,
+        tokens=len(text.encode("utf-8", "replace")) / 4,
+        parameters=hashlib.sha256(parameters.encode()).hexdigest()[:12],
+        priority=tool.priority,
+    )

@@ -8,19 +8,20 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from pytest_jev.errors import NotMeasured
+from pytest_jev.evaluation.baseline import Baseline
 from pytest_jev.evaluation.outcomes import graded, not_measured
 from pytest_jev.evaluation.routers import Routers
 from pytest_jev.evaluation.states import SuiteStates
 from pytest_jev.evaluation.suite import Case, Suite
 from pytest_jev.files.validation import suggestion
 from pytest_jev.model.decision import Router, State
-from pytest_jev.model.results import Outcome
+from pytest_jev.model.results import AnchoredAnswer, Outcome, Results
 from pytest_jev.recording.replay import Job, Playback
 from pytest_jev.recording.staleness import NEVER_RECORDED, Narrowing, Staleness, staleness_of
 from pytest_jev.recording.store import CassetteStore
 from pytest_jev.redaction import cause_of
 from pytest_jev.scoring.equivalence import Predicate, definitions_of
-from pytest_jev.scoring.grading import regraded
+from pytest_jev.scoring.grading import is_same_answer, regraded, under_new_names
 from pytest_jev.settings.load import Settings
 
 _WORDS_FOR_NO_TOOL = ("none", "nothing", "no", "n/a", "-", "no tool")
@@ -30,8 +31,10 @@ _WORDS_FOR_NO_TOOL = ("none", "nothing", "no", "n/a", "-", "no tool")
 class Measured:
     outcome: Outcome
     stale: Staleness | None = None
-    # The baseline's answer to this step, under today's label and rules.
+    # The baseline's answer under today's label and rules, where it is not today's answer.
     earlier: Outcome | None = None
+    # The same for the anchor's answer, where it is not the baseline's.
+    anchor: Outcome | None = None
     # What keeps the step from being measured, and no recording would mend.
     fault: str | None = None
     # Each router that a planner called, with the model that answered for it.
@@ -57,10 +60,12 @@ class Evaluator:
         self.suite = suite
         self.states = SuiteStates(suite)
         self.store = CassetteStore(
-            folder or settings.cassettes_dir / settings.router / settings.state, self._jobs_of
+            folder or settings.cassettes_dir / settings.router / settings.state,
+            self._jobs_of,
+            settings.work_dir,
         )
         self._settings = settings
-        self._router = router
+        self.own_router = router
         self._routers = Routers(settings, suite)
         self._answers_embedded = answers_embedded
         self._shortlist_cause = _shortlist_cause(settings)
@@ -75,7 +80,7 @@ class Evaluator:
         return self.states.state_of(case)
 
     def router_for(self, case: Case) -> Router:
-        return self._router or self._routers.for_case(case)
+        return self.own_router or self._routers.for_case(case)
 
     def job(self, case: Case) -> Job:
         ask: Callable[[], Any]
@@ -94,24 +99,39 @@ class Evaluator:
     def outcome(self, case: Case, rules: Sequence[Predicate] | None = None) -> Outcome:
         return self.measure(case, self._settings.rules if rules is None else rules).outcome
 
-    def measure(self, case: Case, rules: Sequence[Predicate], earlier: Outcome | None = None) -> Measured:
+    def measure(
+        self, case: Case, rules: Sequence[Predicate], baseline: Baseline | Outcome | None = None
+    ) -> Measured:
+        if isinstance(baseline, Outcome):
+            baseline = Baseline(Results(router="", steps=(baseline,)))
         self._routers.answered.clear()
         playback = self.play(case)
         stale = self.staleness(case, playback)
-        if fault := fault_of(case, playback):
+        fault = fault_of(case, playback)
+        if fault:
             return replace(unmeasured(case, fault), stale=stale)
         if stale:
             return Measured(not_measured(case, _in_words(stale)), stale)
-        settings = self._settings
+        earlier = anchor = None
         try:
-            outcome = graded(case, self.states.input_of(case), playback, rules, settings)
-            if earlier and earlier.error is None:
-                names = case.catalog.names
-                earlier = regraded(earlier, names, case.label, rules, settings.renames, settings.deadline_ms)
+            outcome = graded(case, self.states.input_of(case), playback, rules, self._settings)
+            if baseline:
+                accepted = baseline.steps.get(case.id)
+                if accepted and not is_same_answer(accepted, outcome, self._settings.deadline_ms):
+                    earlier = self._regraded(accepted, outcome, case, rules)
+                anchored = baseline.anchor_of(case, self.suite)
+                if anchored and anchored is not accepted:
+                    anchor = self._regraded(anchored, outcome, case, rules)
         except Exception as raised:
             error = f"a rule of routing_equivalence raised {cause_of(raised)}"
             return unmeasured(case, f"{error}; a rule is a function (chosen, call) -> bool")
-        return Measured(outcome, earlier=earlier, inner_models=tuple(self._routers.answered))
+        return Measured(outcome, earlier=earlier, anchor=anchor, inner_models=tuple(self._routers.answered))
+
+    def _regraded(
+        self, answer: Outcome | AnchoredAnswer, today: Outcome, case: Case, rules: Sequence[Predicate]
+    ) -> Outcome:
+        answer = under_new_names(answer, case.catalog.names, self._settings.renames)
+        return regraded(answer, today, case.label, rules, self._settings.deadline_ms)
 
     def _jobs_of(self, file: str) -> Iterator[Job]:
         return (self.job(case) for case in self.suite.files.get(file, ()) if case.skip is None)

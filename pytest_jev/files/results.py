@@ -1,12 +1,12 @@
-"""The results file, which is also the baseline's format."""
+"""The results file, and the baseline: the same with an anchor."""
 
 import json
 import math
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, astuple, fields, replace
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
 
@@ -14,51 +14,101 @@ from pytest_jev.errors import bad_file
 from pytest_jev.files.strict_yaml import Document
 from pytest_jev.files.text import is_too_deep, parse_json, read_text, shortened, too_deep
 from pytest_jev.files.validation import LineFinder, require_version, validated
-from pytest_jev.model.results import Outcome, Results
+from pytest_jev.model.results import AnchoredAnswer, Outcome, Results
 
 _VERSION = 1
+# A release that knows no anchor refuses this version, and so cannot erase one.
+_BASELINE_VERSION = 2
 _REMEDY = "restore the file or save it again"
 _UNSOUND_NUMBER = "holds a number that is negative or not finite"
 _ALWAYS_WRITTEN = ("id", "expected", "choice", "hit", "rule", "probabilities")
 _BLANK = Outcome(id="", expected=())
 _OPTIONAL = [(f.name, getattr(_BLANK, f.name)) for f in fields(Outcome) if f.name not in _ALWAYS_WRITTEN]
+_json = json.JSONEncoder(default=asdict).encode
+_Item = TypeVar("_Item")
 
 
 def outcome_entry(outcome: Outcome) -> dict[str, Any]:
     entry = {name: getattr(outcome, name) for name in _ALWAYS_WRITTEN}
-    return entry | {name: value for name, blank in _OPTIONAL if (value := getattr(outcome, name)) != blank}
+    for name, blank in _OPTIONAL:
+        value = getattr(outcome, name)
+        if value != blank:
+            entry[name] = value
+    return entry
 
 
 def dump_results(results: Results) -> str:
+    return _dump(_VERSION, _entries(results))
+
+
+def dump_baseline(results: Results, anchor: Sequence[AnchoredAnswer]) -> str:
+    answers = [{key: value for key, value in asdict(each).items() if value is not None} for each in anchor]
+    return _dump(_BASELINE_VERSION, _entries(results) | {"anchor": answers})
+
+
+def _entries(results: Results) -> dict[str, Any]:
+    entries = {field.name: getattr(results, field.name) for field in fields(Results)}
+    return entries | {"gates": list(results.gates), "steps": list(map(outcome_entry, results.steps))}
+
+
+def _dump(version: int, entries: dict[str, Any]) -> str:
     """One metric, gate, catalog or step a line, so that a diff can be read."""
-    parts = [f'"version": {_VERSION}']
-    for field in fields(Results):
-        value = getattr(results, field.name)
-        if field.name in ("steps", "gates"):
-            items = map(outcome_entry, value) if field.name == "steps" else value
-            text = "[" + ",".join(f"\n  {_json(item)}" for item in items) + "\n ]"
+    parts = [f'"version": {version}']
+    for name, value in entries.items():
+        if isinstance(value, list):
+            text = "[" + ",".join(f"\n  {_json(item)}" for item in value) + "\n ]"
         elif isinstance(value, dict) and value:
             text = "{" + ",".join(f"\n  {_json(key)}: {_json(item)}" for key, item in value.items()) + "\n }"
         else:
             text = _json(value)
-        parts.append(f'"{field.name}": {text}')
+        parts.append(f'"{name}": {text}')
     return "{" + ",\n ".join(parts) + "}\n"
 
 
-def _json(value: Any) -> str:
-    return json.dumps(value, default=asdict)
-
-
 def load_results(path: str | os.PathLike[str]) -> Results:
+    """Of a report or a baseline."""
+    return load_anchored(path)[0]
+
+
+def load_anchored(path: str | os.PathLike[str]) -> tuple[Results, tuple[AnchoredAnswer, ...]]:
+    """The results, and the anchor's answers where they differ from those."""
     text = read_text(path)
     data = parse_json(text, path)
     line_of = Document(data, text).line
-    require_version(data, _VERSION, path)
-    if not isinstance(data, dict) or data.get("version") != _VERSION or "steps" not in data:
+    version = _BASELINE_VERSION if isinstance(data, dict) and "anchor" in data else _VERSION
+    require_version(data, version, path)
+    if not isinstance(data, dict) or data.get("version") not in (_VERSION, version) or "steps" not in data:
         raise bad_file(
             path, 1, "is not a results file; make one with: pytest -m routing --routing-report FILE.json"
         )
-    results = _validated_results(data, path, line_of)
+    results = replace(
+        validated(TypeAdapter(Results), data | {"steps": ()}, path, line_of),
+        steps=_validated_each(Outcome, data, "steps", path, line_of),
+    )
+    _check(results, path, line_of)
+    if "anchor" not in data:
+        return results, ()
+    anchor = _validated_each(AnchoredAnswer, data, "anchor", path, line_of)
+    for index, answer in enumerate(anchor):
+        if not _are_sound([answer.latency_ms], answer.probabilities):
+            message = f"the anchor of {shortened(answer.id)} {_UNSOUND_NUMBER}; {_REMEDY}"
+            raise bad_file(path, line_of("anchor", index), message)
+    return results, anchor
+
+
+def _validated_each(
+    kind: type[_Item], data: dict[str, Any], key: str, path: str | os.PathLike[str], line_of: LineFinder
+) -> tuple[_Item, ...]:
+    """One at a time: pydantic keeps every fault, and ends the process when they outgrow memory."""
+    if not isinstance(data[key], list):
+        raise bad_file(path, line_of(key), f"{key} should be a list; {_REMEDY}")
+    if not data[key]:
+        return ()
+    adapter = TypeAdapter(kind)
+    return tuple(validated(adapter, item, path, line_of, (key, at)) for at, item in enumerate(data[key]))
+
+
+def _check(results: Results, path: str | os.PathLike[str], line_of: LineFinder) -> None:
     for name, figure in results.metrics.items():
         if not all(value is None or 0 <= value <= sys.float_info.max for value in astuple(figure)):
             message = f"the metric {shortened(name)} {_UNSOUND_NUMBER}; {_REMEDY}"
@@ -71,18 +121,6 @@ def load_results(path: str | os.PathLike[str]) -> Results:
             message = f"the step {shortened(step.id)} {fault}; {_REMEDY}"
             raise bad_file(path, line_of("steps", index), message)
         seen.add(step.id)
-    return results
-
-
-def _validated_results(data: dict[str, Any], path: str | os.PathLike[str], line_of: LineFinder) -> Results:
-    whole, one, steps = TypeAdapter(Results), TypeAdapter(Outcome), data["steps"]
-    if not isinstance(steps, list):
-        return validated(whole, data, path, line_of)
-    # A step at a time: pydantic keeps every fault, and ends the process when they outgrow memory.
-    return replace(
-        validated(whole, data | {"steps": ()}, path, line_of),
-        steps=tuple(validated(one, step, path, line_of, ("steps", at)) for at, step in enumerate(steps)),
-    )
 
 
 def _faults(step: Outcome, results: Results, seen: set[str]) -> Iterator[str]:
@@ -92,7 +130,12 @@ def _faults(step: Outcome, results: Results, seen: set[str]) -> Iterator[str]:
         yield "names a catalog that the file lacks"
     if step.hit is None and step.error is None:
         yield "has neither `hit` nor `error`"
-    numbers = [step.confidence or 0, step.latency_ms or 0, step.cost_usd or 0]
-    numbers += step.probabilities.values() if step.probabilities else ()
-    if min(numbers) < 0 or not math.isfinite(sum(numbers)):
+    if not _are_sound([step.confidence, step.latency_ms, step.cost_usd], step.probabilities):
         yield _UNSOUND_NUMBER
+
+
+def _are_sound(figures: list[float | None], probabilities: dict[str, float] | None) -> bool:
+    numbers = [figure or 0 for figure in figures]
+    if probabilities:
+        numbers += probabilities.values()
+    return min(numbers) >= 0 and math.isfinite(sum(numbers))

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 STRICT = "strict"
+REGRESSION_GATE = "regression"
 # Drafted steps are reported apart: they count in no headline, and in a gate only when it names this tag.
 DRAFT_TAG = "synth"
 
@@ -41,6 +42,12 @@ class Outcome:
     # Tools that the agent called in the next three steps.
     upcoming: tuple[str, ...] = ()
     suspect: bool = False
+    # On a suspect step, the start of the failed call's result. Never in a baseline.
+    failure: str | None = None
+    # A miss on this step fails the run.
+    must: bool = False
+    # The catalog quotes the step's request as an example.
+    quoted: bool = False
     # The state lacked the user's request, or the result of the call before this step.
     missing_input: bool = False
     chain: tuple[str, ...] = ()
@@ -52,7 +59,9 @@ class Outcome:
     latency_ms: float | None = None
     cost_usd: float | None = None
     notes: tuple[str, ...] = ()
-    # What the router was sent. Kept for misses only, and never in a baseline.
+    # The start of the user's latest request. Never in a baseline.
+    request: str = ""
+    # What the router was sent. Kept for misses and suspect steps only, and never in a baseline.
     state: Any = None
 
 
@@ -89,6 +98,9 @@ class ToolRecord:
     examples: tuple[str, ...] = ()
     # The size of its definition as a chat model is given it: bytes / 4.
     tokens: float = 0
+    # A digest of its parameters. None in a file that recorded neither them nor the priority.
+    parameters: str | None = None
+    priority: float | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -99,20 +111,47 @@ class CatalogRecord:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Flip:
-    """A step that broke or was fixed since the baseline."""
+    """A step whose pick changed since the baseline. A pick of None is a fallback."""
 
     id: str
     expected: tuple[str, ...]
     before: str | None
     after: str | None
     decisive: bool
+    request: str = ""
+    probabilities_before: dict[str, float] | None = None
+    probabilities_after: dict[str, float] | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ToolChange:
+    """How the paired steps that expect one tool fared. "no_tool" is one of the tools."""
+
+    name: str
+    steps: int
+    hits_before: int
+    lost: int
+    gained: int
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ToolEdit:
+    """A tool that both catalogs have, and that differs between them."""
+
+    name: str
+    # Of "description", "examples", "parameters" and "priority".
+    fields: tuple[str, ...]
+    before: ToolRecord
+    after: ToolRecord
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Regression:
     """Results paired with earlier ones. It fails when there are `failures`."""
 
+    # Drafts apart.
     paired: int
+    # McNemar's, one-sided.
     p_value: float
     failures: tuple[str, ...] = ()
     broken: tuple[Flip, ...] = ()
@@ -123,29 +162,99 @@ class Regression:
     added_tools: tuple[str, ...] = ()
     # Of catalogs, models, rules, labels and settings.
     changes: tuple[str, ...] = ()
+    # The ends of the paired 95% interval, as shares of the steps. None without two groups.
+    largest_loss: float | None = None
+    largest_gain: float | None = None
+    # Whether the gain is beyond noise: the suite rule, mirrored.
+    is_better: bool = False
+    # Paired steps with another pick or other probabilities. None in a file that did not record it.
+    changed_answers: int | None = None
+    # The tools that lost or gained a step, from the largest net loss to the largest net gain.
+    tools: tuple[ToolChange, ...] = ()
+    edits: tuple[ToolEdit, ...] = ()
+    # Steps that newly pick a risky tool, wrongly.
+    risky: tuple[Flip, ...] = ()
+    # What the verdict cannot see, or should be read with.
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def difference(self) -> float:
+        """The change in the hit rate over the paired steps. A gain is positive."""
+        return (len(self.fixed) - len(self.broken)) / self.paired if self.paired else 0.0
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Origin:
+    """Where and when a report was made."""
+
+    project: str
+    time: str
+    commit: str | None = None
+    record_command: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class Results:
-    """A run of the suite. `complete` means that every step was selected and measured."""
+    """A run of the suite, as `evaluate` returns it and a `.json` report stores it.
+
+    Attributes:
+        router: The name of the router that was measured.
+        state: The name of the state that it was sent.
+        menu: The menu policy that `coverage` and `restriction` are for.
+        deadline_ms: An answer that took longer is a fallback.
+        models: Every model that answered.
+        models_by_router: The same by router: for a planner, each one that it called.
+        reads: The fields of a Tool, besides its name, that the router is sent. None if that is unknown.
+        stand_in: Whether a keyword stand-in answered in place of a model.
+        complete: Whether every step was selected and measured.
+        stopped: Why the run ended before it could be judged, if it did.
+        origin: The project, time and commit of a saved report.
+        rules: Each equivalence rule's definition by its name, in the order applied.
+        metrics: Each metric by name, over the measured steps that are not drafts. A figure has `value`
+            and `n`; a rate also `hits`, `low`, `high`, `clustered_low` and `clustered_high`.
+        gates: Each gate's `name`, `verdict` ("pass", "fail" or "skip"), `reason` and `warning`.
+        regression: The comparison with the baseline, if one was made: its `failures`, `warnings`,
+            `largest_loss`, and the steps that are `broken` and `fixed`.
+        skipped: The reason for each step that the suite leaves out, by its id.
+        catalogs: The tools that were offered, by the key in a step's `catalog`.
+        steps: Each step's `id`, `expected`, `choice`, `probabilities` and `hit`, or else its `error`.
+    """
 
     router: str
     state: str = "default"
     menu: str = "guarded"
     deadline_ms: float | None = None
     models: tuple[str, ...] = ()
-    # The router or, for a planner, each one that it called.
     models_by_router: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    reads: tuple[str, ...] | None = None
+    stand_in: bool = False
     complete: bool = True
-    # Rule name to its definition, in the order applied.
+    stopped: str | None = None
+    origin: Origin | None = None
     rules: dict[str, str] = field(default_factory=dict)
     metrics: dict[str, Figure] = field(default_factory=dict)
     gates: tuple[GateResult, ...] = ()
     regression: Regression | None = None
-    # Step id to the reason.
     skipped: dict[str, str] = field(default_factory=dict)
     catalogs: dict[str, CatalogRecord] = field(default_factory=dict)
     steps: tuple[Outcome, ...] = ()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class AnchoredAnswer:
+    """A step's answer without its grade, as the anchor holds it."""
+
+    id: str
+    fingerprint: str
+    choice: str | None = None
+    probabilities: dict[str, float] | None = None
+    fallback: str | None = None
+    latency_ms: float | None = None
+
+
+def pick_of(step: Outcome) -> str | None:
+    """What the agent would act on: nothing after a fallback, even a late one that kept its choice."""
+    return None if step.fallback else step.choice
 
 
 def headline_steps(results: Results) -> list[Outcome]:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 
-from pytest_jev.analysis.metrics import RATES
+from pytest_jev.analysis.metrics import METRICS, RATES
 from pytest_jev.analysis.misses import cascade
 from pytest_jev.analysis.slices import Slice, by_agent, slice_of, slices
 from pytest_jev.analysis.study import Study
@@ -26,19 +26,6 @@ from pytest_jev.reports.phrases import (
 from pytest_jev.reports.regression import regression_lines
 
 _TONES: dict[Verdict, Tone] = {"fail": "bad", "skip": "open", "pass": "good"}
-_MEANINGS = {
-    "top1": "the pick serves a call",
-    "top2": "one of the two likeliest does",
-    "top3": "one of the three likeliest does",
-    "abstain": "no tool, where none was called",
-    "overall": "right on any step",
-    "repeat_last": "the previous tool serves a call",
-    "coverage": "the menu holds a right tool",
-    "restriction": "the menu is shorter than the catalog",
-    "fallback": "late, or no usable answer",
-    "chain": "every tool, in order",
-    "shortlist recall": "the planner's shortlist kept a right tool",
-}
 
 
 def gates_section(results: Results) -> Section:
@@ -117,7 +104,9 @@ def accuracy_section(study: Study) -> Section:
         is_repeat = name.endswith("_strict") and figure == figures[name.removesuffix("_strict")]
         if figure.n and (gates or not is_repeat):
             intervals = between(figure.low, figure.high), clustered(figure)
-            meaning = _MEANINGS.get(name, "the same, by exact name")
+            meaning = (
+                METRICS[name].meaning if name in METRICS else "the planner's shortlist kept a right tool"
+            )
             rows.append([name, meaning, figure, *intervals, plot_of(figure, _limits(gates))])
     latency, cost = study.metrics["latency_p95_ms"], study.metrics["cost_per_step"]
     return section(

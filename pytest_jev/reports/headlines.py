@@ -7,9 +7,11 @@ from dataclasses import dataclass, replace
 from pytest_jev.analysis.baselines import Contest
 from pytest_jev.analysis.confidence import falls_short
 from pytest_jev.analysis.menu_study import MenuFigures
+from pytest_jev.analysis.status import status_of
 from pytest_jev.analysis.study import Study, is_whole
 from pytest_jev.model.results import Results
 from pytest_jev.reports.blocks import Badge, Tone
+from pytest_jev.reports.cautions import cautions
 from pytest_jev.reports.phrases import clustered, counted, difference, limit, listed, percent, share
 from pytest_jev.stats.power import steps_for_bound
 
@@ -26,22 +28,27 @@ class Answer:
 
 
 def status(results: Results) -> Badge:
-    verdicts = [gate.verdict for gate in results.gates]
-    if not any(step.error is None for step in results.steps):
-        return Badge("not measured", "bad")
-    if "fail" in verdicts:
-        return Badge(f"{verdicts.count('fail')} of {counted(len(verdicts), 'gate')} failed", "bad")
-    if not is_whole(results):
-        return Badge("partial results", "open")
-    if "skip" in verdicts:
-        return Badge(f"{verdicts.count('skip')} of {counted(len(verdicts), 'gate')} skipped", "open")
-    return (
-        Badge(f"{counted(len(verdicts), 'gate')} passed", "good") if verdicts else Badge("no gates", "open")
-    )
+    found = status_of(results)
+    if found.verdict == "fail":
+        return Badge(found.summary, "bad")
+    is_green = found.verdict == "pass" and {gate.verdict for gate in results.gates} == {"pass"}
+    return Badge(found.summary, "good" if is_green else "open")
+
+
+def notices(results: Results) -> list[str]:
+    """What stands above everything else: why the run failed, its gates apart, and what to read it with."""
+    failed_gates = sum(gate.verdict == "fail" for gate in results.gates)
+    lines = list(status_of(results).reasons[failed_gates:])
+    gap = shortfall(results)
+    if gap and results.stopped is None:
+        lines.append(gap)
+    return [*lines, *(f"Warning: {caution}." for caution in cautions(results))]
 
 
 def shortfall(results: Results) -> str | None:
     """Why these results do not stand for the suite."""
+    if results.stopped is not None:
+        return status_of(results).reasons[0]
     unmeasured = sum(step.error is not None for step in results.steps)
     if unmeasured == len(results.steps):
         return "Not measured: no step has an answer, so there are no figures."

@@ -14,7 +14,7 @@ from pytest_jev.analysis.study import Study
 from pytest_jev.files.text import printable
 from pytest_jev.model.results import Outcome, Results
 from pytest_jev.reports import phrases
-from pytest_jev.reports.headlines import answers, shortfall, status
+from pytest_jev.reports.headlines import answers, notices, status
 from pytest_jev.reports.mistakes import miss_row
 from pytest_jev.reports.outline import study_sections, verdict_sections
 
@@ -39,7 +39,7 @@ def render_html(results: Results) -> str:
         study=study,
         groups=len({step.group for step in study.steps}),
         status=status(results),
-        shortfall=shortfall(results),
+        notices=notices(results),
         answers=answers(study),
         sections=[*verdict_sections(study), *study_sections(study)],
         misses=_misses(study),

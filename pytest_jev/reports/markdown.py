@@ -9,7 +9,7 @@ from pytest_jev.analysis.study import Study
 from pytest_jev.files.text import printable
 from pytest_jev.model.results import Results
 from pytest_jev.reports.blocks import Listing, Section, Table, section
-from pytest_jev.reports.headlines import answers, shortfall, status
+from pytest_jev.reports.headlines import answers, notices, status
 from pytest_jev.reports.mistakes import MISS_HEADER, miss_row
 from pytest_jev.reports.outline import study_sections, verdict_sections
 from pytest_jev.reports.phrases import answering_model, counted, shortened, text_rows
@@ -30,9 +30,9 @@ def render_markdown(results: Results) -> str:
         f"## Routing report: {status(results).text}",
         _text(f"Answered by {answering_model(results)} ({setup}) on {counted(len(study.steps), 'step')}."),
     ]
-    if warning := shortfall(results):
-        parts.append(f"> **{warning}**")
-    if found := answers(study):
+    parts += [f"> **{_text(notice)}**" for notice in notices(results)]
+    found = answers(study)
+    if found:
         parts.append("\n".join(f"- {a.question} **{_text(a.verdict)}.** {_text(a.reason)}" for a in found))
     rows = list(map(miss_row, most_confident_misses(study.steps)))
     misses = section("Most confident misses", Table("", MISS_HEADER, rows, words=range(5)))

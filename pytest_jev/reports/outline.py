@@ -7,8 +7,11 @@ from pytest_jev.reports.blocks import Section
 
 def verdict_sections(study: Study) -> list[Section]:
     """What decided the run, and what it left out."""
+    if study.results.stopped is not None:
+        return []
     builders = (accuracy.gates_section, accuracy.regression_section, accuracy.unmeasured_section)
-    return [part for build in builders if (part := build(study.results)).blocks]
+    parts = [build(study.results) for build in builders]
+    return [part for part in parts if part.blocks]
 
 
 def study_sections(study: Study) -> list[Section]:

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 
 from pytest_jev.analysis.baselines import Contest
+from pytest_jev.analysis.words import counted as counted
+from pytest_jev.analysis.words import listed as listed
 from pytest_jev.model.results import Figure, Results
 from pytest_jev.reports.blocks import Badge, Bar, Cell, Plot, Table
 
@@ -47,15 +49,6 @@ def dollars(value: float | None) -> str:
 
 def milliseconds(value: float) -> str:
     return f"{value:,.0f} ms" if value >= 1 else "under 1 ms"
-
-
-def counted(n: int, noun: str, plural: str = "") -> str:
-    return f"{n:,} {noun if n == 1 else plural or noun + 's'}"
-
-
-def listed(names: Sequence[str], most: int = 20) -> str:
-    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + rest
 
 
 def shortened(text: str, most: int) -> str:

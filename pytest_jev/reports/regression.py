@@ -1,20 +1,26 @@
-"""A regression in words: the verdict, what changed, and where the lost picks went."""
+"""A regression in words: the verdict, what changed, who gained, and where the lost picks went."""
 
 from collections import Counter
 from collections.abc import Iterator
 
 from pytest_jev.analysis.regression import verdict_in_words
-from pytest_jev.model.results import Regression
+from pytest_jev.analysis.regression_rules import flips_in_words
+from pytest_jev.analysis.status import status_of
+from pytest_jev.model.results import Regression, Results, ToolChange
 from pytest_jev.reports.phrases import at_most, counted, listed
 
 _MOST_LINES = 6
 
 
 def regression_lines(regression: Regression) -> list[str]:
-    """The first line is the verdict."""
-    lines = [verdict_in_words(regression)]
-    lines += at_most(_MOST_LINES, [f"changed: {change}" for change in regression.changes], "changes")
-    lines += at_most(_MOST_LINES, list(_by_tool(regression)), "tools")
+    """The first line is the verdict, and the last ones are its warnings."""
+    warnings = [f"warning: {warning}" for warning in regression.warnings]
+    return [verdict_in_words(regression), *detail_lines(regression), *warnings]
+
+
+def detail_lines(regression: Regression) -> list[str]:
+    lines = at_most(_MOST_LINES, [f"changed: {change}" for change in regression.changes], "changes")
+    lines += tool_lines(regression)
     for reason, count in Counter(regression.lost.values()).items():
         ids = [step_id for step_id, why in regression.lost.items() if why == reason]
         lines.append(f"{counted(count, 'step')} no longer measured ({reason}): {listed(ids, 3)}")
@@ -23,16 +29,37 @@ def regression_lines(regression: Regression) -> list[str]:
     return lines
 
 
-def _by_tool(regression: Regression) -> Iterator[str]:
-    lost = Counter(tool for flip in regression.broken for tool in flip.expected)
-    gained = Counter(tool for flip in regression.fixed for tool in flip.expected)
-    for tool in sorted(lost | gained, key=lambda tool: gained[tool] - lost[tool]):
-        if not lost[tool]:
-            yield f"{tool} gained {counted(gained[tool], 'step')}"
-            continue
-        takers = Counter(flip.after or "a fallback" for flip in regression.broken if tool in flip.expected)
-        taker, taken = takers.most_common(1)[0]
-        share = "" if lost[tool] == 1 else f", {'all' if taken == lost[tool] else taken} of them"
-        new = "the new " if taker in regression.added_tools else ""
-        gain = f", and gained {gained[tool]}" if gained[tool] else ""
-        yield f"{tool} lost {counted(lost[tool], 'step')}{share} to {new}{taker}{gain}"
+def tool_lines(regression: Regression) -> list[str]:
+    """The tools that gained and those that lost. The gains come first where they outweigh the losses."""
+    gainers = [tool for tool in reversed(regression.tools) if tool.gained > tool.lost]
+    losers = [tool for tool in regression.tools if tool.gained <= tool.lost]
+    gains = at_most(_MOST_LINES, list(map(_gain, gainers)), "tools that gained")
+    losses = at_most(_MOST_LINES, [_loss(tool, regression) for tool in losers], "tools that lost")
+    return gains + losses if regression.difference > 0 else losses + gains
+
+
+def acceptance_lines(results: Results) -> Iterator[str]:
+    """What accepting these results let through, and what still fails."""
+    regression = results.regression
+    if regression and (regression.changed_answers or regression.failures or regression.changes):
+        yield f"since the last baseline, {flips_in_words(len(regression.broken), len(regression.fixed))}"
+        yield from (f"      accepted over a regression: {failure}" for failure in regression.failures)
+        yield from (f"      {line}" for line in detail_lines(regression))
+        yield from (f"warning: {warning}" for warning in regression.warnings)
+    for reason in status_of(results).reasons:
+        yield f"warning: accepting does not mend this, so it still fails: {reason}"
+
+
+def _gain(tool: ToolChange) -> str:
+    loss = f", and lost {tool.lost}" if tool.lost else ""
+    return f"{tool.name} gained {counted(tool.gained, 'step')}{loss}"
+
+
+def _loss(tool: ToolChange, regression: Regression) -> str:
+    takers = Counter(flip.after or "a fallback" for flip in regression.broken if tool.name in flip.expected)
+    line = f"{tool.name} lost {counted(tool.lost, 'step')}"
+    for taker, taken in takers.most_common(1):
+        if tool.lost > 1:
+            line += f", {'all' if taken == tool.lost else taken} of them"
+        line += f" to the new {taker}" if taker in regression.added_tools else f" to {taker}"
+    return f"{line}, and gained {tool.gained}" if tool.gained else line

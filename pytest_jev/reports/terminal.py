@@ -6,9 +6,11 @@ from pytest_jev.analysis.baselines import contest
 from pytest_jev.analysis.confidence import far_from_likeliest
 from pytest_jev.analysis.metrics import View, figure
 from pytest_jev.analysis.slices import by_agent
+from pytest_jev.evaluation.baseline import ACCEPT_COMMAND
 from pytest_jev.evaluation.steps import Measured
 from pytest_jev.evaluation.suite import Suite, sample_warning
-from pytest_jev.model.results import DRAFT_TAG, Outcome, Results, headline_steps, mixed_versions
+from pytest_jev.model.results import DRAFT_TAG, REGRESSION_GATE, Outcome, Regression, Results, headline_steps
+from pytest_jev.reports.cautions import cautions
 from pytest_jev.reports.columns import in_columns
 from pytest_jev.reports.phrases import (
     answering_model,
@@ -21,7 +23,7 @@ from pytest_jev.reports.phrases import (
     listed,
     share,
 )
-from pytest_jev.reports.regression import regression_lines
+from pytest_jev.reports.regression import detail_lines
 from pytest_jev.reports.staleness import error_lines, record_command, stale_lines
 
 _HEADLINES = (
@@ -55,8 +57,10 @@ def _heading(results: Results, suite: Suite, steps: Sequence[Outcome]) -> Iterat
     yield f"{variant}; answered by {answering_model(results)}"
     count = sum(step.error is None for step in results.steps)
     facts = [f"{count:,} of {counted(len(suite.routed), 'step')} measured"]
-    facts += [f"{len(results.skipped):,} skipped"] * bool(results.skipped)
-    if (latency := results.metrics["latency_p95_ms"].value) is not None:
+    if results.skipped:
+        facts.append(f"{len(results.skipped):,} skipped")
+    latency = results.metrics["latency_p95_ms"].value
+    if latency is not None:
         cost = results.metrics["cost_per_step"].value
         facts.append(f"latency p95 {latency:,.{0 if latency >= 10 else 1}f} ms")
         facts.append("cost unknown" if cost is None else f"cost {dollars(cost)} a step")
@@ -76,11 +80,12 @@ def _rates(results: Results, steps: Sequence[Outcome]) -> Iterator[str]:
         if rate.n and (rate.hits or name != "fallback"):
             rows.append([name, share(rate), between(rate.low, rate.high), clustered(rate)])
     yield from in_columns(rows)
-    if paired := contest(
+    paired = contest(
         (step.group, bool(step.hit), step.previous in step.serves)
         for step in steps
         if step.expected and step.previous is not None
-    ):
+    )
+    if paired:
         yield f"on repeat_last's steps, top1 is {share(paired.ours)}: {difference(paired)}"
 
 
@@ -100,19 +105,25 @@ def _agents(results: Results, steps: Sequence[Outcome]) -> Iterator[str]:
     ]
     if parts:
         yield from [*at_most(_MOST_ROWS + 1, list(in_columns(rows)), "agents"), ""]
-    if drafts := [step for step in results.steps if DRAFT_TAG in step.tags and step.error is None]:
+    drafts = [step for step in results.steps if DRAFT_TAG in step.tags and step.error is None]
+    if drafts:
         yield f"model-labelled drafts, in no figure above: overall {share(figure('overall', drafts, view))}"
 
 
 def _gates(results: Results) -> Iterator[str]:
     for gate in results.gates:
         yield f"{gate.verdict.upper()}  {gate.name}: {gate.reason}"
-        if gate.warning:
+        if gate.name == REGRESSION_GATE and results.regression:
+            yield from _regression_details(results.regression)
+        elif gate.warning:
             yield f"warning: {gate.name}: {gate.warning}"
-    if regression := results.regression:
-        yield from (f"      {line}" for line in regression_lines(regression)[1:])
-        if regression.failures:
-            yield "      if this is meant: pytest -m routing --routing-accept"
+
+
+def _regression_details(regression: Regression) -> Iterator[str]:
+    yield from (f"      {line}" for line in detail_lines(regression))
+    if regression.failures:
+        yield f"      if this is meant: {ACCEPT_COMMAND}"
+    yield from (f"warning: {warning}" for warning in regression.warnings)
 
 
 def _warnings(results: Results, suite: Suite, steps: Sequence[Outcome]) -> Iterator[str]:
@@ -120,10 +131,10 @@ def _warnings(results: Results, suite: Suite, steps: Sequence[Outcome]) -> Itera
         yield f"there are no cases in {suite.settings.cases_dir}; run `jev-routing init` or `import`"
     if not suite.settings.gates:
         yield "no gates are set, so no rate can fail this run; add [[tool.jev-routing.gates]] to the settings"
-    if mixed_versions(results):
-        yield "the answers come from mixed model versions; --routing-record=all renews them"
-    if odd := far_from_likeliest(steps):
-        ids = listed([step.id for step, _ in odd], 2)
-        yield f"{counted(len(odd), 'pick')} far from the likeliest option, scored as picked: {ids}"
-    if warning := sample_warning(suite):
-        yield warning
+    yield from cautions(results)
+    odd = [step.id for step, _ in far_from_likeliest(steps)]
+    if odd:
+        yield f"{counted(len(odd), 'pick')} far from the likeliest option, scored as picked: {listed(odd, 2)}"
+    samples = sample_warning(suite)
+    if samples:
+        yield samples

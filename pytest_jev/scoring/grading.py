@@ -2,11 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 from pytest_jev.model.catalog import NO_TOOL
-from pytest_jev.model.results import STRICT, Outcome
+from pytest_jev.model.results import STRICT, AnchoredAnswer, Outcome
 from pytest_jev.model.run import Call
 from pytest_jev.scoring.equivalence import Predicate, serving
+
+_Answer = TypeVar("_Answer", bound=Outcome | AnchoredAnswer)
 
 
 def renamed(name: str, renames: Mapping[str, str], offered: Sequence[str]) -> str:
@@ -41,36 +44,53 @@ def follows_chain(chain: Sequence[str], expected: Sequence[str], rules: Sequence
 
 
 def fallback_under(deadline_ms: float | None, fallback: str | None, latency_ms: float | None) -> str | None:
-    is_late = deadline_ms is not None and latency_ms is not None and latency_ms > deadline_ms
-    return fallback or ("deadline" if is_late else None)
+    if fallback or deadline_ms is None or latency_ms is None:
+        return fallback
+    return "deadline" if latency_ms > deadline_ms else None
+
+
+def under_new_names(answer: _Answer, offered: Sequence[str], renames: Mapping[str, str]) -> _Answer:
+    if not renames:
+        return answer
+    probabilities: dict[str, float] = {}
+    for old_name, probability in (answer.probabilities or {}).items():
+        name = renamed(old_name, renames, offered)
+        probabilities[name] = probabilities.get(name, 0) + probability
+    choice = answer.choice and renamed(answer.choice, renames, offered)
+    return replace(answer, choice=choice, probabilities=probabilities or None)
+
+
+def fallback_today(earlier: Outcome | AnchoredAnswer, deadline_ms: float) -> str | None:
+    """A late answer kept its pick, so today's deadline can judge it afresh."""
+    return fallback_under(deadline_ms, None if earlier.choice else earlier.fallback, earlier.latency_ms)
+
+
+def is_same_answer(earlier: Outcome | AnchoredAnswer, today: Outcome, deadline_ms: float) -> bool:
+    return (
+        earlier.choice == today.choice
+        and earlier.probabilities == today.probabilities
+        and fallback_today(earlier, deadline_ms) == today.fallback
+    )
 
 
 def regraded(
-    earlier: Outcome,
-    offered: Sequence[str],
+    earlier: Outcome | AnchoredAnswer,
+    today: Outcome,
     label: Sequence[Call],
     rules: Sequence[Predicate],
-    renames: Mapping[str, str],
     deadline_ms: float,
 ) -> Outcome:
-    """An earlier answer under today's label, rules, names and deadline."""
-    choice = earlier.choice and renamed(earlier.choice, renames, offered)
-    probabilities = earlier.probabilities
-    if probabilities and renames:
-        merged: dict[str, float] = {}
-        for name, probability in probabilities.items():
-            name = renamed(name, renames, offered)
-            merged[name] = merged.get(name, 0) + probability
-        probabilities = merged
-    options = [name for name in {*(probabilities or ()), choice} if name and name != NO_TOOL]
+    """An earlier answer to today's step, under today's label, rules and deadline."""
+    # Its options may include tools that are no longer offered.
+    options = [name for name in {*(earlier.probabilities or ()), earlier.choice} if name and name != NO_TOOL]
     serves = right_options(options, label, rules)
-    # A late answer kept its pick, so today's deadline can judge it afresh.
-    fallback = fallback_under(deadline_ms, None if choice else earlier.fallback, earlier.latency_ms)
-    rule = None if fallback else serves.get(choice or "")
-    return replace(
-        earlier,
-        choice=choice,
-        probabilities=probabilities,
+    fallback = fallback_today(earlier, deadline_ms)
+    rule = None if fallback else serves.get(earlier.choice or "")
+    return Outcome(
+        id=today.id,
+        expected=today.expected,
+        choice=earlier.choice,
+        probabilities=earlier.probabilities,
         serves=serves,
         fallback=fallback,
         hit=bool(rule),

@@ -152,7 +152,8 @@ def _router_tables(
             continue
         base = BUILT_IN.get(name, {})
         merged = base | keys if keys.get("kind", base.get("kind")) == base.get("kind") else keys
-        if (kind := KINDS.get(str(merged.get("kind")))) is None:
+        kind = KINDS.get(str(merged.get("kind")))
+        if kind is None:
             message = f"routers.{name} needs a `kind`, one of: {', '.join(KINDS)}"
             problems.append(Problem(path, line_of("routers", name, "kind"), message))
             continue
@@ -173,9 +174,8 @@ def _rule(table: RuleTable, number: int, root: Path) -> Rule | FunctionRule:
 def _named_gates(tables: list[GateTable]) -> Iterator[Gate]:
     seen: Counter[str] = Counter()
     for table in tables:
-        scope = ",".join(
-            f"{key}={value}" for key in ("agent", "tag", "split") if (value := getattr(table, key))
-        )
+        filters = {"agent": table.agent, "tag": table.tag, "split": table.split, "tool": table.tool}
+        scope = ",".join(f"{key}={value}" for key, value in filters.items() if value)
         name = table.name or (f"{table.metric}[{scope}]" if scope else table.metric)
         seen[name] += 1
         yield Gate(

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from pytest_jev.analysis.metrics import METRICS, RATES
 from pytest_jev.files.setting_types import PathName, Positive, Reference, Table
 from pytest_jev.files.validation import Name, NonNegative, Share, suggestion
-from pytest_jev.model.results import Half
+from pytest_jev.model.results import REGRESSION_GATE, Half
 from pytest_jev.scoring.menus import Policy
 
 Count = Annotated[int, Field(ge=0, le=1_000_000)]
@@ -68,6 +68,7 @@ class GateTable(Table):
     agent: Name | None = None
     tag: Name | None = None
     split: Half | None = None
+    tool: Name | None = None
     name: Name | None = None
 
     @model_validator(mode="after")
@@ -79,7 +80,7 @@ class GateTable(Table):
             raise ValueError("limits a rate, which runs from 0 to 1; write 0.65 for 65%")
         if limits != sorted(limits):
             raise ValueError("has `min` above `max`; swap them")
-        if self.name == "regression":
+        if self.name == REGRESSION_GATE:
             raise ValueError("takes the regression gate's name; choose another")
         return self
 

@@ -1,30 +1,93 @@
 """Two results on the same steps."""
 
 import math
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate
 
-from pytest_jev.stats.intervals import Cluster, Z, clustered_variance, t_quantile
+from pytest_jev.stats.intervals import clustered_wilson
+
+# Sums this unlikely are dropped from a convolution, which keeps it quick for thousands of groups.
+_NEGLIGIBLE = 1e-18
 
 
 def mcnemar_p(broke: int, fixed: int) -> float:
     """One-sided and exact: the chance that noise alone breaks at least this many of the flipped steps."""
     flips = broke + fixed
-    ways = total = 1
-    for count in range(fixed):
-        ways = ways * (flips - count) // (count + 1)
-        total += ways
-    return total / (1 << flips)
+    return sum(_ways(flips, fixed)) / (1 << flips)
 
 
-def clustered_difference(clusters: Sequence[Cluster]) -> tuple[float, float | None, float | None]:
-    """The mean difference and its 95% interval, from each cluster's sum of differences and size."""
-    clusters = [cluster for cluster in clusters if cluster[1]]
-    total, n = map(sum, zip(*clusters, strict=True))
-    if len(clusters) < 2:
-        return total / n, None, None
-    difference = total / n
-    # Clusters that happen to agree exactly must not give an interval of no width. The floor is the least
-    # variance that independent steps with this mean can have, plus what one unseen flip would add.
-    floor = abs(difference) * (1 - abs(difference)) / n + (Z / n) ** 2 / 2
-    half = t_quantile(len(clusters) - 1) * math.sqrt(max(clustered_variance(clusters), floor))
-    return difference, max(difference - half, -1.0), min(difference + half, 1.0)
+def sign_flip_p(scores: Iterable[int]) -> float:
+    """The chance that, with a coin toss for each sign, the negative scores add up to no more than they do."""
+    scores = [score for score in scores if score]
+    if not scores:
+        return 1.0
+    limit = -sum(score for score in scores if score < 0)
+    (last_size, last_count), *others = Counter(map(abs, scores)).most_common()
+    # chances[i] is the chance that the groups so far give the negative side `least + i`.
+    least, chances = 0, [1.0]
+    for size, count in sorted(others):
+        least, chances = _convolved(least, chances, size, count, limit)
+    # The commonest size comes last, where only the chance of staying within the limit is needed.
+    at_most = list(accumulate(_coin_tosses(last_count, limit // last_size)))
+    terms = (
+        chance * at_most[min((limit - total) // last_size, last_count)]
+        for total, chance in enumerate(chances, least)
+    )
+    return min(1.0, math.fsum(terms))
+
+
+def _convolved(
+    least: int, chances: list[float], size: int, count: int, limit: int
+) -> tuple[int, list[float]]:
+    """Adds `count` groups that each give `size` or nothing, and keeps the totals up to `limit`."""
+    sums = [0.0] * min(len(chances) + size * count, limit - least + 1)
+    for heads, weight in enumerate(_coin_tosses(count, (limit - least) // size)):
+        if weight > _NEGLIGIBLE:
+            part = slice(heads * size, heads * size + len(chances))
+            sums[part] = [old + weight * chance for old, chance in zip(sums[part], chances, strict=False)]
+    kept = [index for index, chance in enumerate(sums) if chance > _NEGLIGIBLE]
+    if not kept:
+        return least, []
+    return least + kept[0], sums[kept[0] : kept[-1] + 1]
+
+
+def _coin_tosses(tosses: int, most: int) -> list[float]:
+    """The chance of 0, 1, ... `most` heads."""
+    outcomes = 1 << tosses
+    return [ways / outcomes for ways in _ways(tosses, most)]
+
+
+def _ways(tosses: int, most: int) -> Iterator[int]:
+    ways = 1
+    for heads in range(min(tosses, most) + 1):
+        yield ways
+        ways = ways * (tosses - heads) // (heads + 1)
+
+
+def tool_p(*, steps: int, tools: int, tool_steps: int, losses: int, gains: int) -> float:
+    """The chance that some tool has this many `losses`, if they fall as the suite's `gains` do."""
+    trials, share = losses + gains, tool_steps / (tool_steps + steps)
+    log_terms = (
+        math.lgamma(trials + 1)
+        - math.lgamma(count + 1)
+        - math.lgamma(trials - count + 1)
+        + count * math.log(share)
+        + (trials - count) * math.log1p(-share)
+        for count in range(losses, trials + 1)
+    )
+    return tools * math.fsum(map(math.exp, log_terms))
+
+
+def loss_interval(groups: Sequence[tuple[int, int, int]]) -> tuple[float, float] | None:
+    """The largest loss and the largest gain at 95%, from each group's broken, fixed and paired steps.
+
+    Fewer than two groups give no interval.
+    """
+    broke = clustered_wilson([(broken, size) for broken, _, size in groups])
+    fixed = clustered_wilson([(mended, size) for _, mended, size in groups])
+    if broke is None or fixed is None:
+        return None
+    broken_steps, fixed_steps, steps = map(sum, zip(*groups, strict=True))
+    b, f = broken_steps / steps, fixed_steps / steps
+    return b - f + math.hypot(broke[1] - b, f - fixed[0]), f - b + math.hypot(fixed[1] - f, b - broke[0])

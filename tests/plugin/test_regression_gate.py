@@ -48,22 +48,12 @@ def test_three_decisive_breaks_fail_and_say_where_the_picks_went(project, worker
     answer_anew(project, 1, sure("write"))
     project.run(*workers).stdout.fnmatch_lines(
         [
-            "FAIL  regression: read lost 3 steps decisively and gained 0",
+            "FAIL  regression: read lost 3 of its 40 hits and gained 0*",
             "*changed: tool fetch added",
             "*read lost 3 steps, 2 of them to the new fetch",
         ],
         consecutive=True,
     )
-
-
-def test_without_probabilities_a_tool_must_lose_all_its_hits(project):
-    project.cases([{"user": f"w{n}", "expect": "write"} for n in range(4)], "rare")
-    project.answers({f"w{n}": "write" for n in range(4)})
-    project.run("--routing-accept")
-    project.answers({"w0": "write"})
-    assert project.run().ret == 0
-    project.answers({})
-    project.run().stdout.fnmatch_lines(["FAIL  regression: write lost all of its 4 hits"])
 
 
 @pytest.mark.parametrize(
@@ -95,7 +85,7 @@ def test_a_looser_rule_cannot_hide_a_regression(project):
 
 def test_a_new_label_is_applied_to_both_sides(project):
     project.cases([case | {"expect": "write"} for case in project.cases(40)])
-    project.run().stdout.fnmatch_lines(["PASS  regression: 0 of 40 *", "*labels changed on 40 steps"])
+    project.run().stdout.fnmatch_lines(["PASS  regression: no answer has changed on 40 *", "*labels changed on 40 steps"])
 
 
 def test_new_steps_and_a_new_model_are_reported(project):

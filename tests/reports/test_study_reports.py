@@ -64,7 +64,7 @@ def test_one_run_settles_nothing():
 def test_partial_results_say_so_and_settle_nothing(render):
     gate = GateResult(name="top1", verdict="pass", reason="")
     results = results_of([*varied(99, 1), unmeasured("read")], gates=(gate,))
-    assert status(results).text == "partial results"
+    assert status(results).text == "failed, 1 step not measured"
     assert [answer.verdict for answer in answers(Study(results))] == ["Not settled", "Not settled", "No"]
     assert "1 of 101 steps were not measured" in render(results)
     assert "its recording is stale" in render(results)

@@ -1,0 +1,125 @@
+"""What a regression verdict cannot see, and what would settle it."""
+
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+
+from pytest_jev.analysis.differences import Differences, tool_names
+from pytest_jev.analysis.pairs import Pairs
+from pytest_jev.analysis.regression_rules import FEWEST_GROUPS, FEWEST_HITS, flips_in_words, picks_risky_tool
+from pytest_jev.analysis.words import counted, listed, p_in_words
+from pytest_jev.model.results import DRAFT_TAG, Regression, ToolEdit
+
+_SUGGESTIVE = 0.05
+_MOST_NAMED = 5
+
+
+def blind_spots(
+    regression: Regression, pairs: Pairs, differences: Differences, risky: Sequence[str]
+) -> Iterator[str]:
+    yield from _on_the_suite(pairs, differences)
+    if not regression.failures:
+        yield from _on_a_close_pass(regression, pairs, differences)
+    yield from _on_the_edits(pairs, differences)
+    yield from _on_risky_tools(regression, differences, risky)
+
+
+def _on_the_suite(pairs: Pairs, differences: Differences) -> Iterator[str]:
+    excused = sum(differences.is_excused(old, new) for old, new in pairs.changed_picks)
+    if excused:
+        yield (
+            f"on {counted(excused, 'step')} the pick changed, and counts as a hit only because labels or "
+            "rules changed too; check those changes, or judge the edit without them"
+        )
+    groups = len(pairs.group_sizes)
+    if groups < FEWEST_GROUPS:
+        yield (
+            f"the paired steps are in {counted(groups, 'group')}, too few for the suite rule ever to fail; "
+            f"add runs until there are {FEWEST_GROUPS} groups or more"
+        )
+    if pairs.quoted_fixes:
+        yield (
+            f"{counted(pairs.quoted_fixes, 'fix', 'fixes')} did not count, since the catalog quotes "
+            "the step's request as an example"
+        )
+    drafts = sum(1 for old, new in differences.pairs if DRAFT_TAG in new.tags and old.hit and not new.hit)
+    if drafts:
+        yield (
+            f"{counted(drafts, 'drafted step')} broke, and drafts count in no rule; "
+            f"review them and remove the tag {DRAFT_TAG}"
+        )
+
+
+def _on_a_close_pass(regression: Regression, pairs: Pairs, differences: Differences) -> Iterator[str]:
+    edited = {edit.name for edit in differences.edits if _is_sent(edit, differences)}
+    losers = [tool for tool in regression.tools if tool.lost and tool.name in edited]
+    if losers:
+        records = [f"{t.name} lost {t.lost:,} of its {counted(t.hits_before, 'hit')}" for t in losers]
+        yield (
+            f"after its edit, {listed(records, _MOST_NAMED)}, which this suite cannot tell from noise; "
+            "to settle it, add steps for the tool from other runs, and accept them before the edit"
+        )
+    if regression.p_value < _SUGGESTIVE:
+        yield (
+            f"{flips_in_words(len(pairs.broken), len(pairs.fixed))}, which suggests a loss (McNemar's "
+            f"{p_in_words(regression.p_value)}) but fails no rule; more runs would settle it, "
+            "and `max_loss` fails what cannot be ruled out"
+        )
+
+
+def _on_the_edits(pairs: Pairs, differences: Differences) -> Iterator[str]:
+    after = differences.after
+    unsent: dict[str, dict[str, None]] = {}
+    for edit in differences.edits:
+        for field in edit.fields:
+            if after.reads is not None and field not in after.reads:
+                unsent.setdefault(field, {})[edit.name] = None
+    for field, names in unsent.items():
+        yield (
+            f"the {field} of {listed(list(names), _MOST_NAMED)} changed, and that was not tested: "
+            f"the router {after.router} is never sent a tool's {field}"
+        )
+    yield from _on_thin_tools(pairs, differences)
+    if after.stand_in and differences.of_catalogs:
+        yield (
+            f"the catalog changed, and a keyword stand-in answered (the router {after.router}), which says "
+            "little of your agent's own model; set `router` to that model to test the edit"
+        )
+
+
+def _on_thin_tools(pairs: Pairs, differences: Differences) -> Iterator[str]:
+    edited = dict.fromkeys(edit.name for edit in differences.edits if _is_sent(edit, differences))
+    if not edited:
+        return
+    hits = dict.fromkeys(tool_names(differences.after), 0)
+    hits.update((name, tool.hits_before) for name, tool in pairs.tools.items() if name in hits)
+    thin = [f"{name} ({counted(hits[name], 'hit')})" for name in edited if hits[name] < FEWEST_HITS]
+    others = [name for name, count in hits.items() if count < FEWEST_HITS and name not in edited]
+    if thin:
+        alike = f"; also short of hits: {listed(others, 2 * _MOST_NAMED)}" if others else ""
+        yield (
+            f"this suite cannot judge the edit to {listed(thin, 2 * _MOST_NAMED)}: a tool needs "
+            f"{FEWEST_HITS} hits in the baseline, so add steps for it{alike}"
+        )
+
+
+def _is_sent(edit: ToolEdit, differences: Differences) -> bool:
+    reads = differences.after.reads
+    return reads is None or any(field in reads for field in edit.fields)
+
+
+def _on_risky_tools(regression: Regression, differences: Differences, risky: Sequence[str]) -> Iterator[str]:
+    if not risky:
+        return
+    names = tool_names(differences.after)
+    idle = [pattern for pattern in risky if not any(fnmatchcase(name, pattern) for name in names)]
+    if idle:
+        yield f"no tool matches {listed(idle, _MOST_NAMED)} under `risky`; check the spelling"
+    new = set(regression.new)
+    unpaired = [
+        step.id for step in differences.after.steps if step.id in new and picks_risky_tool(step, risky)
+    ]
+    if unpaired:
+        yield (
+            f"a risky tool is wrongly picked on {counted(len(unpaired), 'new step')}, "
+            f"which the baseline cannot judge: {listed(unpaired, 3)}"
+        )

@@ -1,0 +1,122 @@
+"""What differs between two runs besides their answers: catalogs, models, settings, rules and labels."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from pytest_jev.analysis.pairs import Pair
+from pytest_jev.analysis.words import counted
+from pytest_jev.model.catalog import Catalog, Tool
+from pytest_jev.model.changes import catalog_changes
+from pytest_jev.model.results import CatalogRecord, Outcome, Results, ToolEdit, ToolRecord, pick_of
+from pytest_jev.scoring.grading import renamed
+
+
+@dataclass(frozen=True)
+class Differences:
+    before: Results
+    after: Results
+    # Drafts too.
+    pairs: Sequence[Pair]
+    renames: Mapping[str, str]
+
+    @cached_property
+    def edits(self) -> tuple[ToolEdit, ...]:
+        edits: dict[ToolEdit, None] = {}
+        for old, new in self._catalogs:
+            earlier = {tool.name: tool for tool in old.tools}
+            for tool in new.tools:
+                fields = _edited_fields(earlier.get(tool.name, tool), tool)
+                if fields:
+                    edits[ToolEdit(name=tool.name, fields=fields, before=earlier[tool.name], after=tool)] = (
+                        None
+                    )
+        return tuple(edits)
+
+    @cached_property
+    def of_catalogs(self) -> list[str]:
+        lines = [
+            line for old, new in self._catalogs for line in catalog_changes(_offered(old), _offered(new))
+        ]
+        for edit in self.edits:
+            if "parameters" in edit.fields:
+                lines.append(f"tool {edit.name} has other parameters")
+            if "priority" in edit.fields:
+                lines.append(f"tool {edit.name} has another priority")
+        return lines
+
+    @cached_property
+    def added_tools(self) -> tuple[str, ...]:
+        known = set(tool_names(self.before))
+        return tuple(name for name in tool_names(self.after) if name not in known)
+
+    @cached_property
+    def relabelled(self) -> set[str]:
+        """The ids of the steps with another label. A renamed tool is the same label."""
+        return {
+            new.id
+            for _, new in self.pairs
+            if self._saved[new.id].expected != new.expected
+            and self._under_new_names(self._saved[new.id].expected, new) != set(new.expected)
+        }
+
+    @cached_property
+    def changed_rules(self) -> list[str]:
+        old, new = self.before.rules, self.after.rules
+        return [name for name in old | new if old.get(name) != new.get(name)]
+
+    def is_excused(self, old: Outcome, new: Outcome) -> bool:
+        """Whether a changed pick is a hit only because its label or a rule changed too."""
+        if not new.hit or pick_of(old) == pick_of(new):
+            return False
+        if new.id not in self.relabelled and new.rule not in self.changed_rules:
+            return False
+        return new.choice not in self._under_new_names(tuple(self._saved[new.id].serves), new)
+
+    def lines(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys([*self.of_catalogs, *self._other_lines()]))
+
+    def _other_lines(self) -> Iterator[str]:
+        before, after = self.before, self.after
+        if before.models != after.models:
+            was, now = (", ".join(results.models) or "unknown" for results in (before, after))
+            yield f"the answering model changed: {was} -> {now}"
+        for setting in ("router", "state", "deadline_ms"):
+            if getattr(before, setting) != getattr(after, setting):
+                yield f"{setting} changed: {getattr(before, setting)} -> {getattr(after, setting)}"
+        if self.changed_rules:
+            yield f"equivalence rules changed: {', '.join(self.changed_rules)}"
+        if self.relabelled:
+            yield f"labels changed on {counted(len(self.relabelled), 'step')}"
+
+    @cached_property
+    def _saved(self) -> dict[str, Outcome]:
+        """The earlier steps as they were graded then."""
+        return {step.id: step for step in self.before.steps}
+
+    @cached_property
+    def _catalogs(self) -> list[tuple[CatalogRecord, CatalogRecord]]:
+        keys = dict.fromkeys((self._saved[new.id].catalog, new.catalog) for _, new in self.pairs)
+        records = [(self.before.catalogs[old], self.after.catalogs[new]) for old, new in keys]
+        return [(old, new) for old, new in records if old.tools != new.tools]
+
+    def _under_new_names(self, names: Sequence[str], step: Outcome) -> set[str]:
+        if not self.renames:
+            return set(names)
+        offered = [tool.name for tool in self.after.catalogs[step.catalog].tools]
+        return {renamed(name, self.renames, offered) for name in names}
+
+
+def tool_names(results: Results) -> list[str]:
+    return list(dict.fromkeys(tool.name for catalog in results.catalogs.values() for tool in catalog.tools))
+
+
+def _edited_fields(old: ToolRecord, new: ToolRecord) -> tuple[str, ...]:
+    fields = ["description", "examples"]
+    if old.parameters is not None and new.parameters is not None:
+        fields += ["parameters", "priority"]
+    return tuple(field for field in fields if getattr(old, field) != getattr(new, field))
+
+
+def _offered(record: CatalogRecord) -> Catalog:
+    return Catalog(tuple(Tool(tool.name, tool.description, examples=tool.examples) for tool in record.tools))

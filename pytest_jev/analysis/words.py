@@ -1,0 +1,18 @@
+"""Counts and lists, as a verdict says them."""
+
+from collections.abc import Sequence
+
+
+def counted(n: int, noun: str, plural: str = "") -> str:
+    if n == 1:
+        return f"1 {noun}"
+    return f"{n:,} {plural or noun + 's'}"
+
+
+def listed(names: Sequence[str], most: int = 20) -> str:
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
+
+
+def p_in_words(p: float) -> str:
+    return "p < 0.0001" if p < 0.0001 else f"p = {p:.2g}"

@@ -1,0 +1,103 @@
+"""Accepting a run: it becomes the baseline, and the anchor moves only where it must."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from pytest_jev.analysis.metrics import metrics_of
+from pytest_jev.analysis.misses import lateness
+from pytest_jev.analysis.regression import reanchored
+from pytest_jev.errors import FileProblems, InputError, NewerFormat
+from pytest_jev.evaluation.baseline import Baseline
+from pytest_jev.evaluation.results import regraded_of
+from pytest_jev.evaluation.steps import Measured
+from pytest_jev.evaluation.suite import Suite
+from pytest_jev.files.results import dump_baseline, load_results
+from pytest_jev.files.text import write_text
+from pytest_jev.model.results import AnchoredAnswer, Outcome, Results, mixed_versions
+from pytest_jev.scoring.grading import is_same_answer, under_new_names
+from pytest_jev.settings.load import Settings
+
+
+def accept(
+    suite: Suite, measured: Mapping[str, Measured], results: Results, baseline: Baseline | None
+) -> None:
+    """Writes `results` over `baseline`. Raises RoutingError for results that cannot serve as one."""
+    settings = suite.settings
+    _require_acceptable(results)
+    if baseline is None or baseline.results is None:
+        _refuse_newer_format(settings)
+        baseline, anchor = Baseline(None), []
+    else:
+        moved = reanchored(baseline.results, results, regraded_of(settings, measured))
+        anchor = list(_kept_anchor(suite, measured, baseline, moved))
+    same_catalogs = baseline.results is not None and baseline.results.catalogs == results.catalogs
+    steps = [_stored(step, baseline.steps.get(step.id), settings, same_catalogs) for step in results.steps]
+    accepted = replace(results, steps=tuple(steps), gates=(), regression=None, origin=None)
+    write_text(settings.baseline_path, dump_baseline(replace(accepted, metrics=metrics_of(accepted)), anchor))
+
+
+def _require_acceptable(results: Results) -> None:
+    if not results.complete:
+        raise InputError("only a run in which every step ran and was measured can be accepted")
+    mixed = mixed_versions(results)
+    if mixed:
+        raise InputError(
+            f"the answers come from mixed model versions ({', '.join(mixed)}); "
+            "run with --routing-record=all first"
+        )
+    fallbacks = [step.fallback for step in results.steps if step.fallback]
+    if 2 * len(fallbacks) > len(results.steps):
+        remedy = "mend the router, then ask again with --routing-record=fallbacks"
+        if 2 * fallbacks.count("deadline") > len(fallbacks):
+            remedy = str(lateness(results.steps, results.deadline_ms))
+        causes = ", ".join(sorted(set(fallbacks)))
+        raise InputError(
+            f"{len(fallbacks):,} of {len(results.steps):,} steps fell back ({causes}), "
+            f"and against such a baseline any edit would pass; {remedy}"
+        )
+
+
+def _refuse_newer_format(settings: Settings) -> None:
+    """A damaged baseline may be replaced, but not one that a later release wrote."""
+    try:
+        load_results(settings.baseline_path)
+    except NewerFormat:
+        raise
+    except FileProblems:
+        pass
+
+
+def _kept_anchor(
+    suite: Suite, measured: Mapping[str, Measured], baseline: Baseline, moved: set[str]
+) -> Iterator[AnchoredAnswer]:
+    """The anchor's answers that differ from today's. A skipped step keeps its own until it is back."""
+    settings = suite.settings
+    for case in suite.cases.values():
+        answer = baseline.anchor_of(case, suite)
+        if answer is None or case.id in moved:
+            continue
+        # Under today's names, since the settings may drop a rename once it is accepted.
+        answer = under_new_names(answer, case.catalog.names, settings.renames)
+        if case.id in measured and is_same_answer(answer, measured[case.id].outcome, settings.deadline_ms):
+            continue
+        yield AnchoredAnswer(
+            id=case.id,
+            fingerprint=case.fingerprint,
+            choice=answer.choice,
+            probabilities=answer.probabilities,
+            fallback=answer.fallback,
+            latency_ms=answer.latency_ms,
+        )
+
+
+def _stored(step: Outcome, earlier: Outcome | None, settings: Settings, same_catalogs: bool) -> Outcome:
+    """The step as the baseline holds it. An answer that is accepted again keeps its line."""
+    latency_ms, cost_usd = step.latency_ms, step.cost_usd
+    if not settings.is_recorded() and not step.fallback:
+        # It is timed anew in every run.
+        latency_ms = None
+    if earlier and earlier.model == step.model and is_same_answer(earlier, step, settings.deadline_ms):
+        latency_ms = earlier.latency_ms
+        if same_catalogs and earlier.cost_usd is not None:
+            cost_usd = earlier.cost_usd
+    return replace(step, request="", failure=None, state=None, latency_ms=latency_ms, cost_usd=cost_usd)
