@@ -8,6 +8,8 @@ import tree_sitter  # noqa: F401
 from hypothesis import HealthCheck, settings
 
 from pytest_jev.cli.main import main
+from pytest_jev.plugin.markers import meaning_of
+from pytest_jev.plugin.options import CI_VARIABLES
 
 settings.register_profile(
     "seeded",
@@ -18,6 +20,14 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+# Stored samples, some of which are whole projects.
+collect_ignore = ["formats"]
+
+
+def pytest_ignore_collect(config):
+    """`pytest -m routing` runs the example, which must not need the dev extra that these tests import."""
+    return True if meaning_of(config.option.markexpr) == "asks" else None
 
 
 @pytest.fixture(scope="session")
@@ -30,7 +40,13 @@ def shared_data():
 
 @pytest.fixture(autouse=True)
 def _plain_environment(monkeypatch):
-    for name in ("OPENROUTER_API_KEY", "TYPESAFE_API_KEY", "OPENAI_API_KEY", "ANTHROPIC_API_KEY", "CI"):
+    for name in (
+        "OPENROUTER_API_KEY",
+        "TYPESAFE_API_KEY",
+        "OPENAI_API_KEY",
+        "ANTHROPIC_API_KEY",
+        *CI_VARIABLES,
+    ):
         monkeypatch.delenv(name, raising=False)
     # LangChain brings a pytest plugin, which would slow every pytest that a test starts.
     monkeypatch.setenv("PYTEST_ADDOPTS", "-p no:langsmith_plugin")

@@ -2,18 +2,16 @@
 
 import argparse
 import os
-import re
 from pathlib import Path
 
 from pytest_jev.cli.options import add_selection, selected_settings
 from pytest_jev.cli.output import say
-from pytest_jev.errors import InputError, NotMeasured
+from pytest_jev.errors import NotMeasured
+from pytest_jev.evaluation.step_names import case_named
 from pytest_jev.evaluation.steps import Evaluator
-from pytest_jev.evaluation.suite import Case, Suite, load_suite
-from pytest_jev.files.validation import suggestion
+from pytest_jev.evaluation.suite import load_suite
 from pytest_jev.reports.explanation import explanation_lines
 
-_NODE_ID = re.compile(r"(.+?)::test_route\[(.*)\]")
 _NOT_MEASURED = 3
 
 
@@ -27,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     settings = selected_settings(args)
     suite = load_suite(settings)
-    case = _case_named(args.step, suite)
+    case = case_named(args.step, suite)
     if case.skip is not None:
         raise NotMeasured(f"{case.id} is skipped: {case.skip}")
     evaluator = Evaluator(suite)
@@ -44,23 +42,6 @@ def run(args: argparse.Namespace) -> int:
         )
     )
     return 0 if outcome.error is None else _NOT_MEASURED
-
-
-def _case_named(name: str, suite: Suite) -> Case:
-    if name not in suite.cases and (node := _NODE_ID.fullmatch(name)):
-        places = {Path(node[1]).resolve(), (suite.settings.root / node[1]).resolve()}
-        file = next((file for file, path in suite.paths.items() if path.resolve() in places), node[1])
-        # pytest spells out what is not ASCII in a test's id.
-        spelled = {c.step.id.encode("unicode_escape").decode(): c.step.id for c in suite.files.get(file, ())}
-        name = f"{file}::{spelled.get(node[2], node[2])}"
-    if name in suite.cases:
-        return suite.cases[name]
-    if not suite.cases:
-        raise InputError(f"{suite.settings.cases_dir} has no steps; start with `jev-routing init`")
-    alike = [case.id for case in suite.cases.values() if name in (case.step.id, case.file)]
-    hint = f"an id looks like {next(iter(suite.cases))!r}"
-    hint = f"did you mean {alike[0]!r}?" if alike else suggestion(name, suite.cases, hint)
-    raise InputError(f"there is no step {name!r}; {hint}")
 
 
 def _conftest_with_rules(case_file: Path, root: Path) -> Path | None:

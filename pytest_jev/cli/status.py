@@ -5,10 +5,10 @@ from collections import Counter
 
 from pytest_jev.cli.options import add_selection, selected_settings
 from pytest_jev.cli.output import say
-from pytest_jev.evaluation.record import size_hint
 from pytest_jev.evaluation.steps import Evaluator, fault_of
 from pytest_jev.evaluation.suite import existing_suite, sample_warning
 from pytest_jev.recording.replay import fallback_in, has_stored_fallback
+from pytest_jev.recording.size import size_hint
 from pytest_jev.recording.staleness import NEVER_RECORDED
 from pytest_jev.reports.phrases import counted
 from pytest_jev.reports.staleness import error_lines, record_command, stale_lines
@@ -24,7 +24,6 @@ def run(args: argparse.Namespace) -> int:
     settings = selected_settings(args)
     suite = existing_suite(settings)
     evaluator = Evaluator(suite)
-    evaluator.store.use_work_dir(settings.work_dir)
     stale, errors = {}, {}
     fallbacks: Counter[str | None] = Counter()
     for case in suite.routed:
@@ -50,7 +49,7 @@ def run(args: argparse.Namespace) -> int:
         say(f"to ask for them again: {record_command(settings, 'fallbacks')}")
     if evaluator.store.work_files.journal.exists():
         say("an interrupted recording left answers, which the next recording takes up without paying again")
-    if hint := size_hint(settings, evaluator.store, suite.files):
+    if hint := size_hint(evaluator.store, suite.files, settings.cassette_requests):
         say(hint)
     if warning := sample_warning(suite):
         say(f"warning: {warning}")

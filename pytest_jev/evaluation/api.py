@@ -44,7 +44,7 @@ def evaluate(
 
     Returns:
         The results. A step that could not be measured has an `error`, and fails its gates. With another
-        router or state than the settings name, there is no regression gate.
+        router or state than the settings name, the regression gate is skipped.
 
     Raises:
         RoutingError: An argument, the settings, a case file or a catalog cannot be used.
@@ -56,7 +56,7 @@ def evaluate(
         function, settings = PythonRouter(router), load_settings(root).using(state=state)
     else:
         function, settings = None, load_settings(root).using(router, state)
-    baseline = None if function or settings.is_experiment else load_baseline(settings)
+    baseline = None if function else load_baseline(settings)
     with restoring_import_path():
         suite = load_suite(settings, catalogs)
         evaluator = Evaluator(suite, router=function, answers_embedded=bool(catalogs or function))

@@ -1,14 +1,13 @@
 """The accepted results, which the regression gate holds later runs to."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
-from pytest_jev.errors import FileProblems, InputError, NewerFormat
+from pytest_jev.errors import FileProblems, NewerFormat
 from pytest_jev.evaluation.suite import Case, Suite
-from pytest_jev.files.results import dump_results, load_anchored, load_results
-from pytest_jev.files.text import write_text
-from pytest_jev.model.results import AnchoredAnswer, Figure, Outcome, Results, mixed_versions
+from pytest_jev.files.results import load_anchored
+from pytest_jev.model.results import AnchoredAnswer, Outcome, Results
 from pytest_jev.settings.load import Settings
 
 ACCEPT_COMMAND = "pytest -m routing --routing-accept"
@@ -76,28 +75,3 @@ def load_baseline(settings: Settings) -> Baseline | None:
     if not results.complete or not results.steps:
         return Baseline(None, f"{path} holds a partial run; replace it with: {ACCEPT_COMMAND}")
     return Baseline(results, anchor=anchor)
-
-
-def accept(settings: Settings, results: Results) -> None:
-    """Raises InputError, with the reason, for results that cannot serve as a baseline."""
-    if not results.complete:
-        raise InputError("only a run in which every step ran and was measured can be accepted")
-    if mixed := mixed_versions(results):
-        raise InputError(
-            f"the answers come from mixed model versions ({', '.join(mixed)}); "
-            "run with --routing-record=all first"
-        )
-    try:
-        load_results(settings.baseline_path)
-    except NewerFormat:
-        raise
-    except FileProblems:
-        pass
-    steps = [replace(step, state=None) for step in results.steps]
-    metrics = results.metrics
-    if not settings.is_recorded():
-        # Timed anew in every run, so it would change every line of the file.
-        steps = [step if step.fallback else replace(step, latency_ms=None) for step in steps]
-        metrics = metrics | {"latency_p95_ms": Figure()}
-    baseline = replace(results, steps=tuple(steps), metrics=metrics, gates=(), regression=None)
-    write_text(settings.baseline_path, dump_results(baseline))

@@ -1,23 +1,24 @@
 """A recording from start to end: what to ask, what it may cost, and what came of it."""
 
-import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
+from pytest_jev.analysis.words import counted
 from pytest_jev.evaluation.steps import Evaluator
 from pytest_jev.evaluation.suite import Case, Suite
-from pytest_jev.files.limits import MEGABYTE
 from pytest_jev.recording.journal import Journal, Renewed
 from pytest_jev.recording.plan import Plan, plan_recording
 from pytest_jev.recording.replay import Job
 from pytest_jev.recording.session import RecordingSession
+from pytest_jev.recording.size import size_hint
 from pytest_jev.recording.store import CassetteStore
+from pytest_jev.recording.writer import Form
+from pytest_jev.routers.python import PythonTable
 from pytest_jev.settings.load import Settings
 from pytest_jev.spending.budget import BudgetedTransport, budgeted_transport
 from pytest_jev.spending.prices import price_in_words, usd_in_words
 from pytest_jev.spending.progress import Say, progress
 
 _MOST_NAMED = 5
-_LARGE_CASSETTE_BYTES = 20 * MEGABYTE
 
 
 def candidate_evaluator(suite: Suite) -> Evaluator:
@@ -25,11 +26,7 @@ def candidate_evaluator(suite: Suite) -> Evaluator:
 
     What it records joins the spare answers, from which a later recording takes what it needs.
     """
-    settings = suite.settings
-    evaluator = Evaluator(suite, answers_embedded=not _asks_a_service(settings))
-    evaluator.store.use_work_dir(settings.work_dir)
-    evaluator.store.is_candidate = True
-    return evaluator
+    return Evaluator(suite, answers_embedded=not _asks_a_service(suite.settings), is_candidate=True)
 
 
 def estimate_recording(evaluator: Evaluator, cases: Sequence[Case]) -> Plan:
@@ -87,8 +84,9 @@ def record_jobs(
     with budgeted_transport(
         settings.work_dir, purpose, budget_usd, settings.total_budget_usd, option=budget_option
     ) as paid:
-        store.use_work_dir(settings.work_dir)
-        journal = journal_of(settings, store)
+        # Another process may have written before the lock was taken.
+        store.reload()
+        journal = Journal(store, form_of(settings))
         journal.compact()
         plan = plan_recording(store, jobs, mode)
         for job, exchanges in plan.adopted:
@@ -111,27 +109,15 @@ def record_jobs(
             raise session.pool.failure
         if renewing:
             Renewed(store).finish(jobs)
-    if not store.is_candidate and (hint := size_hint(settings, store, {job.file for job in jobs})):
+    hint = size_hint(store, {job.file for job in jobs}, settings.cassette_requests)
+    if hint and not store.is_candidate:
         say(hint)
 
 
-def journal_of(settings: Settings, store: CassetteStore) -> Journal:
-    return Journal(store, digests=settings.cassette_requests == "digest")
-
-
-def size_hint(settings: Settings, store: CassetteStore, files: Iterable[str]) -> str | None:
-    """For the largest cassette, if it is large and digests would shrink it."""
-    if settings.cassette_requests == "digest":
-        return None
-    paths = filter(os.path.isfile, map(store.path_of, files))
-    size, path = max(((path.stat().st_size, path) for path in paths), default=(0, store.folder))
-    if size <= _LARGE_CASSETTE_BYTES:
-        return None
-    return (
-        f"hint: {os.path.relpath(path)} has {size // MEGABYTE} MB, and GitHub refuses files over 100 MB. To "
-        'shrink it at no cost, set cassette_requests = "digest" under [tool.jev-routing] and run '
-        "`jev-routing prune`"
-    )
+def form_of(settings: Settings) -> Form:
+    # A user's own function may look up the probability of any option.
+    is_ours = not any(isinstance(table, PythonTable) for table in settings.tables_under(settings.router))
+    return Form(digests=settings.cassette_requests == "digest", drops_zeros=is_ours)
 
 
 def _asks_a_service(settings: Settings) -> bool:
@@ -145,7 +131,7 @@ def _jobs(evaluator: Evaluator, cases: Sequence[Case]) -> list[Job]:
 def _announce(plan: Plan, selected: int, paid: BudgetedTransport, say: Say) -> None:
     _name(f"not sending {_steps(len(plan.refused))} that the service would refuse:", plan.refused, say)
     if plan.damaged:
-        cassettes = _counted(len(plan.damaged), "damaged or conflicted cassette")
+        cassettes = counted(len(plan.damaged), "damaged or conflicted cassette")
         say(f"rebuilding {cassettes} from what is still fresh")
     if plan.adopted:
         say(f"taking up the answers of {_steps(len(plan.adopted))} that were paid for earlier")
@@ -166,21 +152,14 @@ def _conclude(session: RecordingSession, wanted: int, paid: BudgetedTransport, s
         f"recorded {session.saved} of {_steps(wanted)}, {usd_in_words(paid.spent_usd)} spent"
         + (f"; without a pick: {fallbacks}" if fallbacks else "")
     )
-    if paid.unpriced:
-        say(
-            f"warning: {paid.unpriced} of the answers gave no cost, so the budget may be off; "
-            "set usd_per_million_input for the router"
-        )
+    for warning in paid.warnings():
+        say(f"warning: {warning}")
     _name(f"the router failed on {_steps(len(session.raised))}:", session.raised, say)
     _name(f"kept the earlier answer of {_steps(len(session.kept))} whose new one failed:", session.kept, say)
 
 
 def _steps(count: int) -> str:
-    return _counted(count, "step")
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"1 {noun}" if count == 1 else f"{count} {noun}s"
+    return counted(count, "step")
 
 
 def _name(heading: str, jobs: Sequence[tuple[Job, str]], say: Say) -> None:

@@ -13,9 +13,10 @@ from pytest_jev.evaluation.outcomes import graded, not_measured
 from pytest_jev.evaluation.routers import Routers
 from pytest_jev.evaluation.states import SuiteStates
 from pytest_jev.evaluation.suite import Case, Suite
+from pytest_jev.files.text import portable_path
 from pytest_jev.files.validation import suggestion
 from pytest_jev.model.decision import Router, State
-from pytest_jev.model.results import AnchoredAnswer, Outcome, Results
+from pytest_jev.model.results import AnchoredAnswer, Outcome
 from pytest_jev.recording.replay import Job, Playback
 from pytest_jev.recording.staleness import NEVER_RECORDED, Narrowing, Staleness, staleness_of
 from pytest_jev.recording.store import CassetteStore
@@ -45,7 +46,8 @@ class Evaluator:
     """Measures a suite's steps offline, in any order. For other catalogs, give it `suite.with_catalogs`.
 
     `router` takes the place of the settings' router, and `folder` that of its cassettes. With
-    `answers_embedded`, a router that runs in process is asked wherever it has no recording.
+    `answers_embedded`, a router that runs in process is asked wherever it has no recording. A candidate
+    records among the spare answers, and never changes a cassette.
     """
 
     def __init__(
@@ -55,14 +57,16 @@ class Evaluator:
         router: Router | None = None,
         folder: Path | None = None,
         answers_embedded: bool = False,
+        is_candidate: bool = False,
     ) -> None:
         settings = suite.settings
         self.suite = suite
         self.states = SuiteStates(suite)
         self.store = CassetteStore(
-            folder or settings.cassettes_dir / settings.router / settings.state,
+            folder or portable_path(settings.cassettes_dir, settings.router, settings.state),
             self._jobs_of,
             settings.work_dir,
+            is_candidate=is_candidate,
         )
         self._settings = settings
         self.own_router = router
@@ -99,11 +103,7 @@ class Evaluator:
     def outcome(self, case: Case, rules: Sequence[Predicate] | None = None) -> Outcome:
         return self.measure(case, self._settings.rules if rules is None else rules).outcome
 
-    def measure(
-        self, case: Case, rules: Sequence[Predicate], baseline: Baseline | Outcome | None = None
-    ) -> Measured:
-        if isinstance(baseline, Outcome):
-            baseline = Baseline(Results(router="", steps=(baseline,)))
+    def measure(self, case: Case, rules: Sequence[Predicate], baseline: Baseline | None = None) -> Measured:
         self._routers.answered.clear()
         playback = self.play(case)
         stale = self.staleness(case, playback)

@@ -22,12 +22,11 @@ class Batch(Generic[T]):
     results: list[T]
     stopped: str | None
     spent_usd: float
-    unpriced: int
+    warnings: Sequence[str]
 
     @property
     def spending(self) -> str:
-        unknown = f" {self.unpriced} answers gave no cost, so the budget could not count them in full."
-        return f"Spent ${self.spent_usd:.4f}.{unknown if self.unpriced else ''}"
+        return "\n".join([f"Spent ${self.spent_usd:.4f}.", *(f"warning: {line}" for line in self.warnings)])
 
 
 def run_paid(
@@ -49,7 +48,7 @@ def run_paid(
         stopped = "interrupted"
     elif pool.failure:
         stopped = str(pool.failure)
-    return Batch([results[index] for index in sorted(results)], stopped, paid.spent_usd, paid.unpriced)
+    return Batch([results[index] for index in sorted(results)], stopped, paid.spent_usd, paid.warnings())
 
 
 def _answer_of(task: Callable[[], T], paid: BudgetedTransport) -> T:

@@ -79,12 +79,16 @@ def load_cases(path: str | os.PathLike[str]) -> Run:
     """Read a case file.
 
     Args:
-        path: A YAML file with `steps` or `cases`.
+        path: A YAML file with one run under `steps`, or independent requests under `cases`.
 
     Raises:
-        RoutingError: The file cannot be read or is wrong. The message lists every problem, with its line.
+        RoutingError: The file cannot be read or is not valid. It lists every problem with its line.
     """
-    document = parse_yaml(read_text(path, MAX_YAML_BYTES), path)
+    return parse_cases(read_text(path, MAX_YAML_BYTES), path)
+
+
+def parse_cases(text: str, path: str | os.PathLike[str]) -> Run:
+    document = parse_yaml(text, path)
     require_version(document.data, _VERSION, path)
     if document.data is None:
         raise bad_file(path, 1, "is empty; add `steps:` or `cases:`, or delete the file")

@@ -19,7 +19,7 @@ _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u206
 _DRAFT_NAME = re.compile(r"\.[0-9a-f]{32}\.tmp")
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 # Windows takes these for devices, whatever the suffix.
-_DEVICE_NAME = re.compile(r"con|prn|aux|nul|(com|lpt)[0-9]")
+_DEVICE_NAME = re.compile(r"(con|prn|aux|nul|(com|lpt)[0-9])(\..*)?", re.IGNORECASE)
 _LONGEST_NAME = 60
 _LONGEST_QUOTE = 200
 
@@ -160,12 +160,34 @@ def cannot_write(path: Path, error: OSError) -> Exception:
     return bad_file(path, None, f"cannot be written: {error.strerror}; check free space and permissions")
 
 
-def safe_name(text: str) -> str:
-    """A portable file stem. Texts that differ, if only in letter case, get different stems."""
+def safe_name(text: str, folder: Path | None = None) -> str:
+    """A portable file stem. Texts that differ, if only in letter case, get different stems.
+
+    `folder` is where the file goes, as for `portable_name`.
+    """
     stem = re.sub(r"[^a-z0-9_-]+", "-", text.lower()).strip("-")[:_LONGEST_NAME]
-    if stem and stem == text and not _DEVICE_NAME.fullmatch(stem):
-        return stem
-    return f"{stem or 'run'}-{hashlib.sha256(text.encode('utf-8', 'backslashreplace')).hexdigest()[:10]}"
+    if stem and stem == text:
+        return portable_name(stem, folder)
+    return f"{stem or 'run'}-{_name_digest(text)}"
+
+
+def portable_name(name: str, folder: Path | None = None) -> str:
+    """Another name for one that Windows forbids, unless `folder` holds something under that one already."""
+    if not _DEVICE_NAME.fullmatch(name):
+        return name
+    if folder and any(name in (path.name, path.stem) for path in folder.glob("*")):
+        return name
+    return f"{name.replace('.', '-')}-{_name_digest(name)}"
+
+
+def portable_path(folder: Path, *names: str) -> Path:
+    for name in names:
+        folder /= portable_name(name, folder)
+    return folder
+
+
+def _name_digest(text: str) -> str:
+    return hashlib.sha256(text.encode("utf-8", "backslashreplace")).hexdigest()[:10]
 
 
 def shortened(text: str) -> str:

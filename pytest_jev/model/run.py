@@ -112,10 +112,3 @@ def label_of(step: Step) -> tuple[Call, ...]:
         # A real call keeps its arguments, which shell rules read.
         label += [call for call in step.calls if call.tool == name] or [Call(name)]
     return tuple(label)
-
-
-def is_suspect(step: Step) -> bool:
-    """Whether the label rests on a call that failed or got no result."""
-    if step.expect is not None or step.chain:
-        return False
-    return any(call.ok is False or (call.result is None and call.ok is None) for call in step.calls)

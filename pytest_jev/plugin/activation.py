@@ -9,28 +9,37 @@ from pytest_jev.errors import RoutingError
 from pytest_jev.files.objects import restoring_import_path
 from pytest_jev.files.text import printable
 from pytest_jev.plugin.collection import Collection
-from pytest_jev.plugin.judging import Judge
+from pytest_jev.plugin.judging import Judge, has_gates
+from pytest_jev.plugin.last_failed import LastFailed
+from pytest_jev.plugin.left_out import NOT_RUN, Notice
 from pytest_jev.plugin.options import options_of
+from pytest_jev.plugin.report_files import runs_tests, save_stopped
 from pytest_jev.plugin.steps import StepRunner
 from pytest_jev.settings.load import settings_at
 
 
-def activate(config: pytest.Config, *, is_asked_for: bool) -> None:
+def activate(config: pytest.Config, *, has_marker: bool, has_option: bool) -> None:
+    # Only the xdist controller judges. Its workers send it their outcomes on the test reports.
+    is_worker = hasattr(config, "workerinput")
     try:
         settings = settings_at(config.rootpath).using(
             config.option.routing_router, config.option.routing_state
         )
         options = options_of(config, settings)
     except RoutingError as error:
+        if runs_tests(config) and not is_worker:
+            save_stopped(config, "unknown", str(error))
         raise pytest.UsageError(printable(str(error))) from None
-    folder = settings.cases_dir
-    has_paths = config.args_source == config.ArgsSource.ARGS
-    if is_asked_for and not has_paths and folder.is_dir() and not _reaches(config, folder):
-        config.args.append(str(folder))
-    if config.option.markexpr.strip() == "not routing" or not (is_asked_for or _reaches(config, folder)):
+    last_failed = LastFailed(config)
+    if not is_worker:
+        config.pluginmanager.register(last_failed, "jev_routing_last_failed")
+    is_asked_for = has_marker or has_option or last_failed.is_retrying_suite
+    if is_asked_for:
+        _add_to_default_paths(config, settings.cases_dir)
+    elif not _reaches(config, settings.cases_dir):
+        if has_gates(settings) and runs_tests(config):
+            config.pluginmanager.register(Notice(NOT_RUN))
         return
-    # Only the xdist controller judges. Its workers send it their outcomes on the test reports.
-    is_worker = hasattr(config, "workerinput")
     # Added early so that it runs late, after pytest's own garbage collections.
     cleanup = ExitStack()
     config.add_cleanup(cleanup.close)
@@ -38,13 +47,23 @@ def activate(config: pytest.Config, *, is_asked_for: bool) -> None:
     runner = StepRunner(settings, options, is_worker=is_worker)
     config.pluginmanager.register(runner, "jev_routing_steps")
     config.pluginmanager.register(Collection(runner, cleanup, is_worker=is_worker), "jev_routing_collection")
-    if not is_worker:
-        config.pluginmanager.register(Judge(config, runner, is_asked_for=is_asked_for), "jev_routing_judge")
+    if not is_worker and runs_tests(config):
+        # A retry of other tests alone, after the suite has passed, owes no verdict.
+        is_owed = has_marker and (last_failed.is_retrying_suite or not config.getoption("lf", False))
+        judge = Judge(config, runner, last_failed, is_asked_for=is_asked_for, is_verdict_owed=is_owed)
+        config.pluginmanager.register(judge, "jev_routing_judge")
+
+
+def _add_to_default_paths(config: pytest.Config, folder: Path) -> None:
+    """`testpaths` may leave the suite out. Paths that the user typed are kept to."""
+    if config.args_source != config.ArgsSource.ARGS and folder.is_dir() and not _reaches(config, folder):
+        config.args.append(str(folder))
 
 
 def _reaches(config: pytest.Config, folder: Path) -> bool:
     """Whether the paths that pytest was given hold any case file."""
-    paths = [(config.invocation_params.dir / arg.partition("::")[0]).resolve() for arg in config.args]
-    return any(
-        path.is_relative_to(folder.resolve()) or folder.resolve().is_relative_to(path) for path in paths
-    )
+    start, folder = config.invocation_params.dir, folder.resolve()
+    if any(folder.is_relative_to((start / path).resolve()) for path in config.getoption("ignore") or ()):
+        return False
+    paths = [(start / arg.partition("::")[0]).resolve() for arg in config.args]
+    return any(path.is_relative_to(folder) or folder.is_relative_to(path) for path in paths)

@@ -12,6 +12,7 @@ from pytest_jev.errors import RoutingError, SettingsError
 from pytest_jev.evaluation.suite import Case
 from pytest_jev.files.text import printable
 from pytest_jev.plugin.garbage import frozen_heap, paused_collector
+from pytest_jev.plugin.options import Options
 from pytest_jev.plugin.steps import StepRunner, case_of
 from pytest_jev.scoring.equivalence import Predicate
 
@@ -60,9 +61,10 @@ class Collection:
     def _load(self, session: pytest.Session) -> None:
         try:
             suite = self._runner.load().suite
-        except SettingsError as error:
-            raise pytest.UsageError(printable(str(error))) from None
         except RoutingError as error:
+            self._runner.stopped = str(error)
+            if isinstance(error, SettingsError):
+                raise pytest.UsageError(printable(str(error))) from None
             if not self._is_worker:
                 report = pytest.CollectReport(
                     self._runner.settings.cases_dir.name, "failed", printable(str(error)), []
@@ -87,12 +89,25 @@ class Collection:
             return None
         return CaseFile.from_parent(parent, path=file_path, cases=cases, runner=self._runner)
 
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
+        if self._runner.evaluator is None:
+            raise session.Interrupted("the routing suite cannot be loaded")
+        return (yield)
+
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         if session.items and all(map(case_of, session.items)):
             self._cleanup.enter_context(frozen_heap())
 
     def pytest_collection_modifyitems(self, config: pytest.Config, items: list[pytest.Item]) -> None:
-        if split := self._runner.options.split:
-            other = {item for item in items if (case := case_of(item)) and case.split != split}
-            config.hook.pytest_deselected(items=[item for item in items if item in other])
-            items[:] = [item for item in items if item not in other]
+        options = self._runner.options
+        if options.split or options.tags:
+            others = {item for item in items if (case := case_of(item)) and not _is_selected(case, options)}
+            config.hook.pytest_deselected(items=[item for item in items if item in others])
+            items[:] = [item for item in items if item not in others]
+
+
+def _is_selected(case: Case, options: Options) -> bool:
+    if options.split and case.split != options.split:
+        return False
+    return not options.tags or not options.tags.isdisjoint(case.tags)

@@ -1,11 +1,27 @@
 """What every pytest run loads: the options, and a check of whether this project has a routing suite."""
 
 import re
+from pathlib import Path
+from typing import Any
 
 import pytest
 
-_ASKS_FOR_ROUTING = re.compile(r"(?<!not )(?<![\w.:-])routing(?![\w.:-])")
-_OPTIONS = ("router", "state", "partial", "record", "budget", "concurrency", "report", "accept", "split")
+_OPTIONS = (
+    "router",
+    "state",
+    "partial",
+    "record",
+    "budget",
+    "concurrency",
+    "report",
+    "accept",
+    "split",
+    "tag",
+)
+# A table header or a key, however misspelt; not the package's name in a list of dependencies.
+_SETTINGS = rb"""(?m)^\s*\[*\s*(tool\s*\.\s*["']?(pytest.)?)?jev.routing["']?\s*[].=]"""
+# The folders of suites that lie under the paths given, but are not at pytest's rootdir.
+_OTHER_SUITES = pytest.StashKey[set[str]]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -14,36 +30,93 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--routing-state", metavar="NAME", help="try another state; no regression gate")
     add("--routing-partial", action="store_true", help="this CI run is meant to be partial")
     add(
-        "--routing-record",
-        choices=("stale", "fallbacks", "all"),
-        help="first ask the live router for these steps",
+        "--routing-record", choices=("stale", "fallbacks", "all"), help="first ask the router for these steps"
     )
     add("--routing-budget", metavar="USD", help="cap for this recording (default 1.00)")
     add("--routing-concurrency", metavar="N", help="requests at once while recording (default 8)")
     add("--routing-report", action="append", metavar="FILE", help="write .json, .md or .html; repeatable")
     add("--routing-accept", action="store_true", help="save this run as the regression baseline")
     add("--routing-split", choices=("tune", "validation"), help="run one half of the frozen split")
+    add("--routing-tag", action="append", metavar="TAG", help="run the steps with this tag; repeatable")
 
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "routing: a recorded agent step, replayed by pytest-jev-routing")
-    has_option = any(getattr(config.option, f"routing_{name}") for name in _OPTIONS)
-    has_marker = bool(_ASKS_FOR_ROUTING.search(config.option.markexpr))
+    config.stash[_OTHER_SUITES] = set()
+    if _excludes_routing(config):
+        return
+    has_option, has_marker = _has_option(config), _asks_for_routing(config)
     # A project with a `routing` marker of its own, and no suite, is left alone.
-    if has_option or _has_settings(config) or (has_marker and (config.rootpath / "cases").is_dir()):
+    if has_option or _has_settings(config.rootpath) or (has_marker and (config.rootpath / "cases").is_dir()):
         from pytest_jev.plugin.garbage import paused_collector
 
         with paused_collector():
             from pytest_jev.plugin.activation import activate
 
-            activate(config, is_asked_for=has_option or has_marker)
+            activate(config, has_marker=has_marker, has_option=has_option)
 
 
-def _has_settings(config: pytest.Config) -> bool:
+def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> None:
+    if file_path.name == "pyproject.toml":
+        _note_suite(parent.config, file_path.parent)
+
+
+def pytest_collection_finish(session: pytest.Session) -> None:
+    config = session.config
+    if config.args_source == config.ArgsSource.ARGS:
+        # A path such as svc/a/cases lies under its suite's settings, which pytest then never passes.
+        for argument in config.args:
+            path = (config.invocation_params.dir / argument.partition("::")[0]).resolve()
+            projects = (folder for folder in (path, *path.parents) if (folder / "pyproject.toml").is_file())
+            _note_suite(config, next(projects, config.rootpath))
+    if hasattr(config, "workeroutput"):
+        config.workeroutput["routing_other_suites"] = sorted(config.stash[_OTHER_SUITES])
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_testnodedown(node: Any) -> None:
+    """Under xdist only the workers collect."""
+    node.config.stash[_OTHER_SUITES].update(getattr(node, "workeroutput", {}).get("routing_other_suites", ()))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_sessionfinish(session: pytest.Session) -> None:
+    config = session.config
+    folders = config.stash.get(_OTHER_SUITES, None)
+    if folders and not hasattr(config, "workerinput") and not _excludes_routing(config):
+        from pytest_jev.plugin.left_out import tell_of_other_suites
+
+        tell_of_other_suites(session, sorted(folders), is_asked_for=_asks_for_routing(config))
+
+
+def _note_suite(config: pytest.Config, folder: Path) -> None:
+    if folder.resolve() != config.rootpath.resolve() and _has_settings(folder):
+        config.stash[_OTHER_SUITES].add(str(folder.resolve()))
+
+
+def _has_option(config: pytest.Config) -> bool:
+    return any(getattr(config.option, f"routing_{name}") for name in _OPTIONS)
+
+
+def _asks_for_routing(config: pytest.Config) -> bool:
+    return _meaning_of_markers(config) == "asks"
+
+
+def _excludes_routing(config: pytest.Config) -> bool:
+    return _meaning_of_markers(config) == "excludes"
+
+
+def _meaning_of_markers(config: pytest.Config) -> str:
+    if "routing" not in config.option.markexpr:
+        return "indifferent"
+    from pytest_jev.plugin.markers import meaning_of
+
+    return meaning_of(config.option.markexpr)
+
+
+def _has_settings(folder: Path) -> bool:
     try:
-        text = (config.rootpath / "pyproject.toml").read_bytes().lower()
+        text = (folder / "pyproject.toml").read_bytes().lower().removeprefix(b"\xef\xbb\xbf")
     except OSError:
         return False
-    # A table header or a key, however misspelt; not the package's name in a list of dependencies.
-    pattern = rb"""(?m)^\s*\[*\s*(tool\s*\.\s*["']?(pytest.)?)?jev.routing["']?\s*[].=]"""
-    return b"jev" in text and bool(re.search(pattern, text))
+    return b"jev" in text and bool(re.search(_SETTINGS, text))

@@ -1,52 +1,65 @@
 """Records before the tests, and judges after them: each gate becomes one more test result."""
 
 import os
-from collections.abc import Generator, Iterator
-from dataclasses import replace
+from collections.abc import Generator, Mapping
 
 import pytest
 
+from pytest_jev.analysis.status import status_of
 from pytest_jev.errors import RoutingError
-from pytest_jev.evaluation.baseline import accept
+from pytest_jev.evaluation.anchor import accept
 from pytest_jev.evaluation.results import results_of
-from pytest_jev.evaluation.steps import Evaluator, unmeasured
+from pytest_jev.evaluation.steps import Evaluator, Measured
+from pytest_jev.evaluation.suite import Suite
 from pytest_jev.files.text import printable
-from pytest_jev.model.results import GateResult, Results
-from pytest_jev.plugin.steps import Graded, StepRunner, case_of, graded_on
-from pytest_jev.reports.saving import save_report
+from pytest_jev.model.results import Results
+from pytest_jev.plugin.last_failed import LastFailed
+from pytest_jev.plugin.left_out import NOT_RUN, Notice
+from pytest_jev.plugin.logged_results import log_result
+from pytest_jev.plugin.report_files import mark_earlier_reports, save_finished, save_stopped
+from pytest_jev.plugin.reported_steps import ReportedSteps
+from pytest_jev.plugin.steps import StepRunner, case_of
+from pytest_jev.plugin.summary import Summary
+from pytest_jev.recording.size import size_hint
+from pytest_jev.reports.regression import acceptance_lines
 from pytest_jev.reports.terminal import summary_lines
+from pytest_jev.settings.load import Settings
 
-_MOST_UNMEASURED_SHOWN = 3
-_COLOURS = {"PASS": "green", "FAIL": "red", "SKIP": "yellow", "warning:": "yellow"}
+
+def has_gates(settings: Settings) -> bool:
+    return bool(settings.gates) or settings.require_baseline or settings.baseline_path.exists()
 
 
 class Judge:
-    def __init__(self, config: pytest.Config, runner: StepRunner, *, is_asked_for: bool) -> None:
+    """With `is_verdict_owed`, the gates are judged even if no step was selected."""
+
+    def __init__(
+        self,
+        config: pytest.Config,
+        runner: StepRunner,
+        last_failed: LastFailed,
+        *,
+        is_asked_for: bool,
+        is_verdict_owed: bool,
+    ) -> None:
         self._config = config
         self._runner = runner
+        self._last_failed = last_failed
         self._is_asked_for = is_asked_for
-        self._graded: dict[str, Graded] = {}
-        self._step_of_test: dict[str, str] = {}
-        self._summary: list[str] = []
+        self._is_verdict_owed = is_verdict_owed
+        self._is_judged = False
+        self._reported = ReportedSteps(config)
+        self._summary = Summary(config)
+        config.pluginmanager.register(self._reported)
+        config.pluginmanager.register(self._summary)
 
-    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if step_id := getattr(report, "routing_step", None):
-            self._step_of_test[report.nodeid] = step_id
-        if graded := graded_on(report):
-            self._graded[graded.measured.outcome.id] = graded
-        elif report.failed and report.when != "teardown" and report.nodeid in self._step_of_test:
-            assert self._runner.evaluator
-            case = self._runner.evaluator.suite.cases[self._step_of_test[report.nodeid]]
-            error = "its test broke off: a fixture raised, or its worker crashed"
-            self._graded[case.id] = Graded(unmeasured(case, error), {})
+    def pytest_sessionstart(self) -> None:
+        mark_earlier_reports(self._config, self._runner.settings.router)
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
         evaluator, options = self._runner.evaluator, self._runner.options
-        if evaluator is None:
-            raise session.Interrupted("the routing suite cannot be loaded")
-        if self._config.option.collectonly or self._config.getoption("setuponly", False):
-            return (yield)
+        assert evaluator
         if options.record and not session.testsfailed:
             self._record(session, evaluator, options.record)
         try:
@@ -56,6 +69,15 @@ class Judge:
             raise
         self._judge(session, evaluator)
         return finished
+
+    def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        """pytest ends a run this way after errors in collection, and for `pytest.exit`, too."""
+        self._runner.stopped = self._runner.stopped or str(excinfo.value) or "it was interrupted"
+
+    def pytest_sessionfinish(self) -> None:
+        runner = self._runner
+        if not self._is_judged:
+            save_stopped(self._config, runner.settings.router, runner.stopped)
 
     def _record(self, session: pytest.Session, evaluator: Evaluator, mode: str) -> None:
         from pytest_jev.evaluation.record import record_suite
@@ -73,8 +95,10 @@ class Judge:
             )
         except RoutingError as error:
             self._say(f"error: {error}")
+            self._runner.stopped = f"the recording failed: {error}"
             raise session.Interrupted("the recording stopped; what was answered is kept") from None
         except KeyboardInterrupt:
+            self._runner.stopped = "the recording was interrupted"
             raise session.Interrupted("what was answered is kept; run the same command to resume") from None
 
     def _say(self, line: str) -> None:
@@ -83,87 +107,71 @@ class Judge:
             terminal.flush()
 
     def _judge(self, session: pytest.Session, evaluator: Evaluator) -> None:
-        suite, options = evaluator.suite, self._runner.options
-        wants_results = options.accept or options.reports or (self._is_asked_for and not suite.routed)
-        if not self._graded and not wants_results:
+        options, suite = self._runner.options, evaluator.suite
+        graded = self._reported.graded(suite)
+        is_empty = self._is_asked_for and not suite.routed
+        if not (graded or self._is_verdict_owed or is_empty or options.accept or options.reports):
+            if has_gates(suite.settings):
+                self._config.pluginmanager.register(Notice(NOT_RUN))
             return
-        measured = {step_id: graded.measured for step_id, graded in self._graded.items()}
-        rules = _merged([self._graded[case.id].rules for case in suite.routed if case.id in measured])
-        results = results_of(suite, measured, rules, self._runner.baseline)
-        if os.environ.get("CI") and not options.partial:
-            results = replace(results, gates=tuple(map(_never_skipped, results.gates)))
-        self._summary = summary_lines(results, suite, list(measured.values()))
-        for gate in results.gates:
-            self._log(session, f"gate[{gate.name}]", gate)
-        for failure in self._save(results):
-            self._summary.append(f"FAIL  {failure.name}: {failure.reason}")
-            self._log(session, failure.name, failure)
-
-    def _save(self, results: Results) -> Iterator[GateResult]:
-        """Writes what was asked for, and gives a failed result for whatever could not be written."""
-        options, settings = self._runner.options, self._runner.settings
-        if options.accept:
-            try:
-                accept(settings, results)
-                self._summary.append(
-                    f"accepted as the baseline: commit {os.path.relpath(settings.baseline_path)}"
-                )
-            except RoutingError as error:
-                yield GateResult(name="accept", verdict="fail", reason=f"not accepted: {error}")
-        for path in options.reports:
-            try:
-                save_report(results, path)
-                self._summary.append(f"report: {os.path.relpath(path)}")
-            except RoutingError as error:
-                yield GateResult(name=f"report[{path.name}]", verdict="fail", reason=str(error))
-
-    def _log(self, session: pytest.Session, name: str, gate: GateResult) -> None:
-        """A real report keeps the last line, the exit status and JUnit in step."""
-        name, reason = printable(name), printable(gate.reason)
-        node, location, hook = f"routing::{name}", ("routing", None, name), self._config.hook
-        call = pytest.TestReport(node, location, {"routing": 1}, "passed", None, "call")
-        if gate.verdict == "fail":
-            call.outcome, call.longrepr = "failed", reason
-        elif gate.verdict == "skip":
-            call.outcome, call.longrepr = (
-                "skipped",
-                (str(self._config.rootpath / "pyproject.toml"), 1, reason),
-            )
-        session.testscollected += 1
-        hook.pytest_runtest_logstart(nodeid=node, location=location)
-        hook.pytest_runtest_logreport(report=call)
-        hook.pytest_runtest_logreport(
-            report=pytest.TestReport(node, location, {}, "passed", None, "teardown")
+        measured = {step_id: each.measured for step_id, each in graded.items()}
+        rules = _merged([each.rules for each in graded.values()])
+        results = results_of(
+            suite,
+            measured,
+            rules,
+            self._runner.baseline,
+            accepting=options.accept,
+            needs_every_gate=options.needs_every_gate,
         )
-        hook.pytest_runtest_logfinish(nodeid=node, location=location)
+        self._summary.lines = summary_lines(results, suite, list(measured.values()))
+        for gate in results.gates:
+            log_result(session, f"gate[{gate.name}]", gate.verdict, gate.reason)
+        self._note_status(session, suite, results)
+        hint = (
+            None
+            if options.record
+            else size_hint(evaluator.store, suite.files, suite.settings.cassette_requests)
+        )
+        if hint:
+            self._summary.lines.append(hint)
+        if options.accept:
+            self._accept(session, suite, measured, results)
+        self._save_reports(session, results)
+        self._is_judged = True
 
-    @pytest.hookimpl(wrapper=True, tryfirst=True, specname="pytest_terminal_summary")
-    def pytest_terminal_summary_without_repeats(self) -> Generator[None, None, None]:
-        """One edit can leave thousands of steps stale. The summary gives each cause once."""
-        stats = self._config.pluginmanager.getplugin("terminalreporter").stats
-        failed = stats.get("failed", [])
-        unmeasured = [report for report in failed if str(report.longrepr).startswith("not measured: ")]
-        hidden = set(map(id, unmeasured[_MOST_UNMEASURED_SHOWN:] if self._config.get_verbosity() < 1 else ()))
-        if not (hidden and self._summary):
-            return (yield)
-        stats["failed"] = [report for report in failed if id(report) not in hidden]
+    def _note_status(self, session: pytest.Session, suite: Suite, results: Results) -> None:
+        status = status_of(results)
+        if status.verdict == "fail":
+            self._last_failed.note_failure(suite, self._reported.test_of_step)
+            if not session.testsfailed:
+                # A hook or a mark has turned the failures of the steps themselves into something else.
+                self._fail(session, "verdict", "; ".join(status.reasons))
+        elif status.verdict == "pass" and not suite.settings.is_experiment:
+            self._last_failed.note_pass()
+
+    def _accept(
+        self, session: pytest.Session, suite: Suite, measured: Mapping[str, Measured], results: Results
+    ) -> None:
         try:
-            return (yield)
-        finally:
-            stats["failed"] = failed
+            accept(suite, measured, results, self._runner.baseline)
+        except RoutingError as error:
+            self._fail(session, "accept", f"not accepted: {error}")
+            return
+        path = os.path.relpath(suite.settings.baseline_path)
+        self._summary.lines += [f"accepted as the baseline: commit {path}", *acceptance_lines(results)]
 
-    def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
-        if self._summary:
-            terminalreporter.section("routing")
-        for line in self._summary:
-            colour = _COLOURS.get(line.partition(" ")[0])
-            terminalreporter.line(printable(line.replace("\n", " ")), **({colour: True} if colour else {}))
+    def _save_reports(self, session: pytest.Session, results: Results) -> None:
+        for report in self._runner.options.reports:
+            try:
+                save_finished(results, self._runner.settings, report)
+                self._summary.lines.append(f"report: {os.path.relpath(report)}")
+            except RoutingError as error:
+                self._fail(session, f"report[{report.name}]", str(error))
 
-
-def _never_skipped(gate: GateResult) -> GateResult:
-    if gate.verdict != "skip":
-        return gate
-    return replace(gate, verdict="fail", reason=f"{gate.reason}; in CI that fails without --routing-partial")
+    def _fail(self, session: pytest.Session, name: str, reason: str) -> None:
+        self._summary.lines.append(f"FAIL  {name}: {reason}")
+        log_result(session, name, "fail", reason)
 
 
 def _merged(definitions: list[dict[str, str]]) -> dict[str, str]:

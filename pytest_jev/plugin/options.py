@@ -1,5 +1,6 @@
 """The --routing-* options, checked."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -7,33 +8,47 @@ import pytest
 
 from pytest_jev.errors import SettingsError
 from pytest_jev.model.numbers import amount
+from pytest_jev.plugin.report_files import report_paths
 from pytest_jev.reports.saving import REPORT_SUFFIXES
 from pytest_jev.settings.load import Settings
+
+# Most services set CI. The rest are Jenkins, Azure Pipelines, TeamCity, Bamboo, CodeBuild and GoCD.
+CI_VARIABLES = (
+    "CI",
+    "BUILD_NUMBER",
+    "JENKINS_URL",
+    "TF_BUILD",
+    "TEAMCITY_VERSION",
+    "bamboo_buildKey",
+    "CODEBUILD_BUILD_ID",
+    "GO_PIPELINE_NAME",
+)
 
 
 @dataclass(frozen=True)
 class Options:
-    partial: bool
+    # A skipped gate then fails.
+    needs_every_gate: bool
     record: str | None
     budget_usd: float
     concurrency: int
     reports: tuple[Path, ...]
     accept: bool
     split: str | None
+    tags: frozenset[str]
 
 
 def options_of(config: pytest.Config, settings: Settings) -> Options:
     given = config.option
     options = Options(
-        partial=given.routing_partial,
+        needs_every_gate=_is_ci() and not given.routing_partial,
         record=given.routing_record,
         budget_usd=_number("--routing-budget", given.routing_budget or "1", float, 0),
         concurrency=int(_number("--routing-concurrency", given.routing_concurrency or "8", int, 1)),
-        reports=tuple(
-            config.invocation_params.dir / Path(name).expanduser() for name in given.routing_report or ()
-        ),
+        reports=report_paths(config),
         accept=given.routing_accept,
         split=given.routing_split,
+        tags=frozenset(given.routing_tag or ()),
     )
     if options.accept and settings.is_experiment:
         raise SettingsError(
@@ -55,13 +70,16 @@ def options_of(config: pytest.Config, settings: Settings) -> Options:
     return options
 
 
+def _is_ci() -> bool:
+    return any(os.environ.get(name) for name in CI_VARIABLES)
+
+
 def _number(option: str, text: str, kind: type[float] | type[int], least: int) -> float:
     try:
         value = amount(kind(text))
     except ValueError:
         value = None
     if value is None or value < least:
-        raise SettingsError(
-            f"{option} should be a {'whole ' * (kind is int)}number from {least} up, not {text!r}"
-        )
+        wanted = "whole number" if kind is int else "number"
+        raise SettingsError(f"{option} should be a {wanted} from {least} up, not {text!r}")
     return value

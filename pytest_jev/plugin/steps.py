@@ -1,6 +1,7 @@
 """Measures each step in its test, and puts the outcome on the test's report."""
 
 import json
+import os
 from collections.abc import Generator, Sequence
 from dataclasses import asdict, dataclass
 from functools import cache
@@ -8,10 +9,12 @@ from functools import cache
 import pytest
 from pydantic import TypeAdapter
 
+from pytest_jev.errors import SettingsError
 from pytest_jev.evaluation.baseline import Baseline, load_baseline
 from pytest_jev.evaluation.steps import Evaluator, Measured, unmeasured
-from pytest_jev.evaluation.suite import Case, load_suite
+from pytest_jev.evaluation.suite import Case, Suite, load_suite
 from pytest_jev.files.text import printable
+from pytest_jev.files.validation import suggestion
 from pytest_jev.model.catalog import NO_TOOL
 from pytest_jev.model.results import Outcome
 from pytest_jev.plugin.options import Options
@@ -48,15 +51,18 @@ class StepRunner:
         # None until the suite has loaded, and for good if a case file is bad.
         self.evaluator: Evaluator | None = None
         self.baseline: Baseline | None = None
-        self._is_worker = is_worker
+        # Why the run stopped before it was judged, where we know.
+        self.stopped: str | None = None
+        # The process that judges, if it is this one. A test under --forked runs in another.
+        self._judging_process = None if is_worker else os.getpid()
         self._graded: dict[str, Graded] = {}
         self._rules: tuple[list[Predicate], dict[str, str]] = [], {}
 
     def load(self) -> Evaluator:
         evaluator = Evaluator(load_suite(self.settings))
         evaluator.check_setup()
-        if not (self.settings.is_experiment or self.options.accept):
-            self.baseline = load_baseline(self.settings)
+        _require_tags(self.options.tags, evaluator.suite)
+        self.baseline = load_baseline(self.settings)
         self.evaluator = evaluator
         return evaluator
 
@@ -73,8 +79,7 @@ class StepRunner:
             return
         if list(rules) != self._rules[0]:
             self._rules = list(rules), definitions_of(rules)
-        earlier = self.baseline.steps.get(case.id) if self.baseline else None
-        self._graded[case.id] = Graded(self.evaluator.measure(case, rules, earlier), self._rules[1])
+        self._graded[case.id] = Graded(self.evaluator.measure(case, rules, self.baseline), self._rules[1])
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(
@@ -86,8 +91,16 @@ class StepRunner:
         report.__dict__["routing_step"] = case.id
         if graded := self._graded.pop(case.id, None):
             _mark(report, graded.measured.outcome, must=case.step.must)
-            report.__dict__["routing_graded"] = json.dumps(asdict(graded)) if self._is_worker else graded
+            is_judged_here = os.getpid() == self._judging_process
+            report.__dict__["routing_graded"] = graded if is_judged_here else json.dumps(asdict(graded))
         return report
+
+
+def _require_tags(tags: frozenset[str], suite: Suite) -> None:
+    known = sorted({tag for case in suite.routed for tag in case.tags}) if tags else []
+    for tag in sorted(tags.difference(known)):
+        remedy = suggestion(tag, known, f"the steps have: {', '.join(known) or 'no tags'}")
+        raise SettingsError(f"--routing-tag: no step has the tag {tag!r}; {remedy}")
 
 
 def _mark(report: pytest.TestReport, step: Outcome, *, must: bool) -> None:

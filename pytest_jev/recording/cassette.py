@@ -9,9 +9,7 @@ from pathlib import Path
 from pytest_jev.errors import FileProblems, bad_file
 from pytest_jev.files.text import CONFLICT_MARKER, parse_json, read_text
 from pytest_jev.files.validation import require_version
-from pytest_jev.recording.exchange import Asked as Asked
 from pytest_jev.recording.exchange import Exchange, entry_of, exchange_from
-from pytest_jev.recording.exchange import asked_by as asked_by
 from pytest_jev.recording.salvage import salvaged_exchanges
 
 _VERSION_KEY = "jev_routing"

@@ -11,7 +11,7 @@ from pytest_jev.recording.exchange import Exchange
 from pytest_jev.recording.replay import Job
 from pytest_jev.recording.spare import Batch, read_batches
 from pytest_jev.recording.store import CassetteStore
-from pytest_jev.recording.writer import CassetteWriter
+from pytest_jev.recording.writer import CassetteWriter, Form
 
 _RENEWED_VERSION = 1
 
@@ -19,10 +19,10 @@ _RENEWED_VERSION = 1
 class Journal:
     """One store's journal. A candidate's answers go straight to the spare ones, and stay there."""
 
-    def __init__(self, store: CassetteStore, *, digests: bool) -> None:
+    def __init__(self, store: CassetteStore, form: Form) -> None:
         self._store = store
         self._files = store.work_files
-        self._digests = digests
+        self._form = form
 
     def add(self, job: Job, exchanges: Sequence[Exchange], *, renewing: bool) -> None:
         own = [Exchange(job.step, exchange.asked, exchange.reply) for exchange in exchanges]
@@ -42,8 +42,8 @@ class Journal:
         for batch in read_batches(self._files.journal):
             by_file.setdefault(batch.file, []).append(batch)
             if batch.is_renewal:
-                marks += [_mark(batch.file, each.step, each) for each in batch.exchanges]
-        writer = CassetteWriter(self._store, digests=self._digests)
+                marks += _marks_of(batch)
+        writer = CassetteWriter(self._store, self._form)
         for file, batches in by_file.items():
             opened = self._store.open(file)
             opened.reassign()
@@ -70,9 +70,10 @@ class Renewed:
         return [exchange for exchange in exchanges if self._has(job, exchange)]
 
     def finish(self, jobs: Iterable[Job]) -> None:
-        """The next `all` starts these steps afresh."""
+        """The next `all` starts these steps afresh, unless it is on the branch of a spare answer."""
         done = {short_digest(job.file, job.step) for job in jobs}
-        rest = [mark for mark in self._marks if mark.partition(":")[0] not in done]
+        waiting = {mark for batch in read_batches(self._files.spare) for mark in _marks_of(batch)}
+        rest = [mark for mark in self._marks if mark.partition(":")[0] not in done or mark in waiting]
         if rest:
             write_text(self._files.renewed, _marks_line(rest) + "\n", self._files.draft)
         else:
@@ -89,6 +90,10 @@ class Renewed:
 def _mark(file: str, step: str, exchange: Exchange) -> str:
     """The latency tells this answer from an older one to the same request, which another branch may hold."""
     return f"{short_digest(file, step)}:{short_digest(*exchange.asked, str(exchange.reply.latency_ms))}"
+
+
+def _marks_of(batch: Batch) -> list[str]:
+    return [_mark(batch.file, exchange.step, exchange) for exchange in batch.exchanges]
 
 
 def _marks_line(marks: list[str]) -> str:

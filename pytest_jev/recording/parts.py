@@ -10,7 +10,6 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
-from pytest_jev.errors import FileProblems
 from pytest_jev.files.text import write_text
 from pytest_jev.files.workdir import append_line, read_lines, remove
 from pytest_jev.recording.digests import short_digest
@@ -43,7 +42,7 @@ class RequestParts:
                 self._options(request["catalog"]),
                 tuple(zip(request["state"], digests, strict=True)),
             )
-        except (*_UNREADABLE, FileProblems):
+        except _UNREADABLE:
             return None
 
     def add(self, outline: Outline) -> str:
@@ -56,7 +55,7 @@ class RequestParts:
         }
         return " ".join([self._add_line({"request": request}), *(digest for _, digest in outline.state)])
 
-    def flush(self) -> None:
+    def flush(self, draft: Path) -> None:
         """Before a cassette that refers to the new lines is written."""
         if not self._unwritten:
             return
@@ -64,7 +63,7 @@ class RequestParts:
         if self.path.exists():
             append_line(self.path, text)
         else:
-            write_text(self.path, f"{text}\n")
+            write_text(self.path, f"{text}\n", draft)
         self._unwritten.clear()
 
     def keep_only(self, used: Iterable[str]) -> int:

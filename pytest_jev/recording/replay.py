@@ -38,8 +38,6 @@ class Playback:
     error: str | None = None
     requests: Sequence[Request] = ()
     wall_ms: float | None = None
-    # Whether no request came from a user's own client.
-    is_from_our_routers: bool = False
     damage: str | None = None
     # What was recorded for this step and does not fit `missed`, with its outline unless that is lost.
     outdated: Exchange | None = None
@@ -63,8 +61,7 @@ def run_job(job: Job, replay: ReplayTransport) -> Playback:
         error = str(replay.failure or "its recording is stale or missing")
     if error:
         answer = None
-    is_ours = replay.from_our_routers == len(replay.requests)
-    return Playback(answer, replay.used, replay.missed, error, replay.requests, wall_ms, is_ours)
+    return Playback(answer, replay.used, replay.missed, error, replay.requests, wall_ms)
 
 
 def fallback_in(playback: Playback) -> str | None:

@@ -29,8 +29,6 @@ class ReplayTransport:
     ) -> None:
         self.paid = paid
         self.requests: list[Request] = []
-        # How many of the requests came through the seam. A user's own client comes to `replayed`.
-        self.from_our_routers = 0
         self.used: list[Exchange] = []
         self.new: list[Exchange] = []
         self.missed: Request | None = None
@@ -42,7 +40,6 @@ class ReplayTransport:
         self._before_paying = before_paying
 
     def __call__(self, request: Request) -> Reply:
-        self.from_our_routers += 1
         reply = self.replayed(request)
         if reply is None:
             assert self.paid

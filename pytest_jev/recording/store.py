@@ -102,13 +102,13 @@ class CassetteStore:
         self,
         folder: Path,
         jobs_of: Callable[[str], Iterable[Job]],
-        work_dir: Path | None = None,
+        work_dir: Path,
         *,
         is_candidate: bool = False,
     ) -> None:
         self.folder = folder
         self.is_candidate = is_candidate
-        self.work_files = WorkFiles(work_dir or folder, folder)
+        self.work_files = WorkFiles(work_dir, folder)
         self._jobs_of = jobs_of
         self.reload()
 
@@ -118,12 +118,13 @@ class CassetteStore:
         self._parts = RequestParts(self.folder)
         self._held = lru_cache(_CASSETTES_HELD)(self.open)
 
-    def use_work_dir(self, work_dir: Path) -> None:
-        self.work_files = WorkFiles(work_dir, self.folder)
-        self.reload()
-
     def path_of(self, file: str) -> Path:
         return self.folder / f"{file}.json"
+
+    def files(self) -> list[str]:
+        """Those that have a cassette."""
+        paths = self.folder.rglob("*.json")
+        return sorted(path.relative_to(self.folder).with_suffix("").as_posix() for path in paths)
 
     def open(self, file: str) -> OpenCassette:
         """As it is on disk now."""

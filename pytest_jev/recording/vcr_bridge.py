@@ -19,7 +19,7 @@ from vcr.patch import CassettePatcherBuilder
 from pytest_jev.errors import RoutingError, ServiceError
 from pytest_jev.files.limits import MAX_FILE_BYTES, MAX_RESPONSE_BYTES
 from pytest_jev.model.json_values import dig
-from pytest_jev.recording.cassette import Asked, asked_by
+from pytest_jev.recording.exchange import Asked, asked_by
 from pytest_jev.recording.replay_transport import ReplayTransport
 from pytest_jev.redaction import keys_in_request, url_without_keys, without_keys
 from pytest_jev.spending.budget import Expense

@@ -15,6 +15,15 @@ from pytest_jev.recording.store import CassetteStore, OpenCassette
 from pytest_jev.recording.zeros import without_zeros
 
 
+@dataclass(frozen=True, slots=True)
+class Form:
+    """How exchanges are stored."""
+
+    digests: bool
+    # With digests, whether a Decisions answer leaves out its zero probabilities.
+    drops_zeros: bool
+
+
 @dataclass
 class Saved:
     kept: list[Exchange] = field(default_factory=list)
@@ -26,10 +35,10 @@ class Saved:
 class CassetteWriter:
     """For the project's sole writer. `finish` follows the last `save`."""
 
-    def __init__(self, store: CassetteStore, *, digests: bool) -> None:
+    def __init__(self, store: CassetteStore, form: Form) -> None:
         self.store = store
         self.parts = RequestParts(store.folder)
-        self._digests = digests
+        self._form = form
 
     def save(self, opened: OpenCassette, *, prune: bool = False, new: Collection[Exchange] = ()) -> Saved:
         """Drop what fresh steps no longer use or, with `prune`, all that is unused.
@@ -55,7 +64,7 @@ class CassetteWriter:
         if left_over:
             self.store.spare.add(opened.file, left_over)
         saved.dropped = len(opened.exchanges()) - len(saved.kept)
-        self.parts.flush()
+        self.parts.flush(self.store.work_files.draft)
         if saved.kept:
             write_text(opened.path, dump_cassette(saved.kept), self.store.work_files.draft)
         else:
@@ -68,7 +77,7 @@ class CassetteWriter:
 
     def _in_its_form(self, exchange: Exchange, playback: Playback) -> Exchange:
         """A stale exchange that has only a digest stays as it is, since its request cannot be built again."""
-        if self._digests and self.parts.outline(exchange.parts):
+        if self._form.digests and self.parts.outline(exchange.parts):
             return exchange
         body = exchange.body
         if body is None:
@@ -76,11 +85,10 @@ class CassetteWriter:
             body = bodies.get(exchange.asked[2])
         if body is None:
             return exchange
-        if not self._digests:
+        if not self._form.digests:
             return replace(exchange, body=body, parts=None)
         reply = exchange.reply
-        # A user's own client may look up any option.
-        if playback.is_from_our_routers:
+        if self._form.drops_zeros:
             reply = without_zeros(reply)
         return replace(exchange, reply=reply, body=None, parts=self.parts.add(outline_of(body)))
 

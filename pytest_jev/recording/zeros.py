@@ -5,14 +5,14 @@ from dataclasses import replace
 from typing import Any
 
 from pytest_jev.model.json_values import dig
-from pytest_jev.transport.messages import Reply
+from pytest_jev.transport.messages import Reply, unwrapped
 
 
 def without_zeros(reply: Reply) -> Reply:
     """Our routers read an option that is not listed as one at zero."""
     # A copy, since `data` is cached and is changed below.
     data = replace(reply).data or {}
-    answers = data.get("answers")
+    answers = unwrapped(data).get("answers")
     if isinstance(answers, dict):
         answers = list(answers.values())
     if not isinstance(answers, list):

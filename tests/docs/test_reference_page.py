@@ -1,43 +1,60 @@
-"""docs/files-and-settings.md against the code that it describes."""
+"""The reference pages against the code that they describe."""
 
 import re
 from dataclasses import fields
 from pathlib import Path
 
 import pytest
+import yaml
 
 import pytest_jev
 from pytest_jev.files import cases
 from pytest_jev.model.results import Results
 from pytest_jev.settings import tables
 
-PAGE = (Path(__file__).parents[2] / "docs" / "files-and-settings.md").read_text("utf-8")
+DOCS = Path(__file__).parents[2] / "docs"
+CASE_SHAPES = (cases.CaseFileShape, cases.StepShape, cases.CallShape, cases.HealthShape)
 NAMES = {
-    "Case files": [
-        key
-        for shape in (cases.CaseFileShape, cases.StepShape, cases.CallShape, cases.HealthShape)
-        for key in shape.__annotations__
-    ],
-    "Settings": tables.MainTable.model_fields,
-    "States": tables.StateTable.model_fields,
-    "Equivalence rules": tables.RuleTable.model_fields,
-    "Gates": tables.GateTable.model_fields,
-    "The results file": [field.name for field in fields(Results)],
-    "Python API": pytest_jev.__all__,
+    ("files", "Case files"): [key for shape in CASE_SHAPES for key in shape.__annotations__],
+    ("files", "The results file"): [field.name for field in fields(Results)],
+    ("settings", "Settings"): tables.MainTable.model_fields,
+    ("settings", "States"): tables.StateTable.model_fields,
+    ("settings", "Equivalence rules"): tables.RuleTable.model_fields,
+    ("settings", "Gates"): tables.GateTable.model_fields,
+    ("python-api", "Python API"): pytest_jev.__all__,
 }
 
 
-@pytest.mark.parametrize("heading", NAMES)
-def test_every_key_and_name_is_described(heading):
-    section = PAGE.split(f"\n## {heading}\n")[1].split("\n## ")[0]
-    assert set(NAMES[heading]) <= set(re.findall(r"`(\w+)[`(]", section))
+def reference(page):
+    return (DOCS / "reference" / f"{page}.md").read_text("utf-8")
+
+
+def yaml_blocks(text):
+    return re.findall(r"(?ms)^```yaml\n(.*?)^```", text)
+
+
+@pytest.mark.parametrize(("page", "heading"), NAMES)
+def test_every_key_and_name_is_described(page, heading):
+    section = reference(page).split(f"# {heading}\n")[1].split("\n## ")[0]
+    assert set(NAMES[page, heading]) <= set(re.findall(r"`(\w+)`", section))
 
 
 def test_every_option_is_described(pytestconfig):
     options = {name.replace("_", "-") for name in vars(pytestconfig.option) if name.startswith("routing_")}
-    assert options == set(re.findall(r"`--(routing-\w+)", PAGE))
+    assert options == set(re.findall(r"`--(routing-\w+)", reference("settings")))
 
 
 def test_the_case_files_shown_are_read(save):
-    shown = re.findall(r"(?ms)^```yaml\n(.*?)^```", PAGE)
+    shown = yaml_blocks(reference("files"))
     assert [len(pytest_jev.load_cases(save("a.yaml", text)).steps) for text in shown] == [2, 2]
+
+
+def test_every_run_of_the_workflow_gives_a_verdict():
+    """A job that is skipped, or whose failure is forgiven, would satisfy a required check."""
+    (workflow,) = map(yaml.safe_load, yaml_blocks((DOCS / "how-to" / "ci.md").read_text("utf-8")))
+    # YAML reads the key `on` as true.
+    assert workflow[True] == ["push", "pull_request"]
+    (job,) = workflow["jobs"].values()
+    verdict = job["steps"][-1]
+    assert "pytest -m routing" in verdict["run"]
+    assert {"if", "needs", "continue-on-error"}.isdisjoint([*job, *verdict])

@@ -44,13 +44,13 @@ def test_pitfall_a_partial_run_never_passes_a_gate(project, selection):
     result.stdout.fnmatch_lines(["SKIP  top1: only * of its 11 steps ran*"])
 
 
-def test_rerunning_the_last_failures_is_partial(project):
+def test_rerunning_the_last_failures_judges_the_whole_suite(project):
     project.cases([{"user": "r0", "expect": "read", "must": True}, {"user": "r1", "expect": "read"}])
     project.answers({"r0": "write"})
     project.settings(gate(min=0.01))
     assert project.run().ret == 1
     project.answers({})
-    project.run("--lf").assert_outcomes(passed=1, skipped=1)
+    project.run("--lf").assert_outcomes(passed=3)
 
 
 def test_a_skipped_gate_fails_in_ci_unless_that_is_meant(project, monkeypatch):

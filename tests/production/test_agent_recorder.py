@@ -11,8 +11,9 @@ from pytest_jev.evaluation.api import load_state
 from pytest_jev.evaluation.suite import load_suite
 from pytest_jev.model.catalog import Catalog, Tool
 from pytest_jev.model.decision import Decision
-from pytest_jev.model.run import Call, Run, Step, is_suspect
+from pytest_jev.model.run import Call, Run, Step
 from pytest_jev.production.recorder import LONGEST_TEXT, Recorder
+from pytest_jev.scoring.suspects import failed_call
 from pytest_jev.settings.load import load_settings
 from pytest_jev.states import StateBuilder, states_of
 
@@ -56,7 +57,7 @@ def test_a_recorded_run_becomes_cases_with_the_state_that_the_agent_built(log):
     converse(Recorder(log, "shop"), "run-1")
     [cases] = imported(log)
     assert [case.expected for case in cases] == [("find_order",), ("退款",), ()]
-    assert [is_suspect(case.step) for case in cases] == [False, True, False]
+    assert [bool(failed_call(case.step)) for case in cases] == [False, True, False]
     assert {case.catalog for case in cases} == {CATALOG}
     calls = (Call("find_order", {"id": 7}, "seven", True), Call("find_order", {"id": 8}, "eight", True))
     past = Run(

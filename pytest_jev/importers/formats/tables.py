@@ -72,12 +72,17 @@ def means_no_tool(name: str) -> bool:
     return name.lower() in _NO_TOOL
 
 
+def split_names(text: str) -> list[str]:
+    """Also from a Python list, as a data frame saves it."""
+    names = (name.strip().strip("'\"").strip() for name in _BETWEEN_NAMES.split(text.strip().strip("[]")))
+    return list(dict.fromkeys(filter(None, names)))
+
+
 def names_in(cell: Any, record: Record, column: str) -> list[str]:
     """The names in a cell, as people separate them."""
     cell = decoded(cell)
     if isinstance(cell, str):
-        # Also a Python list, as a data frame saves it.
-        cell = [name.strip().strip("'\"") for name in _BETWEEN_NAMES.split(cell.strip().strip("[]"))]
+        return split_names(cell)
     if cell is not None and not (isinstance(cell, list) and all(isinstance(name, str) for name in cell)):
         raise record.problem(f"`{column}` should be a name, or a list of names; mend it")
     return list({name.strip(): None for name in cell or () if name.strip()})

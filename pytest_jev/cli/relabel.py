@@ -1,0 +1,67 @@
+"""jev-routing relabel: a table of corrected labels, applied to the case files."""
+
+import argparse
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from pytest_jev.cli.output import say
+from pytest_jev.errors import FileProblems, InputError
+from pytest_jev.evaluation.corrections import Correction, apply_corrections, effective, read_corrections
+from pytest_jev.evaluation.suite import existing_suite
+from pytest_jev.reports.phrases import at_most, counted
+from pytest_jev.reports.staleness import record_command
+from pytest_jev.settings.load import Settings, load_settings
+
+_MOST_LINES = 40
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "file",
+        type=Path,
+        metavar="FILE",
+        help="a CSV from the HTML report or a spreadsheet, with the columns step, expect and skip; "
+        'none is "no tool", and an empty cell changes nothing',
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    suite = existing_suite(load_settings())
+    try:
+        changes = list(filter(None, map(effective, read_corrections(args.file, suite))))
+        apply_corrections(changes, suite)
+    except FileProblems as error:
+        raise InputError(f"{error}\nno case file was changed") from None
+    if not changes:
+        say(f"nothing to change: the case files already say what {args.file} does")
+        return 0
+    say("\n".join(at_most(_MOST_LINES, list(map(_in_words, changes)), "steps")))
+    files = {change.case.file for change in changes}
+    say(f"changed {counted(len(changes), 'step')} in {counted(len(files), 'case file')}")
+    say("\n".join(_advice(changes, suite.settings)))
+    return 0
+
+
+def _in_words(change: Correction) -> str:
+    case, parts = change.case, []
+    if change.expect is not None:
+        before, after = (", ".join(tools) or "no tool" for tools in (case.expected, change.expect))
+        is_confirmed = set(change.expect) == set(case.expected)
+        parts.append(f"{before} confirmed" if is_confirmed else f"{before} -> {after}")
+        if case.step.chain:
+            parts.append("its `chain` is unchanged")
+    if change.skip is not None:
+        parts.append(f"skipped ({change.skip})" if change.skip else "measured again")
+    elif case.step.skip:
+        parts.append("still skipped (write no under `skip` to measure it)")
+    return f"{case.id}: {'; '.join(parts)}"
+
+
+def _advice(changes: Sequence[Correction], settings: Settings) -> Iterator[str]:
+    if any(change.expect is not None for change in changes):
+        yield "note: relabelling only a router's misses flatters it, since wrong labels among its hits stay"
+    if any(change.skip == "" for change in changes):
+        yield f"a step that is measured again may need recording: {record_command(settings)}"
+    yield "see the new figures with: pytest -m routing"
+    if any(change.skip for change in changes) and settings.baseline_path.exists():
+        yield "skipping a baseline's step fails the regression gate until: pytest -m routing --routing-accept"

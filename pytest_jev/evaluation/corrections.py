@@ -1,0 +1,159 @@
+"""A table of corrected labels, read and checked against the suite."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from pytest_jev.errors import FileProblems, InputError, Problem
+from pytest_jev.evaluation.step_names import case_named
+from pytest_jev.evaluation.suite import Case, Suite
+from pytest_jev.files.case_edits import edit_case_files
+from pytest_jev.files.strict_yaml import Unquoted
+from pytest_jev.files.text import shortened
+from pytest_jev.files.validation import suggestion
+from pytest_jev.importers.delimited import by_column_name, delimited_records
+from pytest_jev.importers.formats.tables import split_names
+from pytest_jev.model.catalog import NO_TOOL
+from pytest_jev.scoring.grading import renamed
+from pytest_jev.scoring.suspects import failed_call
+
+_NO_HEADER = "is not a CSV table with the columns `step` and `expect` or `skip`"
+_NO_TOOL_WORDS = ("none", NO_TOOL, "no tool")
+# A spreadsheet saves a check box in its own language.
+_YES = ("yes", "y", "x", "1", "on", "skip", "true", "wahr", "vrai", "verdadero", "vero", "waar")
+_NO = ("no", "n", "0", "off", "false", "falsch", "faux", "falso", "onwaar")
+_DASHES = ("-", "–", "—", "n/a", "null")
+_PLAIN_REASON = "skipped when labels were reviewed"
+# The report puts an apostrophe before a cell that a spreadsheet would run as a formula.
+_GUARD = re.compile(r"\A'(?=\s*[=+\-@'])")
+# Finding the nearest id of a wrong one takes long in a large suite.
+_MOST_BAD_ROWS = 20
+
+
+@dataclass(frozen=True)
+class Correction:
+    """What a row asks for. None leaves that as it is; a `skip` of "" measures the step again."""
+
+    case: Case
+    expect: tuple[str, ...] | None = None
+    skip: str | None = None
+
+
+def read_corrections(path: Path, suite: Suite) -> list[Correction]:
+    """One for each step that the table names. Raises FileProblems for the rows that cannot be applied."""
+    by_folded_id: dict[str, list[Case]] = {}
+    for case in suite.cases.values():
+        by_folded_id.setdefault(case.id.casefold(), []).append(case)
+    found: dict[str, Correction] = {}
+    problems: list[Problem] = []
+    for record in delimited_records(path, _is_header, _NO_HEADER):
+        if len(problems) == _MOST_BAD_ROWS:
+            problems.append(Problem(path, record.line, "this row and the later ones were not checked"))
+            break
+        name, expect, skip = (_cell(record.data, column) for column in ("step", "expect", "skip"))
+        if not expect and not skip:
+            continue
+        try:
+            case = _case(name, suite, by_folded_id)
+            row = Correction(case, _label(expect, case, suite), _skip(skip, case))
+            found[case.id] = _joined(found.get(case.id, row), row)
+        except InputError as error:
+            problems.append(Problem(path, record.line, str(error)))
+    if problems:
+        raise FileProblems(problems)
+    return list(found.values())
+
+
+def effective(correction: Correction) -> Correction | None:
+    """Without what the case file already says. None if that is all of it."""
+    case, expect, skip = correction.case, correction.expect, correction.skip
+    # Confirming the label of a failed call is a change: the step is then no longer suspect.
+    if expect is not None and set(expect) == set(case.expected) and not failed_call(case.step):
+        expect = None
+    if skip == (case.step.skip or ""):
+        skip = None
+    if expect is None and skip is None:
+        return None
+    return Correction(case, expect, skip)
+
+
+def apply_corrections(corrections: Iterable[Correction], suite: Suite) -> None:
+    edits: dict[Path, dict[int, dict[str, Any]]] = {}
+    for correction in corrections:
+        case = correction.case
+        values = edits.setdefault(suite.paths[case.file], {}).setdefault(case.index, {})
+        if correction.expect is not None:
+            # A tool that was called under an old name keeps it, so that rules still find its arguments.
+            renames, names = suite.settings.renames, case.catalog.names
+            called_as = {renamed(call.tool, renames, names): call.tool for call in case.step.calls}
+            values["expect"] = [called_as.get(name, name) for name in correction.expect]
+        if correction.skip is not None:
+            values["skip"] = correction.skip or Unquoted("false")
+    edit_case_files(edits)
+
+
+def _is_header(cells: dict[str, Any]) -> bool:
+    columns = by_column_name(cells)
+    return "step" in columns and ("expect" in columns or "skip" in columns)
+
+
+def _cell(row: dict[str, Any], column: str) -> str:
+    return _GUARD.sub("", row.get(column, "").strip())
+
+
+def _case(name: str, suite: Suite, by_folded_id: dict[str, list[Case]]) -> Case:
+    if not name:
+        raise InputError("has no `step`; give the step's id, or remove the row")
+    alike = by_folded_id.get(name.casefold(), [])
+    if len(alike) == 1:
+        return alike[0]
+    return case_named(name, suite)
+
+
+def _label(cell: str, case: Case, suite: Suite) -> tuple[str, ...] | None:
+    if not cell:
+        return None
+    typed = [cell] if cell in case.catalog else split_names(cell)
+    if not typed and cell != "[]":
+        raise InputError(f'`expect` holds {shortened(cell)!r}; name a tool, or write none for "no tool"')
+    tools = dict.fromkeys(_tool(name, case, suite) for name in typed)
+    if NO_TOOL in tools and len(tools) > 1:
+        raise InputError('`expect` has both "no tool" and a tool; keep one or the other')
+    return tuple(tool for tool in tools if tool != NO_TOOL)
+
+
+def _tool(typed: str, case: Case, suite: Suite) -> str:
+    catalog = case.catalog
+    if typed == "none" and typed in catalog:
+        raise InputError(f'a tool is named none; write {NO_TOOL} for "no tool", or set `expect` by hand')
+    name = renamed(typed, suite.settings.renames, catalog.names)
+    if name in catalog:
+        return name
+    alike = [name for name in catalog.names if name.casefold() == typed.casefold()]
+    if len(alike) == 1:
+        return alike[0]
+    if typed.casefold() in _NO_TOOL_WORDS:
+        return NO_TOOL
+    remedy = suggestion(typed, catalog.names, 'name one that it is, or write none for "no tool"')
+    raise InputError(f"{case.id} is not offered a tool {shortened(typed)!r}; {remedy}")
+
+
+def _skip(cell: str, case: Case) -> str | None:
+    word = cell.casefold()
+    if not word or word in _DASHES:
+        return None
+    if word in _YES:
+        return case.step.skip or _PLAIN_REASON
+    return "" if word in _NO else cell
+
+
+def _joined(earlier: Correction, row: Correction) -> Correction:
+    labels = {frozenset(each.expect) for each in (earlier, row) if each.expect is not None}
+    skips = {each.skip for each in (earlier, row) if each.skip is not None}
+    if len(labels) > 1 or len(skips) > 1:
+        raise InputError(f"an earlier row says otherwise of {row.case.id}; keep one of the two")
+    if earlier.expect is not None:
+        row = replace(row, expect=earlier.expect)
+    return replace(row, skip=next(iter(skips), None))

@@ -1,0 +1,53 @@
+"""Makes `--lf` run the whole suite until it has passed, since no one step is to blame for a gate."""
+
+from collections.abc import Mapping
+
+import pytest
+
+from pytest_jev.evaluation.suite import Suite
+
+_OUR_KEY = "jev-routing/unsettled"
+_PYTESTS_KEY = "cache/lastfailed"
+
+
+class LastFailed:
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+        # Absent under `-p no:cacheprovider`.
+        self._cache: pytest.Cache | None = getattr(config, "cache", None)
+        self._tests: list[str] = self._cache.get(_OUR_KEY, []) if self._cache else []
+
+    @property
+    def is_retrying_suite(self) -> bool:
+        return bool(self._tests and self._config.getoption("lf", False))
+
+    def note_failure(self, suite: Suite, test_of_step: Mapping[str, str]) -> None:
+        self._tests = []
+        for file, cases in suite.files.items():
+            path = self._node_path(suite, file)
+            for case in cases:
+                # The test of a step that did not run is named as pytest would name it.
+                spelt = case.step.id.encode("unicode_escape").decode()
+                self._tests.append(test_of_step.get(case.id, f"{path}::test_route[{spelt}]"))
+        self._save()
+
+    def note_pass(self) -> None:
+        if self._tests:
+            self._tests = []
+            self._save()
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_sessionfinish(self) -> None:
+        """After pytest has saved its own list, from which it drops every step that ran."""
+        if self._cache and self._tests:
+            self._cache.set(
+                _PYTESTS_KEY, self._cache.get(_PYTESTS_KEY, {}) | dict.fromkeys(self._tests, True)
+            )
+
+    def _node_path(self, suite: Suite, file: str) -> str:
+        path, root = suite.paths[file], self._config.rootpath
+        return path.relative_to(root).as_posix() if path.is_relative_to(root) else path.name
+
+    def _save(self) -> None:
+        if self._cache:
+            self._cache.set(_OUR_KEY, self._tests)

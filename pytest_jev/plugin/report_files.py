@@ -1,0 +1,50 @@
+"""The files of --routing-report, which must never be left showing an earlier run."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+from pytest_jev.errors import RoutingError
+from pytest_jev.model.results import Results
+from pytest_jev.reports.origin import stamped
+from pytest_jev.reports.saving import REPORT_SUFFIXES, save_report
+from pytest_jev.reports.staleness import record_command
+from pytest_jev.settings.load import Settings
+
+_UNFINISHED = "it ended before the steps were judged; see pytest's output"
+
+
+def report_paths(config: pytest.Config) -> tuple[Path, ...]:
+    names = config.option.routing_report or ()
+    return tuple(config.invocation_params.dir / Path(name).expanduser() for name in names)
+
+
+def runs_tests(config: pytest.Config) -> bool:
+    """False where pytest only lists things."""
+    listing = ("collectonly", "setuponly", "setupplan", "help", "markers", "showfixtures", "cacheshow")
+    return not any(config.getoption(name, False) for name in listing)
+
+
+def mark_earlier_reports(config: pytest.Config, router: str) -> None:
+    """Before the run, so that not even a kill leaves an earlier green in place."""
+    _save_stopped([path for path in report_paths(config) if path.exists()], config, router, _UNFINISHED)
+
+
+def save_stopped(config: pytest.Config, router: str, why: str | None) -> None:
+    _save_stopped(report_paths(config), config, router, why or _UNFINISHED)
+
+
+def save_finished(results: Results, settings: Settings, path: Path) -> None:
+    save_report(stamped(results, settings.root, record_command(settings)), path)
+
+
+def _save_stopped(paths: Sequence[Path], config: pytest.Config, router: str, why: str) -> None:
+    for path in paths:
+        # With bad settings the baseline's folder is unknown, so its name has to do.
+        if path.suffix.lower() in REPORT_SUFFIXES and path.name != "baseline.json":
+            results = Results(router=router, complete=False, stopped=why)
+            # The run fails already, for a reason that this must not hide.
+            with suppress(RoutingError):
+                save_report(stamped(results, config.rootpath), path)

@@ -1,0 +1,39 @@
+"""The `routing` section that ends the output."""
+
+from collections.abc import Generator
+
+import pytest
+
+from pytest_jev.files.text import printable
+
+_MOST_UNMEASURED_SHOWN = 3
+_COLOURS = {"PASS": "green", "FAIL": "red", "SKIP": "yellow", "warning:": "yellow"}
+
+
+class Summary:
+    def __init__(self, config: pytest.Config) -> None:
+        self.lines: list[str] = []
+        self._config = config
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True, specname="pytest_terminal_summary")
+    def pytest_terminal_summary_without_repeats(self) -> Generator[None, None, None]:
+        """One edit can leave thousands of steps stale. The summary gives each cause once."""
+        stats = self._config.pluginmanager.getplugin("terminalreporter").stats
+        failed = stats.get("failed", [])
+        unmeasured = [report for report in failed if str(report.longrepr).startswith("not measured: ")]
+        hidden = {id(report) for report in unmeasured[_MOST_UNMEASURED_SHOWN:]}
+        if not hidden or not self.lines or self._config.get_verbosity() > 0:
+            return (yield)
+        stats["failed"] = [report for report in failed if id(report) not in hidden]
+        try:
+            return (yield)
+        finally:
+            stats["failed"] = failed
+
+    def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
+        if self.lines:
+            terminalreporter.section("routing")
+        for line in self.lines:
+            colour = _COLOURS.get(line.partition(" ")[0])
+            markup = {colour: True} if colour else {}
+            terminalreporter.line(printable(line.replace("\n", " ")), **markup)
