@@ -6,8 +6,8 @@ from fnmatch import fnmatchcase
 from pytest_jev.analysis.differences import Differences, tool_names
 from pytest_jev.analysis.pairs import Pairs
 from pytest_jev.analysis.regression_rules import FEWEST_GROUPS, FEWEST_HITS, flips_in_words, picks_risky_tool
-from pytest_jev.analysis.words import counted, listed, p_in_words
 from pytest_jev.model.results import DRAFT_TAG, Regression, ToolEdit
+from pytest_jev.model.words import counted, listed, p_in_words
 
 _SUGGESTIVE = 0.05
 _MOST_NAMED = 5

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from pytest_jev.analysis.pairs import Pair
-from pytest_jev.analysis.words import counted
 from pytest_jev.model.catalog import Catalog, Tool
 from pytest_jev.model.changes import catalog_changes
 from pytest_jev.model.results import CatalogRecord, Outcome, Results, ToolEdit, ToolRecord, pick_of
+from pytest_jev.model.words import counted
 from pytest_jev.scoring.grading import renamed
 
 

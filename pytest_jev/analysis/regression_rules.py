@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from pytest_jev.analysis.pairs import Pair, Pairs, tools_of
-from pytest_jev.analysis.words import counted, p_in_words
 from pytest_jev.model.catalog import NO_TOOL
 from pytest_jev.model.results import Outcome, pick_of
+from pytest_jev.model.words import counted, p_in_words
 from pytest_jev.stats.paired import mcnemar_p, sign_flip_p, tool_p
 
 _SUITE_LEVEL, _SUITE_DRIFT_LEVEL = 0.02, 0.01

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from pytest_jev.analysis.words import counted, listed
 from pytest_jev.model.results import Results
+from pytest_jev.model.words import counted, listed
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from pytest_jev.files.text import write_text
 from pytest_jev.files.tools import tool_entries
 from pytest_jev.model.catalog import Catalog
 from pytest_jev.model.changes import catalog_changes
+from pytest_jev.model.words import counted
 from pytest_jev.redaction import REDACTED
 from pytest_jev.settings.load import Settings, load_settings
 
@@ -86,7 +87,7 @@ def _pull(args: argparse.Namespace) -> int:
     if not new:
         raise InputError("the sources have no tools, so nothing was written; check the servers' settings")
     _save(new, path, cases_dir)
-    say(f"Wrote {_count(len(new), 'tool')} to {path}.")
+    say(f"Wrote {counted(len(new), 'tool')} to {path}.")
     if old:
         say("Next: jev-routing status")
     elif home == cases_dir.resolve() / "catalogs":
@@ -107,9 +108,9 @@ def _source(given: str, settings: Settings) -> str:
 def _describe(pulled: Pulled, new: Catalog) -> None:
     counts = Counter(tool.server for tool in pulled.tools)
     for server in pulled.servers:
-        say(f"{server}: {_count(counts[server], 'tool')}")
+        say(f"{server}: {counted(counts[server], 'tool')}")
     if pulled.has_skills:
-        say(_count(sum(tool.kind == "skill" for tool in pulled.tools), "skill"))
+        say(counted(sum(tool.kind == "skill" for tool in pulled.tools), "skill"))
     others = [tool.server or f"your {tool.kind}s" for tool in new if not pulled.covers(tool)]
     _list(say, "Kept as they are, since they were not pulled", others)
     shared = [name for name, uses in Counter(tool.name for tool in pulled.tools).items() if uses > 1]
@@ -142,7 +143,7 @@ def _diff(args: argparse.Namespace) -> int:
     if changes:
         _show(changes, old, new)
         return 1
-    say(f"The catalogs are the same: {_count(len(new), 'tool')}.")
+    say(f"The catalogs are the same: {counted(len(new), 'tool')}.")
     return 0
 
 
@@ -166,11 +167,7 @@ def _show(changes: list[str], old: Catalog, new: Catalog) -> None:
     added = sum(name not in old for name in new.names)
     changed = sum(bool(_changes(Catalog((old[t.name],)), Catalog((t,)))) for t in new if t.name in old)
     counts = f"{len(removed)} removed, {added} added, {changed} changed"
-    say(f"\n{len(old)} -> {_count(len(new), 'tool')}: {counts}.")
+    say(f"\n{len(old)} -> {counted(len(new), 'tool')}: {counts}.")
     if removed:
         say("Steps labelled with a removed tool fail. If it was renamed or merged, say so in pyproject.toml:")
         say(f'  [tool.jev-routing.renames]\n  {json.dumps(removed[0], ensure_ascii=False)} = "NEW_NAME"')
-
-
-def _count(number: int, noun: str) -> str:
-    return f"1 {noun}" if number == 1 else f"{number} {noun}s"

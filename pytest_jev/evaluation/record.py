@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from pytest_jev.analysis.words import counted
 from pytest_jev.evaluation.steps import Evaluator
 from pytest_jev.evaluation.suite import Case, Suite
+from pytest_jev.model.words import counted
 from pytest_jev.recording.journal import Journal, Renewed
 from pytest_jev.recording.plan import Plan, plan_recording
 from pytest_jev.recording.replay import Job

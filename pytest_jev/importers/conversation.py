@@ -4,7 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from pytest_jev.importers.messages.items import Answer, Asked, Message, joined
+from pytest_jev.importers.messages.evidence import may_write_an_action, writes_a_call
+from pytest_jev.importers.messages.items import KNOWN_ROLES
+from pytest_jev.importers.messages.parts import Answer, Asked, Message, joined
 from pytest_jev.importers.reading import Logged, Reading, folder_of, slug
 from pytest_jev.importers.records import Record
 from pytest_jev.importers.values import as_name, as_object, digest, first_of
@@ -13,6 +15,8 @@ from pytest_jev.model.run import Call, Run, Step
 
 HISTORY = "replayed history, not a logged model call"
 NOT_OFFERED = "the model was offered no tools"
+UNREAD = "the log shows tool use here, but no call in a shape that can be read"
+WRITTEN = "the agent acted here, but the log has only its words, and names no tool"
 # Shorter openings, such as a greeting, say nothing about the task.
 _SHORTEST_TASK = 20
 
@@ -25,6 +29,17 @@ class _Draft:
     text: str = ""
     calls: list[Call] = field(default_factory=list)
     ids: list[str] = field(default_factory=list)
+    namespaces: list[str] = field(default_factory=list)
+    # Why "no tool" would be a misreading, if it ends without a call.
+    doubt: str | None = None
+
+    @property
+    def reason_to_skip(self) -> str | None:
+        if self.skip or self.calls:
+            return self.skip
+        if writes_a_call(self.text) or (self.doubt and may_write_an_action(self.text)):
+            return WRITTEN
+        return self.doubt
 
 
 class Conversation:
@@ -37,6 +52,8 @@ class Conversation:
         self.group = ""
         self.tags: tuple[str, ...] = ()
         self.tools: Catalog | None = None
+        # Whether two messages in a row may be pieces of one model call.
+        self.may_repeat_calls = False
         self._where = replace(record, data={})
         self._reading = reading
         self._redactor = reading.redactor
@@ -44,6 +61,10 @@ class Conversation:
         self._heard: list[str] = []
         self._steps: list[_Draft] = []
         self._open: list[tuple[_Draft, int]] = []
+        # The ids and tools of all calls so far.
+        self._called: set[str] = set()
+        # Whether neither a result nor the user's words have come since the last step began.
+        self._is_speaking = False
         self._marks: list[str] = []
         self._mark = digest(started)
         self._task = self._opening = ""
@@ -67,16 +88,57 @@ class Conversation:
     def add(self, messages: Iterable[Message], skip: str | None = None) -> None:
         for message in messages:
             if message.role == "assistant":
-                self.step(skip)
-                self.say(message.text, message.calls)
-            elif message.role == "system":
+                if not (self.may_repeat_calls and self.repeats_a_call(message)):
+                    self.step(skip)
+                self.speak(message)
+                continue
+            if message.unread:
+                self.doubt()
+            for answer in message.answers:
+                self.answer(answer)
+            if message.role == "system":
                 self.instruct(message.text)
             elif message.role == "user":
                 self.hear(message.text)
-            elif message.role != "tool" and message.text:
+            elif message.role not in KNOWN_ROLES and message.text:
                 self._reading.gap(self._where, f"has messages of the unknown role {message.role[:40]!r}")
-            for answer in message.answers:
-                self.answer(answer)
+
+    def repeats_a_call(self, message: Message) -> bool:
+        """Whether the message goes on with the last step. Some agents log a call again with each piece."""
+        return self._is_speaking and any(self._has(self._steps[-1], call) for call in message.calls)
+
+    def _has(self, step: _Draft, call: Asked) -> bool:
+        if not call.id or call.id not in step.ids:
+            return False
+        args = self._redactor.value(call.args, self._redactor.clip)
+        known = zip(step.ids, step.calls, strict=True)
+        return any((call.id, call.tool, args) == (id_, each.tool, each.args) for id_, each in known)
+
+    def speak(self, message: Message, index: int = -1) -> None:
+        """Add a model's message, or one more piece of it, to a step that has begun."""
+        step = self._steps[index]
+        new = [call for call in message.calls if not self._has(step, call)]
+        is_said = len(new) < len(message.calls) and message.text[:200] in step.text
+        self.say("" if is_said else message.text, new, index)
+        if message.unread:
+            step.doubt = UNREAD
+        for answer in message.answers:
+            self.answer(answer)
+
+    def doubt(self, reason: str = UNREAD) -> None:
+        """A tool was used since the last step began, so that step must not be labelled "no tool"."""
+        if self._steps and not self._heard:
+            self._steps[-1].doubt = reason
+
+    def doubt_all_unless_called(self) -> None:
+        """For a log that tells of calls somewhere beside its steps."""
+        if not self._called:
+            for step in self._steps:
+                step.doubt = UNREAD
+
+    def trust_unanswered_calls(self) -> None:
+        for step, index in self._open:
+            step.calls[index] = replace(step.calls[index], ok=True)
 
     def instruct(self, text: str) -> None:
         """Later instructions are left out: the context is shown to every step, earlier ones too."""
@@ -86,11 +148,13 @@ class Conversation:
     def hear(self, text: str) -> None:
         if text.strip():
             self._heard.append(text)
+            self._is_speaking = False
 
     def step(self, skip: str | None = None) -> int:
         """Begin a model call, and return its index."""
         user = joined(self._heard)
         self._heard = []
+        self._is_speaking = True
         self._task = self._task or user
         self._mark = digest(self._mark, user)
         self._marks.append(self._mark)
@@ -103,10 +167,14 @@ class Conversation:
             step.text = joined([step.text, self._redactor.text(text, clip)])
         for call in calls:
             if not call.tool:
-                raise self._where.problem("has a tool call without a name; add the name or remove the call")
+                self._reading.gap(self._where, "has a tool call without a name; add the name")
+                step.doubt = UNREAD
+                continue
             self._open.append((step, len(step.calls)))
             step.calls.append(Call(call.tool, self._redactor.value(call.args, clip)))
             step.ids.append(call.id)
+            step.namespaces.append(call.namespace)
+            self._called.update(filter(None, (call.id, call.tool)))
             self._mark = digest(self._mark, call.id, call.tool)
         self._mark = digest(self._mark, text)
         self._opening = self._opening or self._mark
@@ -116,6 +184,7 @@ class Conversation:
 
         With `of_last`, only that many of the fitting calls, the last ones, are getting results.
         """
+        self._is_speaking = False
         found, fitting = None, 0
         for place in range(len(self._open) - 1, -1, -1):
             step, index = self._open[place]
@@ -126,7 +195,11 @@ class Conversation:
             # Calls that never got a result would otherwise make this search quadratic.
             if fitting == of_last > 0 or len(self._open) - place > 1000:
                 break
-        if found is not None:
+        if found is None:
+            # A result may be logged twice, and then its call is known.
+            if (answer.id or answer.tool) not in self._called:
+                self.doubt()
+        else:
             step, index = self._open.pop(found)
             call = step.calls[index]
             text = None if answer.text is None else self._redactor.text(answer.text, self._redactor.clip)
@@ -154,7 +227,7 @@ class Conversation:
                 text=step.text or None,
                 calls=tuple(step.calls),
                 tools=step.tools,
-                skip=step.skip,
+                skip=step.reason_to_skip,
             )
             for number, step in enumerate(self._steps, 1)
         )
@@ -168,7 +241,20 @@ class Conversation:
         )
         # Never the line number: a run keeps its name when others are added around it.
         name = slug(clean(self.name), 60) or f"run-{self._opening}"
-        return Logged(run=run, path=self._where.path, folder=self.folder, name=name, marks=tuple(self._marks))
+        namespaces = {
+            (index, place): namespace
+            for index, step in enumerate(self._steps)
+            for place, namespace in enumerate(step.namespaces)
+            if namespace
+        }
+        return Logged(
+            run=run,
+            path=self._where.path,
+            folder=self.folder,
+            name=name,
+            marks=tuple(self._marks),
+            namespaces=namespaces,
+        )
 
 
 def _fits(answer: Answer, call_id: str, tool: str, in_last_step: bool) -> bool:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Container
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 
 from pytest_jev.catalogs.files import CATALOG_SUFFIXES, dump_catalog, load_catalog
@@ -10,8 +10,8 @@ from pytest_jev.errors import bad_file
 from pytest_jev.files.cases import CASE_SUFFIXES, dump_cases, load_cases
 from pytest_jev.files.limits import MAX_YAML_BYTES, MEGABYTE
 from pytest_jev.files.schemas import Kind, with_schema
-from pytest_jev.files.text import read_text, safe_name, write_text
-from pytest_jev.importers.edits import key_digests, with_edits
+from pytest_jev.files.text import read_text, remove_drafts, safe_name, write_text
+from pytest_jev.importers.edits import is_start_of, key_digests, with_edits
 from pytest_jev.importers.manifest import Entry, Manifest
 from pytest_jev.importers.reading import Logged, slug
 from pytest_jev.importers.spool import Spool
@@ -57,7 +57,7 @@ class Destination:
         self.case_files += 1
         if not path.exists():
             self.new += 1
-        elif (before := self._ours(name, text)) and before["text"] == entry["text"]:
+        elif (before := self._ours(name, text, run)) and before["text"] == entry["text"]:
             return
         elif before:
             if patterns < before.get("patterns", 0):
@@ -68,11 +68,10 @@ class Destination:
 
     def _place(self, logged: Logged, entry: Entry) -> str:
         """The run's own file, or else the first free one of name, name-2, name-3 and so on."""
-        folder = folder_name(logged.folder) + "/" if logged.folder else ""
-        stem = folder + safe_name(slug(logged.name, 60) or logged.name)
+        folder, stem = self._folder_and_stem(logged)
         self.folders[folder or f"{stem}.yaml"] = None
         for number in count(self._first_untaken.get(stem, 1)):
-            name = f"{stem}.yaml" if number == 1 else f"{stem}-{number}.yaml"
+            name = _numbered(stem, number)
             known = self._manifest.get(name)
             if name not in self._taken and (known is None or _is_same_run(known, entry, logged)):
                 break
@@ -83,12 +82,29 @@ class Destination:
             raise bad_file(twin, None, _NOT_OURS)
         return name
 
-    def _ours(self, name: str, text: str) -> Entry | None:
-        """What is known of a file that exists. None if nothing is, but it already holds this text."""
+    def _folder_and_stem(self, logged: Logged) -> tuple[str, str]:
+        folder = folder_name(logged.folder, self._dir) + "/" if logged.folder else ""
+        return folder, folder + safe_name(slug(logged.name, 60) or logged.name, self._dir / folder)
+
+    def has_run(self, logged: Logged) -> bool:
+        """Whether an earlier import wrote this run, and its file is still there."""
+        stem = self._folder_and_stem(logged)[1]
+        for number in count(1):
+            name = _numbered(stem, number)
+            known = self._manifest.get(name)
+            if known is None or _is_same_run(known, Entry(file=name, text=""), logged):
+                break
+        return known is not None and (self._dir / name).exists()
+
+    def _ours(self, name: str, text: str, run: Run) -> Entry | None:
+        """What is known of a file that exists. None if nothing is, but the run has all that it holds."""
         on_disk = _text_of(self._dir / name)
         if (known := self._manifest.get(name)) and _HEADER in on_disk:
             return known
         if on_disk.endswith(_HEADER + text):
+            return None
+        if _HEADER in on_disk and is_start_of(load_cases(self._dir / name), run):
+            self.updated += 1
             return None
         raise bad_file(self._dir / name, None, _NOT_OURS)
 
@@ -102,19 +118,24 @@ class Destination:
 
     def given_catalog(self, wanted: str, catalog: Catalog, reserved: Container[str]) -> str:
         """Stage a copy of the user's catalog, and return its name."""
-        name = stem_for(wanted)
+        name = stem_for(wanted, self._dir / "catalogs")
         for candidate in (name, f"{name}-{digest_of(catalog)[:8]}"):
             paths = self._catalog_paths(candidate)
             if candidate in reserved:
                 continue
             if paths and load_catalog(paths[0]) == catalog:
                 return candidate
-            if not paths or self._wrote(paths[0], _text_of(paths[0]).partition(_HEADER)[2]):
+            if not paths or self.has_copy(candidate):
                 self._stage_catalog(candidate, catalog)
                 return candidate
             if self._wrote(paths[0], dump_catalog(catalog)):
                 return candidate
         raise bad_file(self._dir / "catalogs" / f"{name}.yaml", None, _NOT_OURS)
+
+    def has_copy(self, name: str) -> bool:
+        """Whether the catalog of this name is a copy that an import made, and nobody has edited."""
+        paths = self._catalog_paths(name)
+        return bool(paths) and self._wrote(paths[0], _text_of(paths[0]).partition(_HEADER)[2])
 
     def seen_catalog(self, name: str, names: set[str]) -> Catalog:
         """Add names to the catalog of those seen. The descriptions that the user has written stay."""
@@ -143,12 +164,17 @@ class Destination:
         )
 
     def write(self) -> None:
+        remove_drafts(self._dir)
+        # New files are listed before they are written, so that they are known as ours after a kill.
+        for _, _, entry in chain.from_iterable(self._staged.groups()):
+            if not (self._dir / entry["file"]).exists():
+                self._manifest.set(entry)
+        self._manifest.save()
         try:
-            for group in self._staged.groups():
-                for kind, text, entry in group:
-                    path = self._dir / entry["file"]
-                    write_text(path, with_schema(_HEADER + text, kind, path, self._dir))
-                    self._manifest.set(entry)
+            for kind, text, entry in chain.from_iterable(self._staged.groups()):
+                path = self._dir / entry["file"]
+                write_text(path, with_schema(_HEADER + text, kind, path, self._dir))
+                self._manifest.set(entry)
         finally:
             self._manifest.save()
 
@@ -157,12 +183,16 @@ def _text_of(path: Path) -> str:
     return read_text(path, MAX_YAML_BYTES).replace("\r\n", "\n")
 
 
-def stem_for(name: str) -> str:
-    return safe_name(slug(name) or name)
+def _numbered(stem: str, number: int) -> str:
+    return f"{stem}.yaml" if number == 1 else f"{stem}-{number}.yaml"
 
 
-def folder_name(log: str) -> str:
-    name = stem_for(log)
+def stem_for(name: str, folder: Path | None = None) -> str:
+    return safe_name(slug(name) or name, folder)
+
+
+def folder_name(log: str, cases_dir: Path | None = None) -> str:
+    name = stem_for(log, cases_dir)
     return "catalogs-log" if name == "catalogs" else name
 
 

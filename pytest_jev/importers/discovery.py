@@ -15,6 +15,7 @@ from pytest_jev.importers.formats.codex import EXEC_STREAM, is_exec_stream
 from pytest_jev.importers.formats.events import is_event_header
 from pytest_jev.importers.formats.known import FORMATS
 from pytest_jev.importers.formats.tables import has_columns
+from pytest_jev.importers.lookalikes import looks_like
 from pytest_jev.importers.reading import Logged, Reading
 from pytest_jev.importers.records import Record, holds_json, json_records
 
@@ -69,7 +70,7 @@ def _format_of(path: Path, reading: Reading, chosen: str | None) -> str | None:
     if not path.is_file():
         cause = "is not a regular file; save it to one" if path.exists() else "does not exist; check the path"
         raise bad_file(path, None, cause)
-    keys = None
+    first = None
     for record in islice(_records(path, reading), _RECORDS_TRIED):
         if is_bfcl_answers(record.data):
             # They are read with their questions.
@@ -81,15 +82,10 @@ def _format_of(path: Path, reading: Reading, chosen: str | None) -> str | None:
                 return name
         except RecursionError:
             raise record.problem(too_deep()) from None
-        keys = keys or list(record.data)
-    if keys is None:
+        first = first or record.data
+    if first is None:
         raise bad_file(path, None, "holds no records or rows")
-    raise bad_file(
-        path,
-        None,
-        f"is in no format that can be imported (its keys: {', '.join(keys[:8])[:200]}). For a table, name "
-        "its columns with --request-column and --expected-column; give a catalog with --catalog",
-    )
+    raise bad_file(path, None, looks_like(first))
 
 
 def _format_of_record(data: dict[str, Any], reading: Reading) -> str | None:

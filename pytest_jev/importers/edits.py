@@ -3,6 +3,7 @@
 from dataclasses import fields, replace
 from typing import Any, TypeVar
 
+from pytest_jev.importers.conversation import UNREAD, WRITTEN
 from pytest_jev.importers.values import digest
 from pytest_jev.model.catalog import Catalog, digest_of
 from pytest_jev.model.run import Run, Step
@@ -30,6 +31,25 @@ def _digests(part: Run | Step) -> dict[str, str]:
     }
 
 
+def is_start_of(on_disk: Run, new: Run) -> bool:
+    """Whether it is the same run, unedited, from when the log was shorter."""
+    steps = {step.id: step for step in new.steps}
+    if _digests(on_disk) != _digests(new):
+        return False
+    for step in on_disk.steps:
+        logged = steps.get(step.id)
+        # The last step's results may have come since.
+        if logged and step is on_disk.steps[-1] and _tools(step) == _tools(logged)[: len(step.calls)]:
+            logged = replace(logged, calls=step.calls)
+        if logged is None or _digests(logged) != _digests(step):
+            return False
+    return True
+
+
+def _tools(step: Step) -> list[str]:
+    return [call.tool for call in step.calls]
+
+
 def with_edits(new: Run, on_disk: Run, imported: KeyDigests) -> Run:
     """`imported` is what the log gave last time. Steps that the user added or deleted stay so."""
     old = {step.id: step for step in on_disk.steps}
@@ -44,7 +64,11 @@ def with_edits(new: Run, on_disk: Run, imported: KeyDigests) -> Run:
     steps = added.get(None, [])
     for step in new.steps:
         if step.id in old:
-            steps += [_merged(step, old[step.id], imported.get(step.id, {})), *added.get(step.id, [])]
+            merged = _merged(step, old[step.id], imported.get(step.id, {}))
+            if merged.skip in (UNREAD, WRITTEN) and merged.expect is not None and not old[step.id].skip:
+                # The user has said what the log could not.
+                merged = replace(merged, skip=None)
+            steps += [merged, *added.get(step.id, [])]
         elif step.id not in imported:
             steps.append(step)
     return replace(_merged(new, on_disk, imported.get("", {})), steps=tuple(steps))

@@ -1,5 +1,7 @@
 """Logs of single model calls. Each repeats the history, by which the calls are joined into runs."""
 
+import json
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from hashlib import blake2b
@@ -7,7 +9,17 @@ from itertools import accumulate, chain
 from typing import Any
 
 from pytest_jev.importers.conversation import HISTORY, NOT_OFFERED, Conversation
-from pytest_jev.importers.messages.items import Message, message_of, messages_of
+from pytest_jev.importers.lookalikes import EXPORT
+from pytest_jev.importers.messages.bodies import (
+    PROMPT_KEYS,
+    after_last_step,
+    input_messages,
+    output_messages,
+    tools_listed,
+)
+from pytest_jev.importers.messages.evidence import names_tool_use
+from pytest_jev.importers.messages.items import messages_of
+from pytest_jev.importers.messages.parts import Message
 from pytest_jev.importers.messages.streams import response_from_stream
 from pytest_jev.importers.reading import Logged, Reading
 from pytest_jev.importers.records import Record
@@ -17,11 +29,13 @@ from pytest_jev.model.catalog import Catalog
 
 _REQUEST_KEYS = ("request", "responses_create_params", "request_body", "body", "kwargs", "input")
 _RESPONSE_KEYS = ("response", "response_body", "completion", "output")
-_PROMPT_KEYS = ("messages", "input", "contents")
 _FACTS = ("task_id", "instance_id", "_ng_task_index", "trial", "_ng_rollout_index", "agent", "agent_ref")
 _MORE_FACTS = ("reward", "run_id", "conversation_id", "session_id", "thread_id")
 # Shorter ids, such as call_1, recur in other runs.
 _SHORTEST_UNIQUE_ID = 16
+# So do ids that count within a run, such as functions.search:0.
+_COUNTED_ID = re.compile(r"[:_.-][0-9]{1,4}$")
+_FAILED = "has requests that failed or whose response holds no model output"
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,13 +49,17 @@ class _Exchange:
 def is_exchange(data: dict[str, Any]) -> bool:
     if not any(key in data for key in _RESPONSE_KEYS) or not (request := _request(data)):
         return False
+    response = _response(data)
+    # A graph returns its whole state, which is a conversation.
+    if any(message.role == "user" for message in messages_of(as_objects(response.get("messages")))):
+        return False
     # A whole conversation may stand beside a `response` that is only its last words.
-    return request is not data or bool(output_messages(_response(data))) or "error" in _response(data)
+    return request is not data or bool(output_messages(response)) or "error" in response
 
 
 def _request(data: dict[str, Any]) -> dict[str, Any]:
     for request in (*(as_object(_body(data[key])) for key in _REQUEST_KEYS if key in data), data):
-        if any(isinstance(request.get(key), list) for key in _PROMPT_KEYS):
+        if any(isinstance(request.get(key), list) for key in PROMPT_KEYS):
             return request
         if isinstance(request.get("input"), str) and (request is not data or "model" in data):
             return request
@@ -51,46 +69,15 @@ def _request(data: dict[str, Any]) -> dict[str, Any]:
 def _response(data: dict[str, Any]) -> dict[str, Any]:
     body = decoded(_body(first_of(data, *_RESPONSE_KEYS)))
     if isinstance(body, dict):
-        return body
+        return response_from_stream(body.get("stream")) or body
     return response_from_stream(body) or {"output": body}
 
 
 def _body(side: Any) -> Any:
-    """HTTP recorders keep the payload under `body`, and vcrpy under `body.string`."""
-    for key in ("body", "string"):
+    """Recorders keep the payload under `body`, and vcrpy under `body.string`. The rest are Bedrock's."""
+    for key in ("body", "string", "inputBodyJson", "outputBodyJson"):
         side = side.get(key, side) if isinstance(side, dict) else side
     return side
-
-
-def system_messages(request: dict[str, Any]) -> list[Message]:
-    config = as_object(request.get("config")) | request
-    system = first_of(config, "system", "instructions", "system_instruction", "systemInstruction")
-    if isinstance(system, dict):
-        system = system.get("parts")
-    return [message_of({"role": "system", "content": system})] if system else []
-
-
-def input_messages(request: dict[str, Any]) -> list[Message]:
-    prompt = first_of(request, *_PROMPT_KEYS)
-    said = [Message("user", prompt)] if isinstance(prompt, str) else messages_of(as_objects(prompt))
-    return [*system_messages(request), *said]
-
-
-def output_messages(response: dict[str, Any]) -> list[Message]:
-    if choices := as_objects(first_of(response, "choices", "candidates")):
-        response = as_object(first_of(choices[0], "message", "content"))
-    elif items := as_objects(response.get("output")):
-        return list(messages_of(items))
-    elif isinstance(inner := first_of(response, "message", "content"), dict):
-        response = inner
-    if response.keys() & {"content", "parts", "tool_calls", "function_call"}:
-        return [message_of(response | {"role": "assistant"})]
-    return []
-
-
-def after_last_step(messages: list[Message]) -> int:
-    """Where what is new in a request begins."""
-    return max((i + 1 for i, message in enumerate(messages) if message.role == "assistant"), default=0)
 
 
 class Threads:
@@ -107,8 +94,9 @@ class Threads:
         request, response = _request(data), _response(data)
         answered = output_messages(response)
         if not answered:
-            self._reading.gap(record, "has requests that failed or whose response holds no model output")
+            self._reading.gap(record, _why_unanswered(response))
             return
+        answered[-1].unread |= names_tool_use(data) and not any(message.calls for message in answered)
         said = input_messages(request)
         facts = as_object(request.get("metadata")) | as_object(data.get("metadata")) | data
         facts = {key: facts[key] for key in (*_FACTS, *_MORE_FACTS) if key in facts}
@@ -118,14 +106,13 @@ class Threads:
         self._count += 1
         thread = self._continued([as_name(request.get("previous_response_id"))])
         if thread is None and new:
-            thread = self._continued([prints[new], *_call_ids(said[new - 1])])
+            thread = self._continued(_ends(prints[new], said[new - 1]))
             said = said if thread is None else said[new:]
         thread = thread or self._count
         self._latest[thread] = self._count
-        ends: list[bytes | str | None] = [prints[-1], as_name(response.get("id")), *_call_ids(answered[-1])]
-        for key in filter(None, ends):
+        for key in filter(None, [*_ends(prints[-1], answered[-1]), as_name(response.get("id"))]):
             self._ends.setdefault(key, []).append((thread, self._count))
-        listed = first_of(as_object(request.get("config")) | request, "tools", "functions")
+        listed = tools_listed(request)
         tools = self._reading.catalog(listed or data.get("tools") or response.get("tools"), record)
         self._spool.add(thread, _Exchange(replace(record, data=facts), said, answered, tools))
 
@@ -159,5 +146,21 @@ def _fingerprint(before: bytes, message: Message) -> bytes:
     return blake2b(before + shown.encode(), digest_size=12).digest()
 
 
-def _call_ids(message: Message) -> list[str]:
-    return [call.id for call in message.calls[:1] if len(call.id) >= _SHORTEST_UNIQUE_ID]
+def _ends(history: bytes, last: Message) -> list[bytes | str]:
+    """What tells that a request goes on from this message, the surest sign first."""
+    if not last.calls:
+        return [history]
+    call = last.calls[0]
+    made = blake2b(json.dumps(call[:3], sort_keys=True).encode(), digest_size=12).digest()
+    ends: list[bytes | str] = [history + made, history]
+    if len(call.id) >= _SHORTEST_UNIQUE_ID and not _COUNTED_ID.search(call.id):
+        # For a client that trims or rewrites the history.
+        ends.append(made)
+    return ends
+
+
+def _why_unanswered(response: dict[str, Any]) -> str:
+    held = [key for key, value in response.items() if value and isinstance(value, dict | list)]
+    if not held or response.keys() & {"error", "errors", "Error", "choices", "candidates", "promptFeedback"}:
+        return _FAILED
+    return f"has responses in a shape that cannot be read (their keys: {', '.join(held)[:200]}); {EXPORT}"

@@ -1,8 +1,9 @@
 """One import: logs in, case files and catalogs out."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from pytest_jev.errors import FileProblems, Problem
@@ -11,10 +12,14 @@ from pytest_jev.importers.destination import Destination, folder_name
 from pytest_jev.importers.discovery import read_logs
 from pytest_jev.importers.findings import Findings
 from pytest_jev.importers.labels import labelled_tools, on_own_catalogs, tied_to, without_catalog
+from pytest_jev.importers.lookalikes import EXPORT
+from pytest_jev.importers.naming import Namer
 from pytest_jev.importers.reading import MOST_STEPS, Logged, Reading, part_name
+from pytest_jev.importers.sampling import Sample
 from pytest_jev.importers.spool import Spool, spooling
 from pytest_jev.model.catalog import NO_TOOL, Catalog
 from pytest_jev.model.run import Run
+from pytest_jev.model.words import counted
 
 _NO_STEPS = "holds no model calls or labelled requests, so it gives no steps"
 
@@ -26,28 +31,63 @@ class Import:
     # The catalog that wins over the logs' own, and today's name in it of a logged tool.
     catalog: Catalog | None = None
     known_as: Callable[[str], str] = str
+    sample: Sample | None = None
+    # Case files from an earlier import that the sample does not hold.
+    left_in_place: int = 0
     findings: Findings = field(default_factory=Findings)
     # Catalogs of names seen, with how many of their tools have no description.
     undescribed: dict[str, int] = field(default_factory=dict)
 
     def run(self, logs: dict[str, list[Path]]) -> None:
+        namer = Namer()
+        with spooling() as read:
+            for logged in self._runs(logs):
+                namer.note(logged)
+                read.add("", logged)
+            self._require_steps(logs)
+
+            def named() -> Iterator[Logged]:
+                for logged in chain.from_iterable(read.groups()):
+                    yield replace(logged, run=namer.named(logged, self.catalog))
+
+            if self.sample:
+                for logged in named():
+                    self.sample.count(logged, self._on_given_catalog(logged.run), self.known_as)
+                self.sample.choose()
+            self._stage(named())
+        self.destination.write()
+
+    def _require_steps(self, logs: dict[str, list[Path]]) -> None:
+        found = self.findings
+        if not found.steps:
+            paths = [path for each in logs.values() for path in each]
+            raise FileProblems(self.reading.gaps.values() or (Problem(p, None, _NO_STEPS) for p in paths))
+        if 2 * found.unread.total() > found.steps:
+            problems = [Problem(path, None, unread_in_words(steps)) for path, steps in found.unread.items()]
+            raise FileProblems([*problems, *self.reading.gaps.values()])
+
+    def _on_given_catalog(self, run: Run) -> Run:
+        return tied_to(run, self.catalog, self.known_as) if self.catalog else run
+
+    def _stage(self, runs: Iterable[Logged]) -> None:
         with spooling() as uncatalogued:
             names: dict[str, set[str]] = {}
-            for logged in self._runs(logs):
-                if self.catalog:
-                    self._add(logged, tied_to(logged.run, self.catalog, self.known_as))
-                elif any(step.tools for step in logged.run.steps):
-                    name_of = partial(self._shared_catalog, logged.folder)
-                    self._add(logged, on_own_catalogs(logged.run, name_of))
-                else:
+            for logged in runs:
+                has_catalog = self.catalog or any(step.tools for step in logged.run.steps)
+                if not has_catalog:
+                    # From the whole log, so that the catalog does not depend on the sample.
                     called = (tool for step in logged.run.steps for tool in labelled_tools(step))
                     names.setdefault(_seen_name(logged), set()).update(called)
-                    uncatalogued.add("", logged)
+                run = self.sample.part(logged, logged.run) if self.sample else logged.run
+                if run is None:
+                    self.left_in_place += self.destination.has_run(logged)
+                elif self.catalog:
+                    self._add(logged, self._on_given_catalog(run))
+                elif has_catalog:
+                    self._add(logged, on_own_catalogs(run, partial(self._shared_catalog, logged.folder)))
+                else:
+                    uncatalogued.add("", replace(logged, run=run))
             self._add_with_names_seen(uncatalogued, names)
-        if not self.findings.steps:
-            paths = [path for found in logs.values() for path in found]
-            raise FileProblems(self.reading.gaps.values() or (Problem(p, None, _NO_STEPS) for p in paths))
-        self.destination.write()
 
     def _runs(self, logs: dict[str, list[Path]]) -> Iterator[Logged]:
         for name, paths in logs.items():
@@ -98,6 +138,13 @@ class Import:
                 replace(run, steps=run.steps[part], group=group),
                 self.reading.redactor.extra_patterns,
             )
+
+
+def unread_in_words(steps: int) -> str:
+    return (
+        f"shows tool use on {counted(steps, 'step')}, such as results or a stop reason, but their calls are "
+        f'in a shape that cannot be read, and "no tool" would be a wrong label; {EXPORT}'
+    )
 
 
 def _seen_name(logged: Logged) -> str:

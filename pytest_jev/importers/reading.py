@@ -1,12 +1,13 @@
 """What the readers of all formats share during one import, and what they hand back."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from pytest_jev.errors import Problem
-from pytest_jev.files.tools import catalog_from
+from pytest_jev.files.tools import catalog_from, namespaced
 from pytest_jev.importers.records import Record
 from pytest_jev.importers.values import as_name, as_object, as_objects, first_of
 from pytest_jev.model.catalog import Catalog
@@ -14,7 +15,8 @@ from pytest_jev.model.run import Run
 from pytest_jev.redaction import Redactor
 
 _TOOL_KEYS = ("name", "description", "type", "examples", "kind", "server", "priority")
-_SCHEMA_KEYS = ("parameters", "inputSchema", "input_schema", "parameters_json_schema")
+_SCHEMA_KEYS = ("parameters", "inputSchema", "input_schema", "parametersJsonSchema", "parameters_json_schema")
+_GEMINI_TOOLS = {"googleSearch": "google_search", "codeExecution": "code_execution"}
 _REMEMBERED_CATALOGS = 16
 _LONGEST_PROMPT = 20_000
 # Keeps a case file within what the loader reads.
@@ -32,6 +34,8 @@ class Logged:
     name: str
     # For each step, a digest of all that came before it: by these a run is known again when it has grown.
     marks: tuple[str, ...] = ()
+    # The namespace of a call, by the index of its step and its own.
+    namespaces: dict[tuple[int, int], str] = field(default_factory=dict)
 
 
 @dataclass
@@ -62,7 +66,7 @@ class Reading:
         for known, catalog in self._catalogs:
             if known == tools:
                 return catalog
-        entries = {entry["name"]: entry for entry in _tool_entries(tools) if entry["name"]}
+        entries = _by_name(list(_tool_entries(tools)))
         where = f"{record.path}:{record.line}" if record.line else str(record.path)
         catalog = (
             catalog_from(self.redactor.definitions(list(entries.values())), "", where) if entries else None
@@ -72,20 +76,41 @@ class Reading:
         return catalog
 
 
-def _tool_entries(tools: Any) -> list[dict[str, Any]]:
-    entries = []
+def _by_name(entries: list[tuple[str, dict[str, Any]]]) -> dict[str, dict[str, Any]]:
+    """As in a catalog file, a name gets its namespace only where another tool has it too."""
+    namespaces: dict[str, set[str]] = {}
+    for namespace, entry in entries:
+        namespaces.setdefault(entry["name"], set()).add(namespace)
+    for namespace, entry in entries:
+        if namespace and len(namespaces[entry["name"]]) > 1:
+            entry["name"] = namespaced(namespace, entry["name"])
+    return {entry["name"]: entry for _, entry in entries}
+
+
+def _tool_entries(tools: Any, namespace: str = "") -> Iterator[tuple[str, dict[str, Any]]]:
     for item in tools if isinstance(tools, list) else as_objects(tools):
         tool = as_object(item) or {"name": item}
         if members := first_of(tool, "function_declarations", "functionDeclarations", "tools"):
-            entries += _tool_entries(members)
+            yield from _tool_entries(members, as_name(tool.get("name")))
             continue
         tool = as_object(first_of(tool, "function", "custom", "toolSpec")) or tool
         entry = {key: tool[key] for key in _TOOL_KEYS if key in tool}
-        entry["name"] = as_name(
-            tool.get("name") or (tool.get("type") != "function" and tool.get("type")) or ""
-        )
-        entries.append(entry | {"parameters": as_object(first_of(tool, *_SCHEMA_KEYS)) or None})
-    return entries
+        entry["name"] = _name_of(tool)
+        schema = as_object(first_of(tool, *_SCHEMA_KEYS))
+        if schema.keys() == {"json"}:
+            # Bedrock's wrapper.
+            schema = as_object(schema["json"])
+        if entry["name"]:
+            yield namespace, entry | {"parameters": schema or None}
+
+
+def _name_of(tool: dict[str, Any]) -> str:
+    """A provider's own tool has a type for its name or, with Gemini, a key."""
+    for key, name in _GEMINI_TOOLS.items():
+        if tool.get(key, tool.get(name)) is not None:
+            return name
+    kind = tool.get("type")
+    return as_name(tool.get("name") or ("" if kind == "function" else kind))
 
 
 def slug(text: str, longest: int = 48) -> str:

@@ -2,8 +2,9 @@
 
 import json
 from dataclasses import dataclass
+from typing import Any
 
-from pytest_jev.apis.table import parts_of
+from pytest_jev.apis.table import parts_of, settings_of
 from pytest_jev.recording.digests import short_digest
 from pytest_jev.transport.messages import Reply
 
@@ -21,6 +22,8 @@ class Outline:
     options: str
     # The name and the digest of each part of the state.
     state: tuple[tuple[str, str], ...]
+    # The same for the request's other keys, such as those of a router's `body`.
+    settings: dict[str, str]
 
 
 def outline_of(body: str) -> Outline:
@@ -28,7 +31,9 @@ def outline_of(body: str) -> Outline:
     state, question, options = parts_of(data)
     if not isinstance(state, dict):
         state = {WHOLE_STATE: state}
-    digests = tuple(
-        (name, short_digest(json.dumps(part), length=_STATE_DIGEST_LENGTH)) for name, part in state.items()
-    )
-    return Outline(str(data.get("model")), question, json.dumps(options), digests)
+    model, digests = str(data.get("model")), tuple(_digests(state).items())
+    return Outline(model, question, json.dumps(options), digests, _digests(settings_of(data)))
+
+
+def _digests(parts: dict[str, Any]) -> dict[str, str]:
+    return {name: short_digest(json.dumps(part), length=_STATE_DIGEST_LENGTH) for name, part in parts.items()}

@@ -41,6 +41,7 @@ class RequestParts:
                 self._lines[request["question"]]["question"],
                 self._options(request["catalog"]),
                 tuple(zip(request["state"], digests, strict=True)),
+                dict(request["settings"]),
             )
         except _UNREADABLE:
             return None
@@ -52,6 +53,7 @@ class RequestParts:
             "question": self._add_line({"question": outline.question}),
             "catalog": self._catalog_id(outline.options),
             "state": [name for name, _ in outline.state],
+            "settings": outline.settings,
         }
         return " ".join([self._add_line({"request": request}), *(digest for _, digest in outline.state)])
 

@@ -81,12 +81,18 @@ def _causes(recorded: Exchange, old: Outline | None, request: Request) -> Iterat
     yield from _option_changes(old.options, new.options)
     if old.question != new.question:
         yield f"the question changed: {changed_words(old.question, new.question)}"
+    if old.settings != new.settings:
+        yield f"the request's settings changed: {', '.join(_changed(old.settings, new.settings))}"
     if old.state != new.state:
         yield _state_change(dict(old.state), dict(new.state))
 
 
+def _changed(old: dict[str, str], new: dict[str, str]) -> list[str]:
+    return [name for name in old | new if old.get(name) != new.get(name)]
+
+
 def _state_change(old: dict[str, str], new: dict[str, str]) -> str:
-    changed = [name for name in old | new if old.get(name) != new.get(name)]
+    changed = _changed(old, new)
     if not changed or WHOLE_STATE in changed:
         return "the state changed"
     return f"the state changed: {', '.join(changed)}"

@@ -16,6 +16,7 @@ import httpx
 from vcr.cassette import Cassette
 from vcr.patch import CassettePatcherBuilder
 
+from pytest_jev.apis.services import JEV_USD_PER_MILLION, is_jev
 from pytest_jev.errors import RoutingError, ServiceError
 from pytest_jev.files.limits import MAX_FILE_BYTES, MAX_RESPONSE_BYTES
 from pytest_jev.model.json_values import dig
@@ -23,7 +24,7 @@ from pytest_jev.recording.exchange import Asked, asked_by
 from pytest_jev.recording.replay_transport import ReplayTransport
 from pytest_jev.redaction import keys_in_request, url_without_keys, without_keys
 from pytest_jev.spending.budget import Expense
-from pytest_jev.spending.prices import cost_of, jev_price
+from pytest_jev.spending.prices import cost_of
 from pytest_jev.transport.compression import decompressed
 from pytest_jev.transport.failures import is_result
 from pytest_jev.transport.http import Attempt, Failure, failure_in, too_large
@@ -178,11 +179,11 @@ class Bridge(Cassette):  # type: ignore[misc]
 
 def _priced_for(body: str, endpoint: Endpoint) -> Endpoint:
     """Only a request for Jev takes Jev's price, where the settings give none."""
-    price = jev_price(dig(Reply(200, body).data, "model"))
-    if price is None:
+    if not is_jev(dig(Reply(200, body).data, "model")):
         return endpoint
-    if endpoint.usd_per_million_input is not None:
-        price = endpoint.usd_per_million_input
+    price = endpoint.usd_per_million_input
+    if price is None:
+        price = JEV_USD_PER_MILLION
     return replace(endpoint, usd_per_million_input=price, has_output_price=True)
 
 

@@ -1,8 +1,10 @@
 """Writes a store's cassettes, with whole requests or with their digests."""
 
+import json
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 
+from pytest_jev.apis.table import without_zero_probabilities
 from pytest_jev.files.text import write_text
 from pytest_jev.files.workdir import remove
 from pytest_jev.recording.cassette import dump_cassette
@@ -12,7 +14,7 @@ from pytest_jev.recording.outline import outline_of
 from pytest_jev.recording.parts import RequestParts
 from pytest_jev.recording.replay import Playback
 from pytest_jev.recording.store import CassetteStore, OpenCassette
-from pytest_jev.recording.zeros import without_zeros
+from pytest_jev.transport.messages import Reply
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,8 +91,16 @@ class CassetteWriter:
             return replace(exchange, body=body, parts=None)
         reply = exchange.reply
         if self._form.drops_zeros:
-            reply = without_zeros(reply)
+            reply = _without_zeros(reply)
         return replace(exchange, reply=reply, body=None, parts=self.parts.add(outline_of(body)))
+
+
+def _without_zeros(reply: Reply) -> Reply:
+    """Most of a large catalog has no probability, and our routers read a missing option as one at zero."""
+    shorter = without_zero_probabilities(reply.data or {})
+    if not reply.data or shorter == reply.data:
+        return reply
+    return replace(reply, body=json.dumps(shorter, separators=(",", ":")))
 
 
 _NO_SUCH_STEP = Playback(None, error="the case file has no such step")

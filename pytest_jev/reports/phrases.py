@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from pytest_jev.analysis.baselines import Contest
-from pytest_jev.analysis.words import counted as counted
-from pytest_jev.analysis.words import listed as listed
 from pytest_jev.model.results import Figure, Results
+from pytest_jev.model.words import counted as counted
+from pytest_jev.model.words import listed as listed
 from pytest_jev.reports.blocks import Badge, Bar, Cell, Plot, Table
 
 UNKNOWN = "-"

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Literal
 
-from pytest_jev.apis.base import QUESTION_ID as QUESTION_ID
 from pytest_jev.apis.base import Choice, DecisionsApi
 from pytest_jev.apis.services import service_of
 from pytest_jev.apis.table import DECISIONS_APIS

@@ -4,10 +4,11 @@ import json
 from functools import partial
 from typing import ClassVar, Literal
 
+from pytest_jev.apis.base import QUESTION_ID
 from pytest_jev.files.validation import NonNegative
 from pytest_jev.model.decision import Router
 from pytest_jev.routers import lexical
-from pytest_jev.routers.decisions import QUESTION_ID, QuestionTable
+from pytest_jev.routers.decisions import QuestionTable
 from pytest_jev.routers.table import BuildContext
 from pytest_jev.transport.messages import Endpoint
 

@@ -13,7 +13,20 @@ POLICIES: tuple[Policy, ...] = get_args(Policy)
 
 
 def menu(decision: Decision, state: State, catalog: Catalog, policy: str = "guarded") -> Catalog:
-    """The part of the catalog to offer, in catalog order. A fallback gets all that is available."""
+    """The part of the catalog to offer the chat model. A fallback gets all that is available.
+
+    Args:
+        decision: The router's answer.
+        state: The state that it answered, which tells the previous tool.
+        catalog: The tools that it chose among.
+        policy: "guarded", "top2", "pick-or-last", "top2-or-last" or "full".
+
+    Returns:
+        The tools of the menu, in the catalog's order.
+
+    Raises:
+        RoutingError: There is no such policy.
+    """
     if policy not in POLICIES:
         raise InputError(f"there is no menu policy {policy!r}; choose from {', '.join(POLICIES)}")
     choice = None if decision.fallback else decision.choice or NO_TOOL

@@ -18,7 +18,7 @@ from pytest_jev.files.limits import MAX_ROUTERS, MAX_SETTINGS_BYTES
 from pytest_jev.files.text import read_text
 from pytest_jev.files.validation import LineFinder, suggestion, validated
 from pytest_jev.model.results import STRICT
-from pytest_jev.routers.kinds import BUILT_IN, KINDS
+from pytest_jev.routers.kinds import BUILT_IN, KINDS, with_built_in_keys
 from pytest_jev.routers.table import RouterTable
 from pytest_jev.scoring.equivalence import FunctionRule, Rule
 from pytest_jev.settings.pyproject import TABLE, line_in, table_in
@@ -150,8 +150,7 @@ def _router_tables(
     for name, keys in given.items():
         if not isinstance(keys, dict):
             continue
-        base = BUILT_IN.get(name, {})
-        merged = base | keys if keys.get("kind", base.get("kind")) == base.get("kind") else keys
+        merged = with_built_in_keys(name, keys)
         kind = KINDS.get(str(merged.get("kind")))
         if kind is None:
             message = f"routers.{name} needs a `kind`, one of: {', '.join(KINDS)}"

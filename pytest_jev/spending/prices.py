@@ -1,20 +1,9 @@
 """What a request cost, or is likely to."""
 
-import re
 from collections.abc import Sequence
 
 from pytest_jev.spending.usage import Tokens, billed_usd, tokens_of, upstream_usd
 from pytest_jev.transport.messages import Endpoint, Reply, Request, estimated_tokens
-
-JEV_USD_PER_MILLION = 0.042
-_JEV_MODEL = re.compile(r"(~?typesafe(-ai)?/)?jev(-.*)?", re.IGNORECASE)
-
-
-def jev_price(model: object) -> float | None:
-    """Jev's price for a million input tokens if this is one of Jev's ids. Other models have none."""
-    if isinstance(model, str) and _JEV_MODEL.fullmatch(model):
-        return JEV_USD_PER_MILLION
-    return None
 
 
 def cost_of(reply: Reply, endpoint: Endpoint) -> float | None:

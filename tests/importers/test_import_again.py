@@ -1,5 +1,6 @@
 """Catalogs, importing again, and files that are not ours."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -86,11 +87,40 @@ def test_an_edit_to_the_given_catalog_reaches_the_suite(project, settings):
 
 
 @pytest.mark.parametrize(
-    ("file", "others"), [("../tools.json", ""), ("tools.json", 'catalogs.other = "other.json"\n')]
+    "settings",
+    [
+        "",
+        "# Ours.\n[project]\nname = 'x'  # kept\n",
+        '[tool.jev-routing]\ncatalogs.other = "other.json"  # kept\n[tool.ruff]\n',
+        '[tool.jev-routing]\ncatalogs = {other = "other.json"}  # kept\n',
+        '[tool]\njev-routing = {router = "local"}  # kept\n',
+        '[tool.jev-routing.catalogs]\r\ntools = "other.json"  # kept\r\n\r\n# Lint.\r\n[tool.ruff]\r\n',
+    ],
 )
-def test_a_copied_catalog_warns_with_the_setting_that_ties_it(project, file, others):
+def test_every_catalog_inside_the_project_is_linked(project, settings):
     project.catalog("b", file="other.json")
-    project.write("pyproject.toml", f"[tool.jev-routing]\n{others}")
+    project.write("pyproject.toml", settings)
+    project.imported("one.jsonl", [talk("a")], "--catalog", project.catalog("a"))
+    project.imported("two.jsonl", [talk("c")], "--catalog", project.catalog("c", file="more/tools.json"))
+    assert [case.catalog.source for case in project.suite().routed if case.expected] == [
+        "tools.json",
+        "more/tools.json",
+    ]
+    assert not Path("cases/catalogs").exists()
+    comments = re.findall(r"#.*", Path("pyproject.toml").read_bytes().decode())
+    assert comments == re.findall(r"#.*", settings)
+
+
+def test_a_link_takes_the_place_of_an_earlier_copy(project):
+    project.imported("log.jsonl", [talk("a")], "--catalog", project.catalog("a", file="../tools.json"))
+    cases = [path.read_bytes() for path in project.paths()]
+    project.run("log.jsonl", "--catalog", project.catalog("a"))
+    assert [path.read_bytes() for path in project.paths()] == cases
+    assert project.suite().routed[0].catalog.source == "tools.json"
+
+
+def test_a_catalog_outside_the_project_warns_with_the_setting_that_ties_it(project):
+    file = "../tools.json"
     project.imported("log.jsonl", [talk("a")], "--catalog", project.catalog("a", file=file))
     assert f'will not see it change. To test the file itself, put tools = "{file}" under' in project.err
     project.write("pyproject.toml", f'[tool.jev-routing.catalogs]\ntools = "{file}"\n')

@@ -142,7 +142,8 @@ def test_anthropic_blocks(project):
         "log.json", {"system": [{"type": "text", "text": "Be brief."}], "messages": messages}
     )
     assert run.context == "Be brief."
-    assert [(s.user, s.calls) for s in run.steps] == [("Hi", (Call("a", {"n": 1}, "no", False),)), (None, ())]
+    calls = (Call("web_search", {}), Call("a", {"n": 1}, "no", False))
+    assert [(s.user, s.calls) for s in run.steps] == [("Hi", calls), (None, ())]
 
 
 def test_responses_chained_by_id(project):

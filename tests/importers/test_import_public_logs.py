@@ -2,12 +2,15 @@
 
 import json
 import os
+import shlex
+import shutil
 from collections import Counter
 from pathlib import Path
 
 import pytest
 
 from pytest_jev.catalogs.files import load_catalog
+from pytest_jev.cli.main import main
 
 
 def _expected(*sections):
@@ -29,6 +32,11 @@ def test_a_log_gives_its_counts(project, shared_data, log, expected):
     runs = []
     for cases in project.suite().files.values():
         steps = [[call.tool for call in case.step.calls] for case in cases]
+        if expected.get("server_tool_calls_not_counted"):
+            # The expected counts leave out the tools that Anthropic runs. We count them, as with OpenAI's.
+            own = [[tool for tool in step if tool in expected["calls_by_tool"]] for step in steps]
+            assert sum(map(len, steps)) - sum(map(len, own)) == expected["server_tool_calls_not_counted"]
+            steps = own
         runs += [[step] for step in steps] if cases[0].run.independent else [steps]
     steps = [step for run in runs for step in run]
     found = {
@@ -55,3 +63,25 @@ def test_a_catalog_can_be_given(project, shared_data, catalog, expected):
     (case,) = project.suite().routed
     assert len(case.catalog) == expected["tools"]
     assert case.catalog == load_catalog(shared_data / "logs" / catalog)
+
+
+def _inputs():
+    folder = os.environ.get("JEV_ROUTING_DATA")
+    return sorted(path.name for path in Path(folder, "inputs").iterdir()) if folder else ["no-data"]
+
+
+@pytest.mark.parametrize("name", _inputs())
+def test_a_rebuilt_input_gives_its_result(project, shared_data, name):
+    shutil.copytree(shared_data / "inputs" / name, ".", dirs_exist_ok=True)
+    expected = json.loads(Path("expected.json").read_text())
+    for command in expected["command"].split(" && "):
+        assert main(shlex.split(command)[1:]) == 0
+    if "tools" in expected:
+        catalog = load_catalog("out.yaml")
+        assert list(catalog.names) == expected["tools"]
+        for tool, parameters in expected.get("parameters", {}).items():
+            assert list(catalog[tool].parameters["properties"]) == parameters
+        return
+    cases = project.suite().routed
+    assert (len(project.runs()), len(cases)) == (expected["runs"], expected["steps"])
+    assert [call.tool for case in cases for call in case.step.calls] == expected["calls"]

@@ -3,8 +3,10 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from pytest_jev.importers.conversation import HISTORY, Conversation
-from pytest_jev.importers.messages.items import Answer, message_of, result_text
+from pytest_jev.importers.conversation import HISTORY, WRITTEN, Conversation
+from pytest_jev.importers.messages.evidence import names_tool_use
+from pytest_jev.importers.messages.items import message_of
+from pytest_jev.importers.messages.parts import Answer, result_text
 from pytest_jev.importers.reading import Logged, Reading
 from pytest_jev.importers.records import Record
 from pytest_jev.importers.values import as_name, as_object, as_objects, first_of
@@ -36,6 +38,7 @@ def _runs(data: dict[str, Any], record: Record, reading: Reading, parent: Logged
         message = message_of(
             {"role": role, "content": entry.get("message"), "tool_calls": entry.get("tool_calls")}
         )
+        message.unread |= role == "assistant" and names_tool_use(entry)
         has_user = has_user or role == "user"
         model_calls = entry.get("llm_call_count")
         is_history = bool(entry.get("is_copied_context")) or model_calls == 0
@@ -50,6 +53,8 @@ def _runs(data: dict[str, Any], record: Record, reading: Reading, parent: Logged
             message.answers.sort(key=lambda answer: not answer.id)
         is_folded = isinstance(model_calls, int) and model_calls > 1
         conversation.add([message], HISTORY if is_history else _FOLDED if is_folded else None)
+        if role == "assistant" and not message.unread and as_object(entry.get("observation")).get("results"):
+            conversation.doubt(WRITTEN)
     yield (logged := conversation.finish())
     for embedded in as_objects(data.get("subagent_trajectories")):
         yield from _runs(embedded, record, reading, logged)

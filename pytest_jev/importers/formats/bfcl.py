@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from pytest_jev.errors import bad_file
-from pytest_jev.importers.messages.items import joined, messages_of
+from pytest_jev.importers.messages.items import messages_of
+from pytest_jev.importers.messages.parts import joined
 from pytest_jev.importers.reading import Logged, Reading
 from pytest_jev.importers.records import Record, json_records
 from pytest_jev.importers.values import as_name, as_objects

@@ -6,12 +6,15 @@ from itertools import chain
 from typing import Any
 
 from pytest_jev.importers.conversation import Conversation
-from pytest_jev.importers.exchanges import Threads, is_exchange, system_messages
+from pytest_jev.importers.exchanges import Threads, is_exchange
+from pytest_jev.importers.messages.bodies import system_messages, tools_listed
+from pytest_jev.importers.messages.evidence import names_tool_use
 from pytest_jev.importers.messages.items import is_message, messages_of
+from pytest_jev.importers.messages.shapes import rewritten
 from pytest_jev.importers.reading import Logged, Reading
 from pytest_jev.importers.records import Record
 from pytest_jev.importers.spool import spooling
-from pytest_jev.importers.values import as_name, as_objects, first_of
+from pytest_jev.importers.values import as_name, as_object, as_objects, first_of
 
 _MESSAGE_KEYS = (
     "messages",
@@ -22,27 +25,43 @@ _MESSAGE_KEYS = (
     "trajectory",
     "input",
     "items",
+    "contents",
+    "chat_history",
 )
+# Where LangGraph and tracers keep a graph's state.
+_STATE_KEYS = ("values", "channel_values", "checkpoint", "state", "outputs", "output", "result", "trace")
+_DEEPEST_STATE = 3
+_SHORTEST_UNIQUE_ID = 16
 _CONVERSATION_KEYS = ("run_id", "conversation_id", "session_id", "thread_id")
 
 
 def is_chat(data: dict[str, Any]) -> bool:
-    return is_message(data) or is_exchange(data) or bool(_items(data))
+    return is_message(data) or is_exchange(data) or bool(_items(data) or _update(data))
 
 
 def read_chats(records: Iterable[Record], reading: Reading) -> Iterator[Logged]:
-    with spooling() as exchanges, spooling() as loose:
+    with spooling() as exchanges, spooling() as loose, spooling() as snapshots:
         threads = Threads(exchanges, reading)
         for record in records:
             if is_exchange(record.data):
                 threads.add(record)
             elif items := _items(record.data):
-                yield _whole(record, items, reading)
+                thread = _thread(items)
+                if thread:
+                    snapshots.add(thread, record)
+                else:
+                    yield _whole(record, items, reading)
+            elif update := _update(record.data):
+                for item in update:
+                    loose.add((record.path, ""), replace(record, data=item))
             elif is_message(record.data):
                 loose.add((record.path, as_name(first_of(record.data, *_CONVERSATION_KEYS))), record)
             else:
                 reading.gap(record, "has records without `messages` or a request and its response")
         yield from threads.runs()
+        for group in snapshots.groups():
+            last = max(group, key=lambda snapshot: len(_items(snapshot.data)))
+            yield _whole(last, _items(last.data), reading)
         for group in loose.groups():
             first = next(group)
             wrapper = {key: first.data.get(key) for key in _CONVERSATION_KEYS}
@@ -53,16 +72,44 @@ def _items(data: dict[str, Any]) -> list[dict[str, Any]]:
     for key in _MESSAGE_KEYS:
         if key in data and any(map(is_message, items := as_objects(data[key]))):
             return items
+    return _in_state(data, _DEEPEST_STATE)
+
+
+def _in_state(data: dict[str, Any], depth: int) -> list[dict[str, Any]]:
+    for key in _STATE_KEYS if depth else ():
+        state = as_object(data.get(key))
+        items = as_objects(state.get("messages"))
+        found = items if any(map(is_message, items)) else _in_state(state, depth - 1)
+        if found:
+            return found
     return []
+
+
+def _thread(items: list[dict[str, Any]]) -> str:
+    """LangGraph saves a thread's state after every node. The id of the first message tells the thread."""
+    first = (rewritten(items[0]) or [{}])[0]
+    message_id = as_name(first.get("id"))
+    return message_id if len(message_id) >= _SHORTEST_UNIQUE_ID else ""
+
+
+def _update(data: dict[str, Any]) -> list[dict[str, Any]]:
+    """The messages that one node of a graph added, as `stream_mode="updates"` gives them."""
+    if len(data) != 1:
+        return []
+    items = as_objects(as_object(*data.values()).get("messages"))
+    return items if items and all(map(rewritten, items)) else []
 
 
 def _whole(record: Record, items: Iterable[dict[str, Any]], reading: Reading) -> Logged:
     data = record.data
     conversation = Conversation(record, reading, record.path.stem if record.alone else "")
     conversation.describe(data)
-    conversation.tools = reading.catalog(first_of(data, "tools", "functions"), record)
+    conversation.may_repeat_calls = True
+    conversation.tools = reading.catalog(tools_listed(data), record)
     conversation.add(system_messages(data))
     conversation.add(messages_of(_agents_side(items)))
+    if names_tool_use(data):
+        conversation.doubt_all_unless_called()
     return conversation.finish()
 
 

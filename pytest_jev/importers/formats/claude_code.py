@@ -7,7 +7,8 @@ from itertools import chain
 from typing import Any
 
 from pytest_jev.importers.conversation import HISTORY, Conversation
-from pytest_jev.importers.messages.items import Message, message_of
+from pytest_jev.importers.messages.items import message_of
+from pytest_jev.importers.messages.parts import Message
 from pytest_jev.importers.reading import Logged, Reading
 from pytest_jev.importers.records import Record
 from pytest_jev.importers.spool import spooling
@@ -81,11 +82,14 @@ def _run(lines: Iterator[_Line], reading: Reading) -> Logged:
     conversation.agent = "claude-code-subagent" if first.sidechain else "claude-code"
     conversation.group = first.session
     steps: dict[str, int] = {}
+    latest = 0
     for line in chain([first], lines):
         if line.message.role != "assistant":
             conversation.add([line.message])
             continue
-        if not line.response or line.response not in steps:
-            steps[line.response] = conversation.step(HISTORY if line.is_repeat else None)
-        conversation.say(line.message.text, line.message.calls, steps[line.response])
+        if conversation.repeats_a_call(line.message):
+            steps[line.response] = latest
+        elif not line.response or line.response not in steps:
+            steps[line.response] = latest = conversation.step(HISTORY if line.is_repeat else None)
+        conversation.speak(line.message, steps[line.response])
     return conversation.finish()

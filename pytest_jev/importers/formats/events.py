@@ -9,7 +9,8 @@ from typing import Any
 from pytest_jev.files.validation import require_version
 from pytest_jev.importers.conversation import HISTORY, Conversation
 from pytest_jev.importers.delimited import by_column_name, column_name
-from pytest_jev.importers.messages.items import Answer, Asked, result_text
+from pytest_jev.importers.messages.evidence import is_about_tools, names_tool_use
+from pytest_jev.importers.messages.parts import Answer, Asked, result_text
 from pytest_jev.importers.reading import Logged, Reading
 from pytest_jev.importers.records import Record
 from pytest_jev.importers.spool import spooling
@@ -50,6 +51,7 @@ _SPELLINGS = {field: tuple(spellings.split()) for field, spellings in _FIELDS.it
 _EVENT_OF = {spelling: event for event, spellings in _EVENTS.items() for spelling in spellings.split()}
 _VERDICTS = dict.fromkeys(("true", "1", "1.0", "yes", "y", "ok", "success", "succeeded", "completed"), True)
 _VERDICTS |= dict.fromkeys(("false", "0", "0.0", "no", "n", "error", "failed", "failure", "timeout"), False)
+_UNREAD = "unread"
 _SETTING_THE_SCENE = ("context", "user", "catalog")
 
 
@@ -71,6 +73,10 @@ def _event(data: dict[str, Any]) -> dict[str, Any]:
     return event
 
 
+def _may_be_a_call(event: dict[str, Any]) -> bool:
+    return is_about_tools(event["event"]) or bool(event["call_id"] or (event["tool"] and event["args"]))
+
+
 def read_events(records: Iterable[Record], reading: Reading) -> Iterator[Logged]:
     with spooling() as spool:
         times: dict[Any, int] = {}
@@ -83,7 +89,10 @@ def read_events(records: Iterable[Record], reading: Reading) -> Iterator[Logged]
             if event["event"] not in _EVENTS:
                 if event["event"]:
                     reading.gap(record, f"has events of the unknown kind {event['event'][:40]!r}")
-                continue
+                if not _may_be_a_call(event):
+                    continue
+                event["event"] = _UNREAD
+            event["shows_calls"] = event["event"].startswith("model") and names_tool_use(record.data)
             # A rotated log goes on in the folder's next file, but a short id such as 1 recurs.
             run = as_name(event["run"])
             key = (
@@ -181,6 +190,8 @@ class _Agent:
             conversation.instruct(text)
         elif kind == "user":
             conversation.hear(text)
+        elif kind == _UNREAD:
+            conversation.doubt()
         elif kind == "failure":
             conversation.judge(call_id, tool, False)
         elif kind == "tool_call":
@@ -190,6 +201,8 @@ class _Agent:
                 conversation.step()
             self._awaits_response, self.has_model_calls = kind != "model_response", True
             conversation.say("" if kind == "model_request" else text)
+            if event["shows_calls"] or (event["tool"] and event["args"]):
+                conversation.doubt()
 
     def _call(self, record: Record, call: Asked) -> None:
         if not call.tool:

@@ -3,7 +3,19 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
-from pytest_jev.importers.formats import atif, bfcl, chat, claude_code, codex, events, spans, tables
+from pytest_jev.importers.formats import (
+    adk,
+    atif,
+    bfcl,
+    chat,
+    claude_code,
+    codex,
+    cursor,
+    events,
+    gemini_cli,
+    spans,
+    tables,
+)
 from pytest_jev.importers.reading import Logged, Reading
 from pytest_jev.importers.records import Record
 
@@ -17,10 +29,13 @@ class Format(NamedTuple):
 
 # By the name that --format takes. The first that matches wins, so the most particular come first.
 FORMATS = {
+    "adk": Format(adk.is_adk, adk.read_adk),
     "atif": Format(atif.is_atif, atif.read_atif),
     "bfcl": Format(bfcl.is_bfcl, bfcl.read_bfcl),
     "claude-code": Format(claude_code.is_claude_code, claude_code.read_claude_code),
     "codex": Format(codex.is_codex, codex.read_codex),
+    "cursor": Format(cursor.is_cursor, cursor.read_cursor),
+    "gemini-cli": Format(gemini_cli.is_gemini_cli, gemini_cli.read_gemini_cli),
     "table": Format(tables.is_table, tables.read_tables),
     "spans": Format(spans.has_spans, spans.read_spans),
     "events": Format(events.is_event, events.read_events),

@@ -6,13 +6,14 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pytest_jev.importers.conversation import HISTORY, NOT_OFFERED, Conversation
-from pytest_jev.importers.exchanges import after_last_step
-from pytest_jev.importers.messages.items import Answer, Message, joined
+from pytest_jev.importers.messages.bodies import after_last_step
+from pytest_jev.importers.messages.parts import Answer, Message, joined
 from pytest_jev.importers.reading import Logged, Reading
 from pytest_jev.importers.records import Record
 from pytest_jev.importers.spool import spooling
 from pytest_jev.importers.tracing import vocabularies as vocabulary
-from pytest_jev.importers.tracing.containers import Span, spans_in
+from pytest_jev.importers.tracing.containers import spans_in
+from pytest_jev.importers.tracing.span import Span
 from pytest_jev.model.catalog import Catalog
 
 _NO_MODEL_SPANS = (
@@ -20,8 +21,8 @@ _NO_MODEL_SPANS = (
     "turn on tracing of the model's client too"
 )
 _NO_CONTENT = (
-    "has model spans that do not record the model's output; turn on the capture of message content, "
-    "as with OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=true"
+    "has model spans that do not record the model's output; turn on the capture of message content, and "
+    "export it. For OpenTelemetry, set OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY"
 )
 
 
@@ -38,6 +39,8 @@ class _Node:
     output: Message | None = None
     tools: Catalog | None = None
     answer: Answer | None = None
+    # The conversation that a graph's outermost span returned.
+    state: list[Message] = field(default_factory=list)
 
     def fill_from(self, other: "_Node") -> None:
         self.said = self.said or other.said
@@ -59,6 +62,8 @@ def read_spans(records: Iterable[Record], reading: Reading) -> Iterator[Logged]:
             nodes = {node.span.id: node for node in group}
             if calls := _model_calls(nodes, reading):
                 yield _run(calls, list(nodes.values()), reading)
+            elif state := _final_state(nodes):
+                yield _run_of_state(state, reading)
 
 
 def _node(span: Span, record: Record, reading: Reading) -> _Node:
@@ -71,13 +76,26 @@ def _node(span: Span, record: Record, reading: Reading) -> _Node:
         node.tools = reading.catalog(vocabulary.tools_offered(span), record)
     elif node.kind == "tool":
         node.answer = vocabulary.answer_of(span)
+    elif not span.parent:
+        node.state = vocabulary.state_of(span)
     return node
+
+
+def _final_state(nodes: dict[str, _Node]) -> _Node | None:
+    return next((node for node in nodes.values() if node.state), None)
+
+
+def _run_of_state(node: _Node, reading: Reading) -> Logged:
+    conversation = Conversation(node.record, reading, node.span.trace, node.span.start)
+    conversation.group = node.conversation
+    conversation.add(node.state)
+    return conversation.finish()
 
 
 def _model_calls(nodes: dict[str, _Node], reading: Reading) -> list[_Node]:
     """The innermost model spans, each completed from those around it and from its twin."""
     models = [n for n in nodes.values() if n.kind == "model" and (n.output or n.span.ok is not False)]
-    if not any(node.kind == "model" for node in nodes.values()):
+    if not any(node.kind == "model" or node.state for node in nodes.values()):
         for node in (node for node in nodes.values() if node.kind == "tool"):
             reading.gap(node.record, _NO_MODEL_SPANS)
     around = {node.span.id: _models_around(node, nodes) for node in models}
@@ -126,6 +144,7 @@ def _are_twins(first: _Node, second: _Node) -> bool:
 
 def _run(calls: list[_Node], nodes: list[_Node], reading: Reading) -> Logged:
     first = calls[0]
+    first.said = first.said or _until_last_request(next((node.state for node in nodes if node.state), []))
     conversation = Conversation(first.record, reading, first.span.trace, first.span.start)
     conversation.agent = next((node.agent for node in nodes if node.agent), "")
     conversation.group = next((node.conversation for node in nodes if node.conversation), "")
@@ -133,17 +152,34 @@ def _run(calls: list[_Node], nodes: list[_Node], reading: Reading) -> Logged:
     tool_spans = [node for node in nodes if node.answer]
     lists_tools = any(call.tools for call in calls)
     request = ""
+    # By tool, the calls that no tool span has stood for yet.
+    unrun: Counter[str] = Counter()
     for node in sorted(calls + tool_spans, key=lambda node: node.span.start):
-        if node.answer and node.answer.text is not None:
-            conversation.answer(node.answer)
-        elif node.answer and node.answer.ok is not None:
-            conversation.judge(node.answer.id, node.answer.tool, node.answer.ok)
+        if node.answer:
+            _note_tool(conversation, node.answer, unrun)
         elif node.output:
+            unrun.update(call.tool for call in node.output.calls)
             request = _hear(conversation, node.said, request)
             conversation.tools = node.tools or conversation.tools
             bare = lists_tools and not node.tools and not node.output.calls
             conversation.add([node.output], NOT_OFFERED if bare else None)
     return conversation.finish()
+
+
+def _until_last_request(state: list[Message]) -> list[Message]:
+    """What a graph began with, for a tracer that keeps a model's prompt only as text."""
+    return state[: max((i + 1 for i, message in enumerate(state) if message.role == "user"), default=0)]
+
+
+def _note_tool(conversation: Conversation, answer: Answer, unrun: Counter[str]) -> None:
+    if unrun[answer.tool]:
+        unrun[answer.tool] -= 1
+    else:
+        conversation.doubt()
+    if answer.text is not None:
+        conversation.answer(answer)
+    elif answer.ok is not None:
+        conversation.judge(answer.id, answer.tool, answer.ok)
 
 
 def _hear(conversation: Conversation, said: list[Message], request: str) -> str:

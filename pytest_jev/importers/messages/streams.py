@@ -1,8 +1,8 @@
-"""Puts a streamed response together from its server-sent events."""
+"""Puts a streamed response together from its events."""
 
 from typing import Any
 
-from pytest_jev.importers.values import as_name, as_object, as_objects
+from pytest_jev.importers.values import as_name, as_object, as_objects, first_of
 
 
 def response_from_stream(body: Any) -> dict[str, Any] | None:
@@ -15,36 +15,103 @@ def response_from_stream(body: Any) -> dict[str, Any] | None:
             return as_object(event.get("response"))
         if event.get("type") == "message_stop":
             return _anthropic(events)
-        if any(choice.get("finish_reason") for choice in as_objects(event.get("choices"))):
-            return _openai_chat(events)
+        if "messageStop" in event:
+            return _bedrock(events) | as_object(event["messageStop"])
+        for choice in as_objects(event.get("choices")):
+            if choice.get("finish_reason"):
+                return _openai_chat(events) | {"finish_reason": choice["finish_reason"]}
+        for candidate in _candidates(event):
+            if first_of(candidate, "finishReason", "finish_reason"):
+                return {"candidates": [candidate | {"content": _gemini(events)}]}
     return None
 
 
 def _anthropic(events: list[dict[str, Any]]) -> dict[str, Any]:
-    blocks: dict[str, dict[str, Any]] = {}
+    blocks: list[dict[str, Any]] = []
+    by_index: dict[str, dict[str, Any]] = {}
+    stop_reason = None
     for event in events:
         index, delta = as_name(event.get("index")), as_object(event.get("delta"))
+        stop_reason = delta.get("stop_reason") or stop_reason
         if event.get("type") == "content_block_start":
-            blocks[index] = as_object(event.get("content_block")) | {"text": "", "input": ""}
-        elif index in blocks:
-            blocks[index]["text"] += _piece(delta, "text")
-            blocks[index]["input"] += _piece(delta, "partial_json")
-    return {"content": list(blocks.values())}
+            by_index[index] = as_object(event.get("content_block")) | {"text": "", "input": ""}
+            blocks.append(by_index[index])
+        elif index in by_index:
+            by_index[index]["text"] += _piece(delta, "text")
+            by_index[index]["input"] += _piece(delta, "partial_json")
+    return {"content": blocks, "stop_reason": stop_reason}
+
+
+def _bedrock(events: list[dict[str, Any]]) -> dict[str, Any]:
+    text = ""
+    calls: list[dict[str, Any]] = []
+    by_index: dict[str, dict[str, Any]] = {}
+    for event in events:
+        block = as_object(first_of(event, "contentBlockStart", "contentBlockDelta"))
+        index, delta = as_name(block.get("contentBlockIndex")), as_object(block.get("delta"))
+        started = as_object(as_object(block.get("start")).get("toolUse"))
+        text += _piece(delta, "text")
+        if started:
+            by_index[index] = started | {"input": ""}
+            calls.append(by_index[index])
+        elif index in by_index:
+            by_index[index]["input"] += _piece(as_object(delta.get("toolUse")), "input")
+    return {"content": text, "tool_calls": calls}
+
+
+def _candidates(event: dict[str, Any]) -> list[dict[str, Any]]:
+    """Only the first of several alternatives."""
+    candidates = as_objects((as_object(event.get("response")) or event).get("candidates"))
+    return [candidate for candidate in candidates if not candidate.get("index")][:1]
+
+
+def _gemini(events: list[dict[str, Any]]) -> dict[str, Any]:
+    text, others = "", []
+    for candidate in (candidate for event in events for candidate in _candidates(event)):
+        for part in as_objects(as_object(candidate.get("content")).get("parts")):
+            if isinstance(part.get("text"), str) and not part.get("thought"):
+                text += part["text"]
+            else:
+                others.append(part)
+    return {"parts": [{"text": text}, *others]}
 
 
 def _openai_chat(events: list[dict[str, Any]]) -> dict[str, Any]:
     text = ""
-    calls: dict[str, dict[str, str]] = {}
+    calls: list[dict[str, str]] = []
+    by_index: dict[str, dict[str, str]] = {}
     for choice in (choice for event in events for choice in as_objects(event.get("choices"))):
         delta = {} if choice.get("index") else as_object(choice.get("delta"))
         text += _piece(delta, "content")
-        for part in as_objects(delta.get("tool_calls")):
-            call = calls.setdefault(as_name(part.get("index")), {"id": "", "name": "", "arguments": ""})
-            function = as_object(part.get("function"))
-            call["id"] = call["id"] or _piece(part, "id")
-            call["name"] = call["name"] or _piece(function, "name")
-            call["arguments"] += _piece(function, "arguments")
-    return {"content": text, "tool_calls": list(calls.values())}
+        legacy = [{"function": call} for call in as_objects([delta.get("function_call")])]
+        for part in as_objects(delta.get("tool_calls")) or legacy:
+            index, function = as_name(part.get("index")), as_object(part.get("function"))
+            piece = {"id": _piece(part, "id")} | {key: _piece(function, key) for key in ("name", "arguments")}
+            call = _continued(piece, by_index.get(index), calls)
+            if call is None:
+                calls.append(piece)
+            else:
+                call["id"] = call["id"] or piece["id"]
+                call["name"] = call["name"] or piece["name"]
+                call["arguments"] += piece["arguments"]
+            by_index[index] = call or piece
+    return {"content": text, "tool_calls": calls}
+
+
+def _continued(
+    piece: dict[str, str], at_index: dict[str, str] | None, calls: list[dict[str, str]]
+) -> dict[str, str] | None:
+    """The call that a piece goes on with. Services repeat an index, leave it out or count it per piece."""
+    same_id = [call for call in calls if piece["id"] and call["id"] == piece["id"]]
+    call = same_id[-1] if same_id and at_index not in same_id else at_index
+    if not piece["name"]:
+        return call or (calls[-1] if calls and not piece["id"] else None)
+    if call is None or not call["name"]:
+        return call
+    is_another = piece["name"] != call["name"] or piece["id"] not in ("", call["id"])
+    is_complete = call["arguments"].rstrip().endswith("}") and as_object(call["arguments"]) != {}
+    starts_anew = is_complete and (piece["arguments"].lstrip().startswith("{") or call is not at_index)
+    return None if is_another or starts_anew else call
 
 
 def _piece(delta: dict[str, Any], key: str) -> str:

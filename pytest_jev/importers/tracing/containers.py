@@ -1,10 +1,11 @@
-"""Spans in one shape, out of OTLP, Tempo, Jaeger and the SDKs' own dumps."""
+"""Spans in one shape, out of OTLP, Tempo, Jaeger, Langfuse, LangSmith and the SDKs' own dumps."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 from pytest_jev.importers.timestamps import nanoseconds
+from pytest_jev.importers.tracing import langfuse, langsmith, vercel
+from pytest_jev.importers.tracing.span import Span
 from pytest_jev.importers.values import as_name, as_object, as_objects, first_of
 
 _CONTAINERS = (
@@ -18,39 +19,35 @@ _CONTAINERS = (
     "data",
     "trace",
     "result",
+    "observations",
+    "children",
+    "child_runs",
 )
 _TRACE_KEYS = ("traceId", "traceID", "trace_id", "context.trace_id")
 _SPAN_KEYS = ("spanId", "spanID", "span_id", "context.span_id")
 _PARENT_KEYS = ("parentSpanId", "parentSpanID", "parent_span_id", "parent_id", "parentId")
 
 
-@dataclass(frozen=True, slots=True)
-class Span:
-    trace: str
-    id: str
-    parent: str
-    name: str
-    start: int
-    end: int
-    ok: bool | None
-    attributes: dict[str, Any]
-    events: list[tuple[str, dict[str, Any]]]
-
-
-def spans_in(data: dict[str, Any]) -> Iterator[Span]:
+def spans_in(data: dict[str, Any], trace: str = "") -> Iterator[Span]:
+    """`trace` is the id of the record around them, for spans that do not name their trace."""
     ids = as_object(first_of(data, "context", "spanContext")) | data
     is_span = data.keys() & {"attributes", "tags", "startTimeUnixNano", "start_time"}
     if is_span and first_of(ids, *_SPAN_KEYS) is not None and first_of(ids, *_TRACE_KEYS) is not None:
         yield _span(data, ids)
         return
+    own = langfuse.span_of(data, trace) or langsmith.span_of(data, trace)
+    if own:
+        yield own
+    trace = own.trace if own else as_name((as_object(data.get("trace")) or data).get("id")) or trace
     for key in _CONTAINERS:
         inner = data.get(key)
         for child in as_objects([inner] if isinstance(inner, dict) else inner):
-            yield from spans_in(child)
+            yield from spans_in(child, trace)
 
 
 def _span(data: dict[str, Any], ids: dict[str, Any]) -> Span:
     attributes = _attributes(first_of(data, "attributes", "tags"))
+    name = as_name(first_of(data, "name", "operationName"))
     parents = [*as_objects(data.get("references")), as_object(first_of(data, "parent", "parentSpanContext"))]
     start = _time(
         first_of(data, "startTimeUnixNano", "start_time_unix_nano", "start_time", "startTime", "timestamp")
@@ -62,11 +59,11 @@ def _span(data: dict[str, Any], ids: dict[str, Any]) -> Span:
         trace=_id(first_of(ids, *_TRACE_KEYS), 32),
         id=_id(first_of(ids, *_SPAN_KEYS), 16),
         parent=_id(first_of(data, *_PARENT_KEYS) or first_of(parents[0], *_SPAN_KEYS), 16),
-        name=as_name(first_of(data, "name", "operationName")),
+        name=name,
         start=start,
         end=end,
         ok=_ok(data, attributes),
-        attributes=attributes,
+        attributes=vercel.gen_ai_attributes(name, attributes) | attributes,
         events=[
             (as_name(first_of(event, "name", "event_name")), _attributes(event.get("attributes")))
             for event in as_objects(first_of(data, "events", "span_events"))

@@ -2,27 +2,36 @@
 
 from typing import Any
 
-from pytest_jev.importers.exchanges import input_messages, output_messages, system_messages
-from pytest_jev.importers.messages.items import (
-    Answer,
-    Asked,
-    Message,
-    joined,
-    message_of,
-    messages_of,
-    result_text,
-)
-from pytest_jev.importers.tracing.containers import Span
+from pytest_jev.importers.messages.bodies import input_messages, output_messages, system_messages
+from pytest_jev.importers.messages.evidence import names_tool_use, shows_tool_use
+from pytest_jev.importers.messages.items import messages_of
+from pytest_jev.importers.messages.parts import Answer, Asked, Message, result_text
+from pytest_jev.importers.tracing.raw import raw_input, raw_output, raw_result
+from pytest_jev.importers.tracing.span import RAW_INPUT, RAW_OUTPUT, Span
 from pytest_jev.importers.values import as_name, as_object, as_objects, decoded, first_of
 
-_MODEL_OPERATIONS = ("chat", "generate_content", "call_llm", "text_completion", "completion", "llm")
+_MODEL_OPERATIONS = (
+    "chat",
+    "generate_content",
+    "call_llm",
+    "text_completion",
+    "completion",
+    "llm",
+    "generation",
+)
+_KIND_KEYS = (
+    "openinference.span.kind",
+    "gen_ai.operation.name",
+    "llm.request.type",
+    "traceloop.span.kind",
+    "langfuse.observation.type",
+)
 _ADK = "gcp.vertex.agent."
 
 
 def kind_of(span: Span) -> str:
     """`model`, `tool`, `agent`, or empty for other work."""
-    keys = ("openinference.span.kind", "gen_ai.operation.name", "llm.request.type", "traceloop.span.kind")
-    operation = as_name(first_of(span.attributes, *keys)).lower()
+    operation = as_name(first_of(span.attributes, *_KIND_KEYS)).lower()
     if operation in ("tool", "execute_tool"):
         return "tool"
     if operation in ("agent", "invoke_agent"):
@@ -53,8 +62,12 @@ def answer_of(span: Span) -> Answer:
         "gen_ai.output",
         "output.value",
         "traceloop.entity.output",
+        RAW_OUTPUT,
     )
     result = next((attributes[key] for key in keys if attributes.get(key) is not None), None)
+    in_message = raw_result(attributes.get(RAW_OUTPUT))
+    if in_message:
+        return in_message._replace(tool=in_message.tool or span.name)
     return Answer(
         as_name(first_of(attributes, "gen_ai.tool.call.id", "tool_call.id", "tool.id")),
         as_name(first_of(attributes, "gen_ai.tool.name", "tool.name", "traceloop.entity.name"))
@@ -77,7 +90,8 @@ def said_to_model(span: Span) -> list[Message]:
         ]
     )
     if not items:
-        return input_messages(as_object(attributes.get(f"{_ADK}llm_request")))
+        request = as_object(attributes.get(f"{_ADK}llm_request"))
+        return input_messages(request) or raw_input(attributes.get(RAW_INPUT))[0]
     instructions = _parts(attributes.get("gen_ai.system_instructions"))
     return [*system_messages({"system": instructions}), *messages_of(items)]
 
@@ -85,6 +99,14 @@ def said_to_model(span: Span) -> list[Message]:
 def said_by_model(span: Span) -> Message | None:
     """None when the span does not record it."""
     attributes = _with_event_details(span)
+    message = _output(span, attributes)
+    if message:
+        choices = [fields for name, fields in span.events if name == "gen_ai.choice"]
+        message.unread |= any(map(names_tool_use, [attributes, *choices[:1]]))
+    return message
+
+
+def _output(span: Span, attributes: dict[str, Any]) -> Message | None:
     # These list alternative choices, where OpenInference lists the items of one response.
     items = (
         as_objects(attributes.get("gen_ai.output.messages"))[:1]
@@ -96,12 +118,15 @@ def said_by_model(span: Span) -> Message | None:
             if name == "gen_ai.choice"
         ][:1]
     )
-    messages = [message_of(item | {"role": "assistant"}) for item in items]
+    messages = [message for item in items for message in messages_of([item | {"role": "assistant"}])]
     for key in (f"{_ADK}llm_response", "output.value"):
         messages = messages or output_messages(as_object(attributes.get(key)))
+    messages = messages or raw_output(attributes.get(RAW_OUTPUT))
     if messages:
-        calls = [call for message in messages for call in message.calls]
-        return Message("assistant", joined(message.text for message in messages), calls)
+        whole = Message("assistant")
+        for message in messages:
+            whole.extend(message)
+        return whole
     if (output := attributes.get("gen_ai.output")) is None:
         return None
     calls = [
@@ -109,7 +134,15 @@ def said_by_model(span: Span) -> Message | None:
         for call in as_objects(output)
         if "tool.name" in call
     ]
-    return Message("assistant", "" if calls else result_text(output), calls)
+    text = "" if calls else result_text(output)
+    return Message("assistant", text, calls, unread=shows_tool_use(decoded(output)))
+
+
+def state_of(span: Span) -> list[Message]:
+    """The messages in what a graph returned."""
+    output = as_object(first_of(span.attributes, RAW_OUTPUT, "output.value", "traceloop.entity.output"))
+    output = as_object(output.get("outputs")) or output
+    return list(messages_of(as_objects(output.get("messages"))))
 
 
 def tools_offered(span: Span) -> Any:
@@ -120,6 +153,7 @@ def tools_offered(span: Span) -> Any:
         or _indexed(attributes, "llm.request.functions")
         or as_object(as_object(attributes.get(f"{_ADK}llm_request")).get("config")).get("tools")
         or as_object(attributes.get("llm.invocation_parameters")).get("tools")
+        or raw_input(attributes.get(RAW_INPUT))[1]
     )
 
 

@@ -1,4 +1,4 @@
-"""Counts and lists, as a verdict says them."""
+"""Counts and lists, in words."""
 
 from collections.abc import Sequence
 

@@ -1,0 +1,99 @@
+"""Google ADK's eval sets, in today's form and the earlier one. Each case is a run."""
+
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from typing import Any
+
+from pytest_jev.importers.conversation import Conversation
+from pytest_jev.importers.delimited import by_column_name
+from pytest_jev.importers.messages.evidence import shows_tool_use
+from pytest_jev.importers.messages.items import message_of
+from pytest_jev.importers.messages.parts import Asked, Message, asked
+from pytest_jev.importers.reading import Logged, Reading
+from pytest_jev.importers.records import Record
+from pytest_jev.importers.values import as_name, as_object, as_objects, first_of
+
+_SIMULATED = (
+    "has eval cases with a scenario and no conversation, so they record no steps; "
+    "run them, and add the sessions to an eval set"
+)
+
+
+def is_adk(data: dict[str, Any]) -> bool:
+    fields = _fields(data)
+    turns = [data, *as_objects(data.get("data"))]
+    return "evalcases" in fields or _is_case(fields) or any(map(_is_early_turn, turns))
+
+
+def _fields(value: Any) -> dict[str, Any]:
+    """ADK writes its keys in snake case or in camel case."""
+    return by_column_name(as_object(value))
+
+
+def _is_case(fields: dict[str, Any]) -> bool:
+    return fields.keys() >= {"evalid", "conversation"}
+
+
+def _is_early_turn(data: dict[str, Any]) -> bool:
+    return data.keys() >= {"query", "expected_tool_use"}
+
+
+def read_adk(records: Iterable[Record], reading: Reading) -> Iterator[Logged]:
+    for (path, are_turns), group in groupby(records, lambda each: (each.path, _is_early_turn(each.data))):
+        if are_turns:
+            yield _run({"data": [record.data for record in group]}, Record(path, None, {}), reading)
+            continue
+        for record in group:
+            for case in as_objects(_fields(record.data).get("evalcases")) or [record.data]:
+                yield _run(_fields(case), record, reading)
+
+
+def _run(case: dict[str, Any], record: Record, reading: Reading) -> Logged:
+    stem = record.path.name.partition(".")[0]
+    conversation = Conversation(record, reading, as_name(first_of(case, "evalid", "name")) or stem)
+    conversation.folder = stem
+    if case.get("conversationscenario") and not case.get("conversation"):
+        reading.gap(record, _SIMULATED)
+    for turn in as_objects(case.get("data")):
+        conversation.add(_early_turn(turn))
+    for invocation in map(_fields, as_objects(case.get("conversation"))):
+        agents = as_object(_fields(invocation.get("appdetails")).get("agentdetails")).values()
+        declared = [tool for agent in agents for tool in as_objects(_fields(agent).get("tooldeclarations"))]
+        conversation.tools = reading.catalog(declared, record) or conversation.tools
+        conversation.add(_invocation(invocation))
+    # An eval set says what should happen, so a call that it gives no result is still right.
+    conversation.trust_unanswered_calls()
+    return conversation.finish()
+
+
+def _early_turn(turn: dict[str, Any]) -> Iterator[Message]:
+    yield Message("user", as_name(turn.get("query")))
+    for use in as_objects(turn.get("expected_tool_use")):
+        yield Message("assistant", calls=[Asked("", as_name(use.get("tool_name")), use.get("tool_input"))])
+    if turn.get("reference"):
+        yield Message("assistant", as_name(turn["reference"]))
+
+
+def _invocation(invocation: dict[str, Any]) -> Iterator[Message]:
+    yield message_of(as_object(invocation.get("usercontent")) | {"role": "user"})
+    between = _fields(invocation.get("intermediatedata"))
+    uses, responses = (
+        as_objects(between.pop("tooluses", None)),
+        as_objects(between.pop("toolresponses", None)),
+    )
+    for use in uses:
+        yield Message("assistant", calls=[asked(use)])
+        fitting = (each for each in responses if all(each.get(k) == use.get(k) for k in ("id", "name")))
+        response = next(fitting, None)
+        if response:
+            responses.remove(response)
+            yield message_of({"role": "tool", "parts": [{"function_response": response}]})
+    final = message_of(as_object(invocation.get("finalresponse")) | {"role": "assistant"})
+    events = [as_object(event.get("content")) for event in as_objects(between.pop("invocationevents", None))]
+    messages = [message_of({"role": "model"} | content) for content in events if content]
+    if messages and messages[-1] == final:
+        messages.pop()
+    yield from messages
+    final.unread |= not uses and not messages and shows_tool_use(between)
+    if final.text or final.calls:
+        yield final

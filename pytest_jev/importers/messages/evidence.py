@@ -1,0 +1,73 @@
+"""Signs that a model used a tool, in whatever shape. A step that shows one is never labelled "no tool"."""
+
+import re
+from typing import Any
+
+_CALL_KEY = re.compile(
+    r"(tool|function|mcp)[_.-]?(call|use|invocation|request|output|execution|name|result|response)s?([_.-]?\w+)?"
+    r"|calls|intermediate_steps",
+    re.IGNORECASE,
+)
+_STOP_KEY = re.compile(r"(finish|stop|done)[_-]?reasons?", re.IGNORECASE)
+_TOOL_WORD = re.compile(r"tool|function|(?<![a-z])call", re.IGNORECASE)
+_RESULT_WORD = re.compile(r"result|output|respon|return|observ|ipython|environment", re.IGNORECASE)
+_NAME_KEYS = frozenset(("name", "tool", "function", "action"))
+_ARGUMENT_KEYS = frozenset(("arguments", "args", "input", "parameters", "params", "action_input"))
+# What was offered or counted says nothing of what was called.
+_NO_SIGN = re.compile(
+    r"tools|functions|tool_?(choice|config|definitions)|parallel_.*|.*(usage|token).*", re.I
+)
+_WRITTEN_CALL = re.compile(
+    r"<(?:function[= ]|function_calls>|tool_call>|tool_use>|invoke name=|execute_(?:bash|ipython)>)"
+    r"|\[TOOL_CALLS\]|^Action Input:|^```tool_code$",
+    re.MULTILINE,
+)
+# These also fit a plain answer, so alone they only earn a warning.
+_WRITTEN_ACTION = re.compile(
+    r"<(?:function[>_]|tool_call|tool_use|invoke |execute_|code>|command>)"
+    r'|^Action:|"(?:commands|keystrokes|tool|tool_name|action)"\s*:|```(?:bash|sh)\n[^`]*```\s*\Z',
+    re.MULTILINE,
+)
+
+
+def shows_tool_use(value: Any) -> bool:
+    """Whether anything in it, at any depth, is named or built like a call."""
+    if isinstance(value, list):
+        return any(map(shows_tool_use, value))
+    if not isinstance(value, dict):
+        return False
+    if names_tool_use(value) or (value.keys() & _NAME_KEYS and value.keys() & _ARGUMENT_KEYS):
+        return True
+    return any(
+        shows_tool_use(inner)
+        for key, inner in value.items()
+        if isinstance(inner, dict | list) and not _NO_SIGN.fullmatch(key)
+    )
+
+
+def names_tool_use(data: dict[str, Any]) -> bool:
+    """By its own keys alone: a key for calls that holds something, or a reason to stop that names tools."""
+    for key, value in data.items():
+        if not value or value is True or value in ("[]", "{}", "null", "0"):
+            continue
+        if _CALL_KEY.fullmatch(key) and not _NO_SIGN.fullmatch(key):
+            return True
+        if _STOP_KEY.fullmatch(key.rpartition(".")[2]) and is_about_tools(str(value)):
+            return True
+    return False
+
+
+def is_about_tools(name: str) -> bool:
+    return bool(_TOOL_WORD.search(name))
+
+
+def is_about_results(name: str) -> bool:
+    return bool(_RESULT_WORD.search(name))
+
+
+def writes_a_call(text: str) -> bool:
+    return bool(_WRITTEN_CALL.search(text))
+
+
+def may_write_an_action(text: str) -> bool:
+    return writes_a_call(text) or bool(_WRITTEN_ACTION.search(text))

@@ -1,0 +1,205 @@
+"""A message, and the parts of its content: text, calls and results in each API's words."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from pytest_jev.importers.messages.evidence import is_about_results, is_about_tools
+from pytest_jev.importers.values import as_name, as_object, decoded, first_of
+
+_CALL_TYPES = (
+    "tool_use",
+    "tool_call",
+    "tool-call",
+    "function_call",
+    "server_tool_use",
+    "server_tool_call",
+    "mcp_tool_use",
+)
+_CALL_KEYS = ("function_call", "functionCall", "toolUse")
+_RESULT_TYPES = ("tool_result", "tool_call_response", "tool-result")
+_RESULT_KEYS = ("function_response", "functionResponse", "toolResult")
+_TEXT_TYPES = ("", "text", "input_text", "output_text", "refusal")
+# Parts that are known to hold no call. Any other part of a model's message may.
+_INERT_TYPES = (
+    "think",
+    "redacted",
+    "reasoning",
+    "image",
+    "audio",
+    "video",
+    "file",
+    "document",
+    "blob",
+    "uri",
+    "source",
+    "citation",
+    "data-",
+    "compaction",
+    "step-",
+)
+_INERT_KEYS = (
+    "text",
+    "content",
+    "refusal",
+    "thought",
+    "reasoning",
+    "inline",
+    "file",
+    "image",
+    "video",
+    "document",
+    "citation",
+    "cache",
+    "guard",
+    "type",
+)
+
+
+class Asked(NamedTuple):
+    """A tool call that the model made."""
+
+    id: str
+    tool: str
+    args: Any
+    namespace: str = ""
+
+
+class Answer(NamedTuple):
+    """A tool's result. It names its call by id, by tool, or not at all."""
+
+    id: str
+    tool: str
+    text: str | None
+    ok: bool | None = None
+
+
+@dataclass(slots=True)
+class Message:
+    role: str
+    text: str = ""
+    calls: list[Asked] = field(default_factory=list)
+    answers: list[Answer] = field(default_factory=list)
+    # It shows tool use that was not read as a call or a result.
+    unread: bool = False
+
+    def extend(self, other: "Message") -> None:
+        self.text = joined([self.text, other.text])
+        self.calls += other.calls
+        self.answers += other.answers
+        self.unread |= other.unread
+
+
+def read_part(part: Any, message: Message) -> str:
+    """Adds a call or a result to the message, or returns the part's text."""
+    if not isinstance(part, dict):
+        message.unread |= isinstance(part, list) and bool(part)
+        return part if isinstance(part, str) else as_name(part)
+    kind = as_name(part.get("type"))
+    call = part if kind in _CALL_TYPES else as_object(first_of(part, *_CALL_KEYS))
+    result = part if _is_result(kind) else as_object(first_of(part, *_RESULT_KEYS))
+    code = as_object(first_of(part, "executableCode", "executable_code"))
+    outcome = as_object(first_of(part, "codeExecutionResult", "code_execution_result"))
+    if call:
+        message.calls.append(asked(call))
+    elif result:
+        message.answers.append(_answer(result))
+    elif code:
+        message.calls.append(Asked("", "code_execution", code))
+    elif outcome:
+        is_ok = outcome.get("outcome") == "OUTCOME_OK"
+        message.answers.append(Answer("", "code_execution", result_text(outcome.get("output")), is_ok))
+    elif kind.endswith("_call"):
+        message.extend(call_item(part, kind))
+    else:
+        message.unread |= not _is_inert(part, kind)
+        text = first_of(part, "text", "content", "refusal")
+        if kind in _TEXT_TYPES and not part.get("thought") and isinstance(text, str):
+            return text
+    return ""
+
+
+def _is_result(kind: str) -> bool:
+    # The tools that a provider runs each have a type of their own, such as web_search_tool_result.
+    return kind in _RESULT_TYPES or kind.endswith(("_tool_result", "_tool_call_response"))
+
+
+def _is_inert(part: dict[str, Any], kind: str) -> bool:
+    if kind:
+        return kind in _TEXT_TYPES or kind.removeprefix("output_").startswith(_INERT_TYPES)
+    held = [key for key, value in part.items() if isinstance(value, dict | list) and value]
+    return all(key.startswith(_INERT_KEYS) for key in held)
+
+
+def may_be_a_result(part: Any) -> bool:
+    """For a user's message, whose unknown parts are mostly attachments."""
+    if not isinstance(part, dict):
+        return False
+    names = [as_name(part.get("type")), *(key for key, value in part.items() if value)]
+    return any(is_about_tools(name) or is_about_results(name) for name in names)
+
+
+def asked(call: dict[str, Any]) -> Asked:
+    inner = as_object(first_of(call, "function", "custom")) or call
+    return Asked(
+        as_name(first_of(call, "tool_call_id", "call_id", "toolCallId", "toolUseId", "id")),
+        as_name(first_of(inner, "name", "function_name", "toolName", "function")),
+        decoded(first_of(inner, "arguments", "input", "args", "server_tool_call")),
+        _namespace(inner),
+    )
+
+
+def _namespace(call: dict[str, Any]) -> str:
+    server = as_name(first_of(call, "server_name", "server_label"))
+    return f"mcp__{server}" if server else as_name(call.get("namespace"))
+
+
+def _answer(part: dict[str, Any]) -> Answer:
+    return Answer(
+        as_name(first_of(part, "tool_use_id", "tool_call_id", "toolCallId", "toolUseId", "id")),
+        as_name(first_of(part, "name", "toolName")),
+        result_text(first_of(part, "content", "result", "response", "output", "server_tool_call_response")),
+        succeeded(part),
+    )
+
+
+def succeeded(result: dict[str, Any]) -> bool | None:
+    failed = first_of(result, "is_error", "isError", "error")
+    if isinstance(failed, bool):
+        return not failed
+    return False if failed or result.get("status") == "error" else None
+
+
+def call_item(item: dict[str, Any], kind: str) -> Message:
+    """An item of the Responses API, whose type ends in _call."""
+    tool = as_name(item.get("name")) or kind.removesuffix("_call")
+    call_id = as_name(first_of(item, "call_id", "id"))
+    args = decoded(first_of(item, "arguments", "input", "action"))
+    message = Message("assistant", calls=[Asked(call_id, tool, args, _namespace(item))])
+    if "call_id" not in item and kind != "function_call":
+        # The provider ran it, so no output item follows.
+        output = first_of(item, "output", "results", "outputs")
+        ok = not item.get("error") and item.get("status") != "failed"
+        message.answers.append(Answer(call_id, tool, None if output is None else result_text(output), ok))
+    return message
+
+
+def result_text(content: Any) -> str:
+    if content is None or isinstance(content, str):
+        return content or ""
+    if isinstance(content, list) and content and all(map(_is_content_part, content)):
+        return joined(part["text"] if "text" in part else f"[{part['type']}]" for part in content)
+    return json.dumps(content, ensure_ascii=False)
+
+
+def _is_content_part(part: Any) -> bool:
+    if not isinstance(part, dict):
+        return False
+    if "text" in part:
+        return isinstance(part["text"], str) and (len(part) == 1 or part.get("type") in _TEXT_TYPES)
+    return part.get("type") in ("image", "image_url", "input_image", "document", "audio")
+
+
+def joined(texts: Iterable[str | None]) -> str:
+    return "\n\n".join(text for text in texts if text)
