@@ -1,77 +1,217 @@
-"""How often the regression gate fails a simulated suite of 300 steps and 9 tools. Seeded.
+"""How often the regression gate's rules fail a simulated suite, when they should and when not. Seeded.
 
-Usage: python benchmarks/regression_gate.py [TRIALS]
+Usage: python benchmarks/regression_gate.py [TRIALS]. Exits 1 when a row is outside its bound.
 
-Each step has a true probability on its right tool, and the rest on one wrong tool. A recording adds
-noise to it, as identical requests to Jev do, so only steps near one half flip.
+Each step has a true probability on its right tool, and the rest on one wrong tool. Every recording adds noise
+to it, as identical requests to Jev do. Unless a row says otherwise there are 300 steps, 30 runs and 9 tools.
 """
 
 import random
 import sys
 from collections import Counter
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import product
 
-from pytest_jev.analysis.regression import regression_between
-from pytest_jev.model.results import CatalogRecord, Outcome, Results
+from pytest_jev.analysis.pairs import Pairs
+from pytest_jev.analysis.regression_rules import losses_since_anchor, losses_since_baseline, steps_to_reanchor
+from pytest_jev.model.results import Outcome
 
-STEPS_PER_TOOL = (80, 60, 45, 35, 25, 20, 15, 11, 9)
-LABELS = [f"tool_{number}" for number, steps in enumerate(STEPS_PER_TOOL) for _ in range(steps)]
+SHARES_OF_NINE_TOOLS = (80, 60, 45, 35, 25, 20, 15, 11, 9)
+SMALL_TOOL = "tool_8"
 NOISE, LARGEST_NOISE = 0.03, 0.08
 # The share of steps that are sure hits, and near one half. The second is set so that 4% of steps flip.
 SURE, CLOSE = 0.68, 0.18
+MOST_FALSE_ALARMS, FEWEST_TOOLS_CAUGHT, FEWEST_SERIES_CAUGHT = 0.05, 0.93, 0.95
 
 
-def true_probabilities(draw):
-    def one(kind):
-        low, high = (0.65, 1) if kind < SURE else (0.425, 0.575) if kind < SURE + CLOSE else (0, 0.35)
-        return draw.uniform(low, high)
+@dataclass(frozen=True)
+class Shape:
+    steps: int = 300
+    runs: int = 30
+    tools: int = 9
+    has_probabilities: bool = True
+    # The number of runs that the small tool's steps lie in. None spreads them like any others.
+    small_tool_runs: int | None = None
 
-    return [one(draw.random()) for _ in LABELS]
 
-
-def recording(truth, draw):
-    steps = []
-    for number, (label, mean) in enumerate(zip(LABELS, truth, strict=True)):
-        noise = min(max(draw.gauss(0, NOISE), -LARGEST_NOISE), LARGEST_NOISE)
-        right = min(max(mean + noise, 0), 1)
-        steps.append(
-            Outcome(
-                id=str(number),
-                expected=(label,),
-                choice=label if right > 0.5 else "other",
-                hit=right > 0.5,
-                probabilities={label: right, "other": 1 - right},
-                serves={label: "strict"},
+class Suite:
+    def __init__(self, shape, draw):
+        self.shape, self.draw = shape, draw
+        if shape.tools == 9:
+            counts = [share * shape.steps // 300 for share in SHARES_OF_NINE_TOOLS]
+            numbers = [number for number, count in enumerate(counts) for _ in range(count)]
+        else:
+            numbers = draw.choices(
+                range(shape.tools), [1 / (1 + n) for n in range(shape.tools)], k=shape.steps
             )
+        self.labels = [f"tool_{number}" for number in numbers]
+        lengths = [draw.lognormvariate(0, 0.7) for _ in range(shape.runs)]
+        self.runs = draw.choices(range(shape.runs), lengths, k=shape.steps)
+        if shape.small_tool_runs:
+            for place, step in enumerate(self.steps_of(SMALL_TOOL)):
+                self.runs[step] = place % shape.small_tool_runs
+        self.truth = [self._true_probability() for _ in self.labels]
+
+    def _true_probability(self):
+        kind, close = self.draw.random(), CLOSE if self.shape.has_probabilities else 0
+        if kind < close:
+            return self.draw.uniform(0.425, 0.575)
+        return self.right() if kind < close + SURE + (CLOSE - close) / 2 else self.wrong()
+
+    def right(self):
+        return self.draw.uniform(0.65, 1)
+
+    def wrong(self):
+        return self.draw.uniform(0, 0.35)
+
+    def steps_of(self, *tools):
+        return [step for step, label in enumerate(self.labels) if label in tools]
+
+    def record(self):
+        noise = (min(max(self.draw.gauss(0, NOISE), -LARGEST_NOISE), LARGEST_NOISE) for _ in self.truth)
+        return [min(max(mean + more, 0), 1) for mean, more in zip(self.truth, noise, strict=True)]
+
+    def outcome(self, step, right):
+        label = self.labels[step]
+        return Outcome(
+            id=str(step),
+            expected=(label,),
+            choice=label if right > 0.5 else "other",
+            hit=right > 0.5,
+            probabilities={label: right, "other": 1 - right} if self.shape.has_probabilities else None,
+            serves={label: "strict"},
+            group=str(self.runs[step]),
         )
-    return Results(router="simulated", steps=tuple(steps), catalogs={"": CatalogRecord(source="", tools=())})
+
+    def pairs(self, before, after):
+        """The rules read a probability only where a step flipped, so the others need one outcome."""
+        for step, (old, new) in enumerate(zip(before, after, strict=True)):
+            today = self.outcome(step, new)
+            yield today if (old > 0.5) == (new > 0.5) else self.outcome(step, old), today
 
 
-def harmed(truth, steps, draw):
-    return [draw.uniform(0, 0.45) if number in steps else mean for number, mean in enumerate(truth)]
+def reshuffle(suite, share=0.05, steps=None, whole_runs=False):
+    """As many steps break as are fixed, on average. With `whole_runs`, each run goes one way only."""
+    # A step near one half may already be on the other side, and flipping those would add up to a true loss.
+    steps = [step for step in steps or range(len(suite.labels)) if abs(suite.truth[step] - 0.5) > 0.1]
+    sides = Counter(suite.truth[step] > 0.5 for step in steps)
+    each_way = min(share * len(suite.labels) / 2, sides[True], sides[False])
+    breaks = [suite.draw.random() < 0.5 for _ in range(suite.shape.runs)]
+    for step in steps:
+        is_hit = suite.truth[step] > 0.5
+        chance = each_way / sides[is_hit]
+        if whole_runs:
+            chance *= 2 if breaks[suite.runs[step]] == is_hit else 0
+        if suite.draw.random() < chance:
+            suite.truth[step] = suite.wrong() if is_hit else suite.right()
 
 
-def failure_rates(trials):
-    draw, counts = random.Random(0), Counter()
-    for _ in range(trials):
-        truth = true_probabilities(draw)
-        before = recording(truth, draw)
-        hits = [number for number, mean in enumerate(truth) if mean > 0.5]
-        for name, steps in (
-            ("noise alone", ()),
-            ("a drop of 5 points", set(draw.sample(hits, len(LABELS) // 20))),
-            ("the loss of a tool with 9 steps", range(len(LABELS) - STEPS_PER_TOOL[-1], len(LABELS))),
-        ):
-            regression = regression_between(before, recording(harmed(truth, steps, draw), draw))
-            counts[name] += bool(regression.failures)
-            counts[f"{name}, by McNemar's test alone"] += regression.p_value < 0.05
-            if not steps:
-                counts["noise alone, if no step may break"] += bool(regression.broken)
-                counts["(steps that flip by noise)"] += len(regression.broken + regression.fixed) / len(
-                    LABELS
-                )
-    return {name: count / trials for name, count in counts.items()}
+def reshuffle_two_tools(suite):
+    reshuffle(suite, steps=suite.steps_of("tool_1", "tool_2"))
+
+
+def drop(suite, share=0.05, whole_runs=False):
+    hits = [step for step, mean in enumerate(suite.truth) if mean > 0.6]
+    suite.draw.shuffle(hits)
+    if whole_runs:
+        hits.sort(key=suite.runs.__getitem__)
+    for step in hits[: round(share * len(suite.labels))]:
+        suite.truth[step] = suite.wrong()
+
+
+def lose_tool(suite, most=9):
+    for step in [step for step in suite.steps_of(SMALL_TOOL) if suite.truth[step] > 0.35][:most]:
+        suite.truth[step] = suite.wrong()
+
+
+def set_tool(suite, probability):
+    for step in suite.steps_of(SMALL_TOOL):
+        suite.truth[step] = suite.draw.gauss(probability, 0.03)
+
+
+def one_edit(shape, edits, draw, start=None):
+    suite = Suite(shape, draw)
+    if start:
+        start(suite)
+    before = suite.record()
+    for edit in edits:
+        edit(suite)
+    return bool(losses_since_baseline(Pairs(suite.pairs(before, suite.record()))))
+
+
+def series(edit, length, draw, start=None):
+    """Whether the gate goes red at some edit, when each green one is accepted."""
+    suite = Suite(Shape(), draw)
+    if start:
+        start(suite)
+    baseline = anchor = suite.record()
+    for _ in range(length):
+        edit(suite)
+        today = suite.record()
+        since_baseline, since_anchor = Pairs(suite.pairs(baseline, today)), list(suite.pairs(anchor, today))
+        if losses_since_baseline(since_baseline) or losses_since_anchor(Pairs(since_anchor)):
+            return True
+        moved = steps_to_reanchor(since_baseline, since_anchor)
+        anchor = [today[step] if str(step) in moved else old for step, old in enumerate(anchor)]
+        baseline = today
+    return False
+
+
+PLAIN, BLIND = Shape(), Shape(has_probabilities=False)
+LARGE = [Shape(steps, steps // 10, tools) for steps, tools in product((3_000, 30_000), (9, 200))]
+TEN_PERCENT = partial(reshuffle, share=0.1)
+CHURNS = {
+    "noise": (PLAIN, []),
+    "5% reshuffled": (PLAIN, [reshuffle]),
+    "5% flips without probabilities": (BLIND, [reshuffle]),
+    "10% flips without probabilities": (BLIND, [TEN_PERCENT]),
+}
+
+
+def rows():
+    """Each row's name, its simulation, and the least and the most that its share of red suites may be."""
+    harmless = (0, MOST_FALSE_ALARMS)
+    for name, (shape, edits) in CHURNS.items():
+        yield f"harmless: {name}", partial(one_edit, shape, edits), harmless
+    for shape, (name, edits) in product(LARGE, (("noise", []), ("5% reshuffled", [reshuffle]))):
+        size = f"{shape.steps:,} steps, {shape.tools} tools"
+        yield f"harmless: {name}, {size}", partial(one_edit, shape, edits), harmless
+    yield "harmless: reshuffling within two tools", partial(one_edit, PLAIN, [reshuffle_two_tools]), harmless
+    for runs in (5, 10, 30):
+        edits = [partial(reshuffle, whole_runs=True)]
+        yield f"harmless: flips that follow {runs} runs", partial(one_edit, Shape(runs=runs), edits), (0, 1)
+    for name, (shape, edits) in CHURNS.items():
+        yield f"a 5-point drop amid {name}", partial(one_edit, shape, [*edits, drop]), (0, 1)
+    yield "a 5-point drop in a suite of 5 runs", partial(one_edit, Shape(runs=5), [drop]), (0, 1)
+    yield "a 5-point drop as whole runs", partial(one_edit, PLAIN, [partial(drop, whole_runs=True)]), (0, 1)
+    caught = (FEWEST_TOOLS_CAUGHT, 1)
+    for (name, (shape, edits)), runs in product(CHURNS.items(), (None, 3, 1)):
+        simulation = partial(one_edit, replace(shape, small_tool_runs=runs), [*edits, lose_tool])
+        yield f"a 9-step tool lost amid {name}, its steps in {runs or 'any'} runs", simulation, caught
+    for runs in (None, 1):
+        slip = [partial(set_tool, probability=0.4)]
+        simulation = partial(
+            one_edit, Shape(small_tool_runs=runs), slip, start=partial(set_tool, probability=0.6)
+        )
+        yield f"a 9-step tool slips from 0.6 to 0.4, its steps in {runs or 'any'} runs", simulation, caught
+    caught = (FEWEST_SERIES_CAUGHT, 1)
+    yield "series: ten one-point losses", partial(series, partial(drop, share=0.01), 10), caught
+    yield "series: a 9-step tool loses two at a time", partial(series, partial(lose_tool, most=2), 5), caught
+    yield "series: ten harmless edits, red at any", partial(series, lambda suite: None, 10), (0, 1)
+
+
+def share_red(simulation, trials):
+    draw = random.Random(0)
+    return sum(simulation(draw) for _ in range(trials)) / trials
 
 
 if __name__ == "__main__":
-    for name, rate in failure_rates(int(sys.argv[1]) if sys.argv[1:] else 5000).items():
-        print(f"{rate:6.1%}  {name}")
+    trials, missed = int(sys.argv[1]) if sys.argv[1:] else 2000, False
+    for name, simulation, (least, most) in rows():
+        count = trials // 10 if "30,000" in name else trials // 2 if "3,000" in name else trials
+        share = share_red(simulation, count)
+        is_within = least <= share <= most
+        missed |= not is_within
+        print(f"{share:6.1%} of {count:>5,}  {name}{'' if is_within else '  OUT OF BOUNDS'}", flush=True)
+    sys.exit(missed)

@@ -1,3 +1,4 @@
+import importlib
 import os
 from pathlib import Path
 
@@ -38,6 +39,13 @@ def shared_data():
     return Path(folder).resolve()
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _loaded_modules():
+    """An in-process run would import these anew each time."""
+    for name in ("plugin.activation", "evaluation.record", "reports.html", "reports.markdown"):
+        importlib.import_module(f"pytest_jev.{name}")
+
+
 @pytest.fixture(autouse=True)
 def _plain_environment(monkeypatch):
     for name in (
@@ -48,8 +56,9 @@ def _plain_environment(monkeypatch):
         *CI_VARIABLES,
     ):
         monkeypatch.delenv(name, raising=False)
-    # LangChain brings a pytest plugin, which would slow every pytest that a test starts.
-    monkeypatch.setenv("PYTEST_ADDOPTS", "-p no:langsmith_plugin")
+    # These would slow every pytest that a test starts: LangChain's by its imports, and pytest's own by
+    # collecting garbage in a process that has loaded every framework.
+    monkeypatch.setenv("PYTEST_ADDOPTS", "-p no:langsmith_plugin -p no:unraisableexception")
 
 
 @pytest.fixture

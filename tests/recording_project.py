@@ -12,8 +12,6 @@ from pytest_jev.cli.main import main
 KEY = "test-key-0123456789"
 TOOLS = {"read": "Read a file from disk.", "write": "Write a file.", "search": "Search the workspace."}
 PYTEST = ["-p", "pytest_jev.plugin.entry", "-p", "no:cacheprovider", "-m", "routing", "-q", "--assert=plain"]
-# It collects garbage at the end of each run, which takes longer than these runs do.
-PYTEST += ["-p", "no:unraisableexception"]
 
 
 def number_of(body):
@@ -79,8 +77,11 @@ class Project:
 
     def configure(self, top="", tables="", **router):
         service = {"kind": "decisions", "url": f"{self.service.url}/v1/systemone", "model": "mock"}
-        router = router if "call" in router else service | {"key_env": "MOCK_KEY"} | router
-        keys = "".join(f"{name} = {json.dumps(value)}\n" for name, value in router.items())
+        if "call" not in router:
+            router = service | {"key_env": "MOCK_KEY", "usd_per_million_input": 0.042} | router
+        keys = "".join(
+            f"{name} = {json.dumps(value)}\n" for name, value in router.items() if value is not None
+        )
         self.write(
             "pyproject.toml",
             f'[tool.pytest.ini_options]\n[tool.jev-routing]\nrouter = "mock"\n{top}\n'

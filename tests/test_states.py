@@ -7,7 +7,12 @@ from hypothesis import strategies as st
 from run_strategies import steps
 
 from pytest_jev import Call, Health, RoutingError, Run, Step, evaluate, load_state
+from pytest_jev.apis.table import CHAT_APIS
+from pytest_jev.model.catalog import Catalog, Tool
+from pytest_jev.routers.chat import ChatRouter
 from pytest_jev.states import StateBuilder, states_of
+from pytest_jev.transport.messages import Endpoint, Reply
+from pytest_jev.transport.seam import using_transport
 
 RUN = Run(
     agent="dev",
@@ -70,6 +75,29 @@ def test_nothing_of_a_steps_answer_or_of_later_steps_reaches_its_state(
     full = replace(blank, steps=(*past, replace(other, **known), *later, *RUN.steps))
     # All are built before one is looked at, so a state that later steps write into is caught too.
     assert list(states_of(full, builder))[len(past)] == list(states_of(blank, builder))[-1]
+
+
+def requests_for(state):
+    """What a chat router with `history = true` sends, in each API."""
+    sent = []
+    with using_transport(lambda request: sent.append(request.body) or Reply(200, "{}")):
+        for api in CHAT_APIS.values():
+            ChatRouter(Endpoint("http://127.0.0.1:9"), "m", api=api, history=True)(
+                state, Catalog([Tool("a")])
+            )
+    return sent
+
+
+@given(histories, steps, steps, histories, st.booleans())
+def test_nothing_of_a_steps_answer_of_later_steps_or_of_labels_reaches_a_history(
+    past, step, other, later, apart
+):
+    known = {key: getattr(step, key) for key in ("user", "state")}
+    bare = [Step(user=each.user, text=each.text, calls=each.calls) for each in past]
+    blank = replace(RUN, steps=(*bare, Step(**known)), independent=apart)
+    full = replace(blank, steps=(*past, replace(other, **known), *later, *RUN.steps))
+    states = list(states_of(full, StateBuilder())), list(states_of(blank, StateBuilder()))
+    assert requests_for(states[0][len(past)]) == requests_for(states[1][-1])
 
 
 @given(builders, histories)

@@ -27,7 +27,8 @@ def is_skill_file(path: Path) -> bool:
 
 def read_skills(*paths: Path) -> list[Tool]:
     """The skills at or below the paths that a model may use, in the order of their paths."""
-    files: dict[Tool, Path] = {}
+    # A skill that is installed twice is one, but two plugins' are two even if they read alike.
+    files: dict[tuple[Tool, str | None], Path] = {}
     problems: list[Problem] = []
     for path in paths:
         found = list(_skill_files(path)) if path.is_dir() else [path]
@@ -41,22 +42,19 @@ def read_skills(*paths: Path) -> list[Tool]:
                 problems += error.problems
                 continue
             if skill is not None:
-                files.setdefault(skill, file)
-    uses = Counter(skill.name for skill in files)
-    skills: dict[str, Tool] = {}
-    for skill, file in files.items():
-        plugin = _plugin_of(file) if uses[skill.name] > 1 else None
-        name = f"{plugin}:{skill.name}" if plugin else skill.name
+                files.setdefault((skill, _plugin_of(file)), file)
+    uses = Counter(skill.name for skill, _ in files)
+    skills: dict[str, tuple[Tool, Path]] = {}
+    for (skill, plugin), file in files.items():
+        name = f"{plugin}:{skill.name}" if plugin and uses[skill.name] > 1 else skill.name
         if name == NO_TOOL:
             problems.append(Problem(file, 1, f"the name {NO_TOOL} is reserved; rename it"))
         elif name in skills:
-            problems.append(
-                Problem(file, 1, f"has the name {name!r}, as {files[skills[name]]} has; rename one")
-            )
-        skills.setdefault(name, skill)
+            problems.append(Problem(file, 1, f"has the name {name!r}, as {skills[name][1]} has; rename one"))
+        skills.setdefault(name, (skill, file))
     if problems:
         raise FileProblems(problems)
-    return [replace(skill, name=name) for name, skill in skills.items()]
+    return [replace(skill, name=name) for name, (skill, _) in skills.items()]
 
 
 def _plugin_of(file: Path) -> str | None:

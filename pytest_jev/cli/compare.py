@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Mapping
 
-from pytest_jev.analysis.regression import regression_between
+from pytest_jev.analysis.regression import change_in_words, regression_between
 from pytest_jev.analysis.study import is_whole
 from pytest_jev.analysis.variants import aligned
 from pytest_jev.cli.output import say
@@ -13,6 +13,7 @@ from pytest_jev.model.results import Regression, Results
 from pytest_jev.reports.comparison import variant_lines
 from pytest_jev.reports.headlines import shortfall
 from pytest_jev.reports.regression import regression_lines
+from pytest_jev.settings.load import load_settings
 
 _REGRESSION, _NOT_MEASURED = 1, 3
 
@@ -28,11 +29,18 @@ def run(args: argparse.Namespace) -> int:
         variants[f"{path} ({place})" if path in variants else path] = load_results(path)
     _require_same_rules(variants)
     first, *others = variants
-    regressions = {name: regression_between(variants[first], variants[name]) for name in others}
+    settings = load_settings()
+    regressions = {
+        name: regression_between(
+            variants[first], variants[name], risky=settings.risky, max_loss=settings.max_loss
+        )
+        for name in others
+    }
     worse = [name for name in others if _is_worse(regressions[name], variants[name])]
     is_partial = not all(map(is_whole, variants.values()))
     if worse:
-        say(f"FAIL: a regression against {first} in {', '.join(worse)}")
+        names = [_with_its_gain(name, regressions[name]) for name in worse]
+        say(f"FAIL: a regression against {first} in {', '.join(names)}")
     elif is_partial:
         say("NOT MEASURED: partial results cannot show that nothing got worse")
     else:
@@ -45,8 +53,14 @@ def run(args: argparse.Namespace) -> int:
             say(f"\n{first} -> {name}")
             say("\n".join(f"  {line}" for line in regression_lines(regression)))
     say()
-    say("\n".join(variant_lines(variants, aligned(variants))))
+    say("\n".join(variant_lines(variants, aligned(variants), worse)))
     return _REGRESSION if worse else _NOT_MEASURED if is_partial else 0
+
+
+def _with_its_gain(name: str, regression: Regression) -> str:
+    if regression.difference <= 0:
+        return name
+    return f"{name}, though overall it gained {change_in_words(regression)}"
 
 
 def _is_worse(regression: Regression, results: Results) -> bool:

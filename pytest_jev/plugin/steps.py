@@ -1,7 +1,6 @@
 """Measures each step in its test, and puts the outcome on the test's report."""
 
 import json
-import os
 from collections.abc import Generator, Sequence
 from dataclasses import asdict, dataclass
 from functools import cache
@@ -53,8 +52,7 @@ class StepRunner:
         self.baseline: Baseline | None = None
         # Why the run stopped before it was judged, where we know.
         self.stopped: str | None = None
-        # The process that judges, if it is this one. A test under --forked runs in another.
-        self._judging_process = None if is_worker else os.getpid()
+        self._is_worker = is_worker
         self._graded: dict[str, Graded] = {}
         self._rules: tuple[list[Predicate], dict[str, str]] = [], {}
 
@@ -81,6 +79,13 @@ class StepRunner:
             self._rules = list(rules), definitions_of(rules)
         self._graded[case.id] = Graded(self.evaluator.measure(case, rules, self.baseline), self._rules[1])
 
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item | None) -> object:
+        """Under --forked, steps stay in this process: a fork for each would load its cassette anew."""
+        if case_of(item) and (item.config.getoption("forked", False) or item.get_closest_marker("forked")):
+            return item.config.pluginmanager.getplugin("runner").pytest_runtest_protocol(item, nextitem)
+        return None
+
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(
         self, item: pytest.Item
@@ -91,8 +96,7 @@ class StepRunner:
         report.__dict__["routing_step"] = case.id
         if graded := self._graded.pop(case.id, None):
             _mark(report, graded.measured.outcome, must=case.step.must)
-            is_judged_here = os.getpid() == self._judging_process
-            report.__dict__["routing_graded"] = graded if is_judged_here else json.dumps(asdict(graded))
+            report.__dict__["routing_graded"] = json.dumps(asdict(graded)) if self._is_worker else graded
         return report
 
 

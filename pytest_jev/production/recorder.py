@@ -11,10 +11,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from pytest_jev.files.tools import catalog_from, tool_entries
+from pytest_jev.catalogs.code import catalog_of
+from pytest_jev.files.tools import tool_entries
 from pytest_jev.files.workdir import append_line
 from pytest_jev.forking import ForkSafeLock
-from pytest_jev.model.catalog import NO_TOOL, Catalog
+from pytest_jev.model.catalog import NO_TOOL
 from pytest_jev.model.decision import Decision
 from pytest_jev.redaction import REDACTED, Redactor, cause_of, own_secrets, without_values
 
@@ -115,7 +116,7 @@ class Recorder:
 
 
 def _entries_of(tools: Iterable[Any]) -> object:
-    return tool_entries(tools if isinstance(tools, Catalog) else catalog_from(tools))
+    return tool_entries(catalog_of(tools))
 
 
 def _as_json(value: Any, secrets: list[str]) -> Any:

@@ -1,6 +1,6 @@
 """Several saved results side by side, for a terminal."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from itertools import combinations
 
 from pytest_jev.analysis.baselines import contest
@@ -23,7 +23,9 @@ from pytest_jev.reports.phrases import (
 )
 
 
-def variant_lines(variants: Mapping[str, Results], shared: Aligned) -> Iterator[str]:
+def variant_lines(
+    variants: Mapping[str, Results], shared: Aligned, regressed: Collection[str]
+) -> Iterator[str]:
     """The first variant is the one that the others are held against."""
     for name, results in variants.items():
         setup = f"router {results.router}, state {results.state}, menu {results.menu}"
@@ -37,7 +39,7 @@ def variant_lines(variants: Mapping[str, Results], shared: Aligned) -> Iterator[
         yield "\ntop1 by exact name, then with each equivalence rule:"
         yield from _table_lines(_cascade_table(variants[reference], shared))
     yield ""
-    yield from _choice_lines(shared)
+    yield from _choice_lines(shared, regressed)
     for one, other in combinations(variants, 2):
         if is_same_setup(variants[one], variants[other]):
             yield from _agreement_lines(one, other, shared)
@@ -73,7 +75,7 @@ def _cascade_table(reference: Results, shared: Aligned) -> Table:
     return Table("", ("", STRICT, *(f"+ {rule}" for rule in reference.rules)), rows)
 
 
-def _choice_lines(shared: Aligned) -> Iterator[str]:
+def _choice_lines(shared: Aligned, regressed: Collection[str]) -> Iterator[str]:
     tune, validation = top1_on("tune", shared), top1_on("validation", shared)
     winners, confirmed = leaders(tune), leaders(validation)
     if not winners:
@@ -83,6 +85,8 @@ def _choice_lines(shared: Aligned) -> Iterator[str]:
     yield from _table_lines(Table("", ("", "top1 on tune", "on validation"), rows))
     if len(winners) > 1:
         yield f"No winner on tune: {listed(winners)} tie."
+    elif winners[0] in regressed:
+        yield f"No winner is named: {winners[0]} leads on tune, but it has a regression."
     else:
         beside = f"; on validation it has {share(validation[winners[0]])}" if confirmed else ""
         yield f"Winner on tune: {winners[0]}, with {share(tune[winners[0]])}{beside}."

@@ -9,6 +9,7 @@ from pytest_jev.analysis.confidence import falls_short
 from pytest_jev.analysis.menu_study import MenuFigures
 from pytest_jev.analysis.status import status_of
 from pytest_jev.analysis.study import Study, is_whole
+from pytest_jev.analysis.tool_health import offered_tools, unexercised
 from pytest_jev.model.results import Results
 from pytest_jev.reports.blocks import Badge, Tone
 from pytest_jev.reports.cautions import cautions
@@ -17,6 +18,7 @@ from pytest_jev.stats.power import steps_for_bound
 
 # With fewer, the estimate of how alike a group's steps are is itself mostly noise.
 _FEW_GROUPS = 10
+_MOST_UNTESTED = 0.25
 
 
 @dataclass(frozen=True)
@@ -141,10 +143,18 @@ def _on_data(study: Study) -> tuple[str, Tone, str]:
     if top1.clustered_low is None:
         return "No", "bad", "The steps with a tool are all of one group, which gives no interval. Add runs."
     reason = f"{size} put top1 at {clustered(top1)}."
+    tools = offered_tools(study.steps, study.results.catalogs)
+    untested = len(unexercised(study.steps, tools))
+    if untested:
+        reason += f" No step tests {untested:,} of the {counted(len(tools), 'tool')}."
+    if untested > _MOST_UNTESTED * len(tools):
+        return "No", "bad", f"{reason} Add steps for them."
     if doubts := " ".join(_open_questions(study)):
         return "Not yet", "open", f"{reason} {doubts}"
     if groups < _FEW_GROUPS:
         return "Barely", "open", f"{reason} Intervals from under {_FEW_GROUPS} groups are rough; add runs."
+    if untested:
+        return "For the tested tools", "open", f"{reason} For the others, both answers lie outside the noise."
     return "Yes", "good", f"{reason} Both answers lie outside the noise."
 
 

@@ -4,16 +4,18 @@ from pytest_jev.analysis.confidence import (
     Calibration,
     calibration,
     confidence_curve,
+    confidence_of,
     falls_short,
     far_from_likeliest,
     lowest_safe_threshold,
     pick_probability,
 )
 from pytest_jev.analysis.menu_study import MenuFigures, coverage_curve
-from pytest_jev.analysis.study import Study
+from pytest_jev.analysis.metrics import rate
+from pytest_jev.analysis.study import Study, is_whole
 from pytest_jev.model.results import Figure
 from pytest_jev.reports.blocks import Badge, Bar, Block, Cell, Chart, Line, Section, Table, plot_of, section
-from pytest_jev.reports.phrases import clustered, dollars, limit, percent, share
+from pytest_jev.reports.phrases import clustered, counted, dollars, limit, percent, share
 
 _TICKS = (0, 0.2, 0.4, 0.6, 0.8, 1)
 _PRICE_NOTE = (
@@ -69,6 +71,8 @@ def _coverage_row(menu: MenuFigures, study: Study) -> list[Cell]:
         verdict = Badge("unsafe", "bad")
     elif menu not in study.restricting_menus:
         verdict = Badge("restricts too little", "open")
+    if not is_whole(study.results):
+        verdict = Badge("not judged", "open")
     return [
         menu.policy,
         "" if menu.policy == "full" else verdict,
@@ -106,7 +110,7 @@ def confidence_section(study: Study) -> Section:
             f"From a confidence of {safe.threshold:g}, the pick alone can be offered: that restricts "
             f"{percent(safe.restricted.value)} of steps with a tool and is right on "
             f"{share(safe.right)}, with a lower bound of {percent(safe.right.clustered_low)} "
-            f"against a target of {limit(study.target)}."
+            f"against a target of {limit(study.target)}. {_on_steps_without_a_tool(study, safe.threshold)}"
         )
     ranks = coverage_curve(study.steps, study.view)
     lines = [
@@ -125,7 +129,7 @@ def confidence_section(study: Study) -> Section:
     ]
     return section(
         "Confidence",
-        advice,
+        advice if is_whole(study.results) else None,
         _coverage_chart(ranks, study.target),
         Chart("Confidence curve", "lowest confidence restricted", _TICKS, lines, study.target)
         if curve
@@ -144,6 +148,19 @@ def confidence_section(study: Study) -> Section:
             folded=True,
         ),
         _odd_picks_table(study),
+    )
+
+
+def _on_steps_without_a_tool(study: Study, threshold: float) -> str:
+    steps = [step for step in study.steps if not step.expected]
+    if not steps:
+        return "But no step is without a tool, so what it does when none is needed is not measured."
+    wrong = rate((step.group, not step.hit and (confidence_of(step) or 0) >= threshold) for step in steps)
+    if not wrong.hits:
+        return f"It is that sure of a tool on none of the {counted(wrong.n, 'step')} that needed none."
+    return (
+        f"But it is as sure of a tool on {share(wrong)} of the steps that needed none, "
+        "so never force the call: leave the model free to answer in words."
     )
 
 

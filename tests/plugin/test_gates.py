@@ -130,8 +130,8 @@ def test_a_gate_that_passes_only_on_the_plain_bound_is_warned_of(project):
     project.run().stdout.fnmatch_lines(
         [
             "PASS  plain: *",
-            "warning: plain: *only on the plain bound*0.548 < 0.65",
-            "FAIL  clustered: *0.548*",
+            "warning: plain: *only on the plain bound*0.473 < 0.65",
+            "FAIL  clustered: *0.473*",
         ]
     )
 

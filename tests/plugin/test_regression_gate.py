@@ -1,11 +1,8 @@
 import json
-import runpy
-from pathlib import Path
 
 import pytest
 from scripted import Project, sure
 
-ROOT = Path(__file__).parents[2]
 BASELINE = "cassettes/baseline.json"
 
 
@@ -42,15 +39,15 @@ def test_pitfall_losing_15_points_fails(project):
 
 
 @pytest.mark.parametrize("workers", [(), ("-n", "2")], ids=["alone", "xdist"])
-def test_three_decisive_breaks_fail_and_say_where_the_picks_went(project, workers):
+def test_decisive_breaks_fail_and_say_where_the_picks_went(project, workers):
     project.catalog("read", "write", "search", "fetch")
-    answer_anew(project, 3, sure("fetch"))
+    answer_anew(project, 7, sure("fetch"))
     answer_anew(project, 1, sure("write"))
     project.run(*workers).stdout.fnmatch_lines(
         [
-            "FAIL  regression: read lost 3 of its 40 hits and gained 0*",
+            "FAIL  regression: 7 steps broke*read lost 7 of its 40 hits and gained 0*",
             "*changed: tool fetch added",
-            "*read lost 3 steps, 2 of them to the new fetch",
+            "*read lost 7 steps, 6 of them to the new fetch",
         ],
         consecutive=True,
     )
@@ -98,11 +95,11 @@ def test_new_steps_and_a_new_model_are_reported(project):
     )
 
 
-def test_partial_runs_skip_the_gate_and_experiments_have_none(project):
+def test_partial_runs_and_experiments_skip_the_gate(project):
     project.run("-k", "c1")
     assert project.verdicts == {"regression": "skip"}
     project.run("--routing-router=repeat-last")
-    assert project.verdicts == {}
+    assert project.verdicts == {"regression": "skip"}
 
 
 @pytest.mark.parametrize(
@@ -137,7 +134,7 @@ def test_the_baseline_is_stable_and_has_one_step_a_line(project):
         (lambda text: text[:-200], "is not valid JSON", True),
         (lambda text: f"<<<<<<< HEAD\n{text}=======\n>>>>>>> other\n", "merge conflict", True),
         (lambda text: text.replace('"complete": true', '"complete": false'), "a partial run", True),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "upgrade pytest-jev-routing", False),
+        (lambda text: text.replace('"version": 2', '"version": 3'), "upgrade pytest-jev-routing", False),
     ],
 )
 def test_a_damaged_baseline_is_never_green(project, damage, message, can_be_replaced):
@@ -153,11 +150,3 @@ def test_a_missing_baseline_fails_only_where_one_is_required(project):
     assert (project.run().ret, project.verdicts) == (0, {})
     project.settings("require_baseline = true")
     assert (project.run().ret, project.verdicts) == (1, {"regression": "fail"})
-
-
-def test_the_gate_tells_harm_from_noise_in_simulation():
-    simulation = runpy.run_path(str(ROOT / "benchmarks" / "regression_gate.py"))
-    rates = simulation["failure_rates"](trials=300)
-    assert rates["noise alone"] <= 0.05
-    assert rates["a drop of 5 points"] >= 0.95
-    assert rates["the loss of a tool with 9 steps"] >= 0.95

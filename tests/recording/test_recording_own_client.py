@@ -1,6 +1,9 @@
 """A `python` router with `record = true`, with each of the usual HTTP clients."""
 
+import ast
 import importlib
+import inspect
+import socket
 import textwrap
 
 import pytest
@@ -176,3 +179,19 @@ def test_several_requests_at_once_and_a_key_in_the_url(project, service):
     service.answer = lambda body: choice_answer("read" if body["model"] == "b" else "write")
     project.record().assert_outcomes(passed=4)
     assert len(project.stored()) == len(project.asked()) == 12 and KEY not in project.written()
+
+
+def test_an_event_loop_starts_in_a_replay_where_its_socket_pair_is_a_connection(project, monkeypatch):
+    """As on Windows, which has no socketpair() of its own."""
+    # Python defines its substitute only where the system has none, so it is cut out of the module's source.
+    tree = ast.parse(inspect.getsource(socket))
+    functions = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef) and "pair" in node.name]
+    substitute = next(node for node in functions if ".connect(" in ast.unparse(node))
+    defined = {}
+    exec(ast.unparse(substitute), vars(socket), defined)
+    monkeypatch.setattr(socket, "socketpair", defined[substitute.name])
+    project.write(
+        "own.py", "import asyncio\ndef route(s, c):\n    return asyncio.run(asyncio.sleep(0, 'read'))"
+    )
+    project.configure(kind="python", call="own:route", record=True)
+    project.run().assert_outcomes(passed=4)

@@ -85,9 +85,9 @@ def test_steps_that_send_the_same_bytes_keep_their_own_answers(project, service)
 
 def test_a_chat_routers_causes_are_named_too(project, service):
     service.answer = lambda body: {"choices": [{"message": {"content": "Done."}}]}
-    project.configure(kind="chat", prompt="Pick a tool.")
+    project.configure(kind="chat", usd_per_million_input=None, prompt="Pick a tool.")
     assert "4 of the answers gave no cost" in project.record().text
-    project.configure(kind="chat", prompt="Pick one tool.")
+    project.configure(kind="chat", usd_per_million_input=None, prompt="Pick one tool.")
     project.catalog(TOOLS | {"write": "Write a new file."})
     text = project.cli("status")[1]
     assert 'reworded: +"new"' in text and '"a" -> "one"' in text and "estimated cost unknown" in text
@@ -100,6 +100,8 @@ def test_requests_that_would_be_refused_are_named_and_not_sent(project):
     steps = cases("request 0", "request 1", "request 2 " + "word " * 60_000)
     steps[0]["tools"], steps[1]["tools"] = offered(254), offered(255)
     project.cases(steps)
+    # The limit on tokens is Jev's own.
+    project.configure(model="jev-mock")
     assert "the service would refuse 2 requests" in project.cli("status")[1]
     result = project.record()
     result.assert_outcomes(passed=1, failed=2)

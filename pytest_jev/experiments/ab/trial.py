@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from pytest_jev.apis.conversation import Message, calls_in, tool_call
+from pytest_jev.catalogs.code import catalog_of
 from pytest_jev.errors import NotMeasured, RoutingError, ServiceError
 from pytest_jev.experiments.ab.sandbox import COMMAND_SECONDS, Sandbox
 from pytest_jev.experiments.ab.tally import Tally
 from pytest_jev.experiments.tool_calls import call_written_in
-from pytest_jev.files.tools import catalog_from
 from pytest_jev.model.catalog import Catalog
 from pytest_jev.model.decision import Decision, Router, State
 from pytest_jev.model.run import Run
@@ -229,4 +229,4 @@ def _as_catalog(tools: Iterable[Any]) -> Catalog:
     if isinstance(tools, Catalog):
         return tools
     entries = list(tools)
-    return catalog_from(entries, source="the agent's tools") if entries else Catalog(())
+    return catalog_of(entries, source="the agent's tools") if entries else Catalog(())
