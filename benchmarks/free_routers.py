@@ -1,4 +1,4 @@
-"""Measures the free routers on tau-bench and BFCL, and prints the tables of docs/routers.md.
+"""Measures the free routers on tau-bench and BFCL: the tables of docs/reference/free-routers.md.
 
 Each suite is imported, split, recorded and scored as a user's would be. Exits 1 if `learned` misses its aims.
 """
@@ -15,7 +15,6 @@ from pytest_jev.cli.main import main as jev_routing
 from pytest_jev.errors import RoutingError
 from pytest_jev.evaluation.api import evaluate, load_router
 from pytest_jev.evaluation.record import record_suite
-from pytest_jev.evaluation.routers import is_recorded
 from pytest_jev.evaluation.steps import Evaluator
 from pytest_jev.evaluation.suite import load_suite
 from pytest_jev.model.catalog import Catalog
@@ -27,6 +26,7 @@ TAU = "tau-bench-airline-gpt-4o.json"
 TAU_TOOLS = "tau-bench-airline.openai-tools.json"
 MULTIPLE, IRRELEVANCE = "BFCL_v4_multiple.json", "BFCL_v4_irrelevance.json"
 LEAD_OVER_REPEAT_LAST, LEAST_TOP2 = 0.10, 0.75
+AIMS_OF_VERSION_2 = {"top1": 0.63, "overall": 0.60}
 
 
 def settings_text(reranker):
@@ -36,6 +36,7 @@ def settings_text(reranker):
         "[tool.jev-routing]\ndeadline_ms = 600000\n[tool.jev-routing.routers]",
         f'rules = {{kind = "rules", path = {rules}}}',
         'embedding = {kind = "embedding", download = true}',
+        'learned-2 = {kind = "learned", version = 2}',
     ]
     if reranker:
         name = json.dumps(str(Path(reranker).resolve()) if Path(reranker).is_dir() else reranker)
@@ -45,7 +46,7 @@ def settings_text(reranker):
 
 def find(data, name):
     found = [path for path in sorted(data.rglob(name)) if path.parent.name != "possible_answer"]
-    return str(found[0]) if found else sys.exit(f"{data} holds no {name}; see docs/routers.md")
+    return str(found[0]) if found else sys.exit(f"{data} holds no {name}; see docs/reference/free-routers.md")
 
 
 def make_suite(root, settings, *commands):
@@ -60,7 +61,7 @@ def make_suite(root, settings, *commands):
 
 def measure(root, router, split=None):
     settings = load_settings(root).using(router=router)
-    if is_recorded(settings, router):
+    if settings.is_recorded():
         suite = load_suite(settings)
         record_suite(Evaluator(suite), suite.routed, mode="stale", budget_usd=1, concurrency=1, say=len)
     results = evaluate(root, router=router, split=split)
@@ -110,7 +111,9 @@ def main():
     args = parser.parse_args()
     data, settings = args.data.resolve(), settings_text(args.reranker)
     routers = ["repeat-last", "most-frequent", "rules", "local", "embedding"]
-    routers += ["reranked"] * bool(args.reranker) + ["learned"]
+    if args.reranker:
+        routers.append("reranked")
+    routers += ["learned", "learned-2"]
     with tempfile.TemporaryDirectory() as scratch:
         importing_tau = ["import", find(data, TAU), "--catalog", find(data, TAU_TOOLS)]
         tau = make_suite(Path(scratch, "tau"), settings, importing_tau, ["split"])
@@ -122,7 +125,12 @@ def main():
     top2 = on_tau["learned"]["top2"].value
     print(f"\nlearned: top1 {lead * 100:+.1f} points on repeat-last (aim {LEAD_OVER_REPEAT_LAST * 100:+.0f})")
     print(f"learned: top2 {top2:.1%} (aim {LEAST_TOP2:.0%})")
-    return int(lead < LEAD_OVER_REPEAT_LAST or top2 < LEAST_TOP2)
+    missed = lead < LEAD_OVER_REPEAT_LAST or top2 < LEAST_TOP2
+    for metric, aim in AIMS_OF_VERSION_2.items():
+        first, second = (on_tau[router][metric].value for router in ("learned", "learned-2"))
+        print(f"learned: {metric} {first:.1%} in version 1, {second:.1%} in version 2 (aim {aim:.0%})")
+        missed |= second < aim
+    return int(missed)
 
 
 if __name__ == "__main__":

@@ -17,6 +17,7 @@ from typing import Any
 
 STEPS_A_RUN = 20
 MOST_TIME_RATIO = 12
+MOST_SAMPLING_MB = 150
 TOOLS = [{"name": f"tool_{n}", "description": f"Does job number {n} of the agent."} for n in range(12)]
 IMPORT = "import sys; from pytest_jev.cli.main import main; sys.exit(main(sys.argv[1:]))"
 
@@ -52,7 +53,9 @@ def events(run: int, result: str) -> Iterator[dict[str, Any]]:
         yield {"timestamp": f"2026-01-01T00:00:00.{at:06}Z", "run": run, "agent": "support", **event}
 
 
-def measure(shape: Shape, result: str, runs: int | None, size: float) -> tuple[float, float, int]:
+def measure(
+    shape: Shape, result: str, runs: int | None, size: float, *options: str
+) -> tuple[float, float, int]:
     """Import this many runs, or bytes, in a new project: seconds, peak megabytes and steps."""
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "pyproject.toml").touch()
@@ -63,7 +66,7 @@ def measure(shape: Shape, result: str, runs: int | None, size: float) -> tuple[f
                     break
         steps = (run + 1) * STEPS_A_RUN
         start = time.perf_counter()
-        command = [sys.executable, "-c", IMPORT, "import", "log.jsonl"]
+        command = [sys.executable, "-c", IMPORT, "import", "log.jsonl", *options]
         with subprocess.Popen(
             command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
         ) as process:
@@ -73,6 +76,18 @@ def measure(shape: Shape, result: str, runs: int | None, size: float) -> tuple[f
     if status or f" {steps:,} steps" not in output:
         sys.exit(f"the import did not give {steps:,} steps:\n{output}")
     return seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6, steps
+
+
+def samples_within_bounds(result: str) -> bool:
+    runs, options = 200_000 // STEPS_A_RUN, ("--sample", "2000", "--min-per-tool", "10")
+    whole, _, _ = measure(conversations, result, runs, float("inf"))
+    is_within = True
+    for shape in (conversations, events):
+        seconds, peak, _ = measure(shape, result, runs, float("inf"), *options)
+        share = f", {seconds / whole:.2f} of the time for all" if shape is conversations else ""
+        print(f"{shape.__name__}: a sample of 2,000 from 200,000 steps, peak {peak:.0f} MB{share}")
+        is_within &= peak < MOST_SAMPLING_MB and (seconds < whole or shape is not conversations)
+    return is_within
 
 
 def main() -> int:
@@ -93,7 +108,7 @@ def main() -> int:
             seconds, peak, steps = measure(shape, line * 40, None, megabytes * 1e6)
             print(f"{shape.__name__}: {megabytes} MB, {steps:,} steps, {seconds:.0f} s, peak {peak:.0f} MB")
             missed |= peak >= 500
-    return int(missed)
+    return int(missed or not samples_within_bounds(line * 3))
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ from pytest_jev.analysis.regression_rules import (
     picks_risky_tool,
     steps_to_reanchor,
 )
+from pytest_jev.analysis.study import is_whole
 from pytest_jev.model.decision import State
 from pytest_jev.model.results import Flip, Outcome, Regression, Results, pick_of
 from pytest_jev.model.words import counted, listed
@@ -73,6 +74,12 @@ def reanchored(before: Results, after: Results, regraded: Regraded) -> set[str]:
     """The ids of the steps whose anchor moves to today's answer when `after` is accepted."""
     pairs = Pairs(_paired(before, after, regraded)[0])
     return steps_to_reanchor(pairs, _since_anchor(pairs, after, regraded))
+
+
+def is_worse(regression: Regression, after: Results) -> bool:
+    """Outside the gate. Partial results lack steps by their nature, which is no sign of a worse router."""
+    excused = bool(regression.lost) and not is_whole(after)
+    return len(regression.failures) > excused
 
 
 def verdict_in_words(regression: Regression) -> str:

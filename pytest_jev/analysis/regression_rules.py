@@ -11,7 +11,7 @@ from pytest_jev.model.results import Outcome, pick_of
 from pytest_jev.model.words import counted, p_in_words
 from pytest_jev.stats.paired import mcnemar_p, sign_flip_p, tool_p
 
-_SUITE_LEVEL, _SUITE_DRIFT_LEVEL = 0.02, 0.01
+SUITE_LEVEL, _SUITE_DRIFT_LEVEL = 0.02, 0.01
 _TOOL_DECISIVE_LEVEL, _TOOL_LEVEL, _TOOL_DRIFT_LEVEL = 0.015, 0.005, 0.005
 _MCNEMAR_LEVEL = 0.01
 _PLAIN_LOSS_PERCENT = 4
@@ -19,7 +19,7 @@ _PLAIN_LOSS_PERCENT = 4
 _FEWEST_LOSSES = 3
 FEWEST_HITS = 5
 # With fewer groups, even a loss in every one is likelier than the suite rule's level.
-FEWEST_GROUPS = math.ceil(-math.log2(_SUITE_LEVEL))
+FEWEST_GROUPS = math.ceil(-math.log2(SUITE_LEVEL))
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Loss:
 def losses_since_baseline(pairs: Pairs) -> list[Loss]:
     """The suite's loss first, then at most one for each tool."""
     return _one_each(
-        *_suite_loss(pairs, _SUITE_LEVEL),
+        *_suite_loss(pairs, SUITE_LEVEL),
         *_plain_loss(pairs),
         *_tool_losses(pairs, _TOOL_DECISIVE_LEVEL, decisive_only=True),
         *_tool_losses(pairs, _TOOL_LEVEL, decisive_only=False),
@@ -54,7 +54,7 @@ def is_better(pairs: Pairs) -> bool:
     """The suite rule, mirrored."""
     if len(pairs.fixed) <= len(pairs.broken):
         return False
-    return sign_flip_p(-score for score in pairs.group_scores) <= _SUITE_LEVEL
+    return sign_flip_p(-score for score in pairs.group_scores) <= SUITE_LEVEL
 
 
 def steps_to_reanchor(since_baseline: Pairs, since_anchor: Sequence[Pair]) -> set[str]:

@@ -33,8 +33,7 @@ def status_of(results: Results) -> Status:
     if len(unmeasured) == len(results.steps):
         return Status("fail" if reasons else "partial", "not measured", tuple(reasons))
     if reasons:
-        summary = ", ".join(summaries)
-        return Status("fail", summary if failed else f"failed, {summary}", tuple(reasons))
+        return Status("fail", ", ".join(summaries), tuple(reasons))
     if not results.complete:
         return Status("partial", "partial results")
     skipped = sum(gate.verdict == "skip" for gate in results.gates)

@@ -7,16 +7,14 @@ from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
-from pytest_jev.catalogs.files import CATALOG_SUFFIXES, dump_catalog, load_catalog
+from pytest_jev.catalogs.files import load_catalog
 from pytest_jev.catalogs.pull import DEFAULT_TIMEOUT_S, Pulled, merged, pull
 from pytest_jev.catalogs.source_kinds import is_code
+from pytest_jev.cli.catalog_output import require_place_for_catalog, save_catalog
 from pytest_jev.cli.options import non_negative
 from pytest_jev.cli.output import say, warn
 from pytest_jev.errors import InputError, bad_file
 from pytest_jev.evaluation.catalogs import given_catalog, source_named
-from pytest_jev.files.schemas import with_schema
-from pytest_jev.files.text import write_text
-from pytest_jev.files.tools import tool_entries
 from pytest_jev.model.catalog import Catalog
 from pytest_jev.model.changes import catalog_changes
 from pytest_jev.model.words import counted
@@ -64,11 +62,7 @@ def _pull(args: argparse.Namespace) -> int:
     settings = load_settings()
     cases_dir = settings.cases_dir
     path = args.output or Path(os.path.relpath(cases_dir / "catalogs" / "pulled.yaml"))
-    if path.suffix.lower() not in CATALOG_SUFFIXES:
-        raise bad_file(path, None, "should end in .yaml or .json")
-    home = path.resolve().parent
-    if home.is_relative_to(cases_dir.resolve()) and not home.is_relative_to(cases_dir.resolve() / "catalogs"):
-        raise bad_file(path, None, f"would be read as a case file; put it in {cases_dir.name}/catalogs/")
+    require_place_for_catalog(path, cases_dir)
     if args.check and not path.exists():
         raise bad_file(path, None, "does not exist; pull it first, or name the catalog with -o")
     old = load_catalog(path) if path.exists() else Catalog((), source=str(path))
@@ -86,11 +80,11 @@ def _pull(args: argparse.Namespace) -> int:
         return 1
     if not new:
         raise InputError("the sources have no tools, so nothing was written; check the servers' settings")
-    _save(new, path, cases_dir)
+    save_catalog(new, path, cases_dir)
     say(f"Wrote {counted(len(new), 'tool')} to {path}.")
     if old:
         say("Next: jev-routing status")
-    elif home == cases_dir.resolve() / "catalogs":
+    elif path.resolve().parent == cases_dir.resolve() / "catalogs":
         say(f"Next: jev-routing import LOGS --catalog {path.stem}, or `catalog: {path.stem}` in a case file")
     else:
         say(f"Next: jev-routing import LOGS --catalog {path}")
@@ -124,16 +118,6 @@ def _describe(pulled: Pulled, new: Catalog) -> None:
 def _list(show: Callable[[str], None], heading: str, names: list[str]) -> None:
     if names:
         show(f"{heading}: {', '.join(dict.fromkeys(names))}")
-
-
-def _save(catalog: Catalog, path: Path, cases_dir: Path) -> None:
-    if path.suffix.lower() == ".json":
-        text = json.dumps({"version": 1, "tools": tool_entries(catalog)}, ensure_ascii=False, indent=2) + "\n"
-    elif path.resolve().is_relative_to(cases_dir.resolve()):
-        text = with_schema(dump_catalog(catalog), "catalog", path, cases_dir)
-    else:
-        text = dump_catalog(catalog)
-    write_text(path, text)
 
 
 def _diff(args: argparse.Namespace) -> int:

@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Mapping
 
-from pytest_jev.analysis.regression import change_in_words, regression_between
+from pytest_jev.analysis.regression import change_in_words, is_worse, regression_between
 from pytest_jev.analysis.study import is_whole
 from pytest_jev.analysis.variants import aligned
 from pytest_jev.cli.output import say
@@ -36,7 +36,7 @@ def run(args: argparse.Namespace) -> int:
         )
         for name in others
     }
-    worse = [name for name in others if _is_worse(regressions[name], variants[name])]
+    worse = [name for name in others if is_worse(regressions[name], variants[name])]
     is_partial = not all(map(is_whole, variants.values()))
     if worse:
         names = [_with_its_gain(name, regressions[name]) for name in worse]
@@ -61,12 +61,6 @@ def _with_its_gain(name: str, regression: Regression) -> str:
     if regression.difference <= 0:
         return name
     return f"{name}, though overall it gained {change_in_words(regression)}"
-
-
-def _is_worse(regression: Regression, results: Results) -> bool:
-    """Partial results lack steps by their nature, which is no sign of a worse router."""
-    excused = bool(regression.lost) and not is_whole(results)
-    return len(regression.failures) > excused
 
 
 def _require_same_rules(variants: Mapping[str, Results]) -> None:

@@ -1,9 +1,8 @@
 """jev-routing explain: one step, from its state to its score."""
 
 import argparse
-import os
-from pathlib import Path
 
+from pytest_jev.cli.fixture_rules import note_on_fixture_rules
 from pytest_jev.cli.options import add_selection, selected_settings
 from pytest_jev.cli.output import say
 from pytest_jev.errors import NotMeasured
@@ -31,20 +30,12 @@ def run(args: argparse.Namespace) -> int:
     evaluator = Evaluator(suite)
     outcome = evaluator.outcome(case)
     say(f"{case.id} (router {settings.router}, state {settings.state})")
-    if conftest := _conftest_with_rules(suite.paths[case.file], settings.root):
-        say(
-            f"Note: {os.path.relpath(conftest)} overrides routing_equivalence. Rules from a fixture are not "
-            "applied outside pytest, so its verdict on this step may differ."
-        )
+    note = note_on_fixture_rules(suite, [case])
+    if note:
+        say(note)
     say(
         "\n".join(
             explanation_lines(outcome, evaluator.state(case).content, case.catalog.names, settings.menu)
         )
     )
     return 0 if outcome.error is None else _NOT_MEASURED
-
-
-def _conftest_with_rules(case_file: Path, root: Path) -> Path | None:
-    folders = [folder for folder in case_file.parents if folder.is_relative_to(root)]
-    conftests = (folder / "conftest.py" for folder in folders)
-    return next((at for at in conftests if at.is_file() and b"routing_equivalence" in at.read_bytes()), None)

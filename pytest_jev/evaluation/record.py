@@ -29,11 +29,6 @@ def candidate_evaluator(suite: Suite) -> Evaluator:
     return Evaluator(suite, answers_embedded=not _asks_a_service(suite.settings), is_candidate=True)
 
 
-def estimate_recording(evaluator: Evaluator, cases: Sequence[Case]) -> Plan:
-    """What `record_suite` would ask for in the mode "stale". Nothing is sent or written."""
-    return plan_recording(evaluator.store, _jobs(evaluator, cases), "stale")
-
-
 def record_suite(
     evaluator: Evaluator,
     cases: Sequence[Case],
@@ -43,10 +38,10 @@ def record_suite(
     concurrency: int,
     say: Say,
     budget_option: str = "--routing-budget",
-) -> None:
+) -> float:
     settings = evaluator.suite.settings
     verb = "try" if evaluator.store.is_candidate else "record"
-    record_jobs(
+    return record_jobs(
         settings,
         evaluator.store,
         _jobs(evaluator, cases),
@@ -78,8 +73,8 @@ def record_jobs(
     concurrency: int,
     say: Say,
     budget_option: str = "--budget",
-) -> None:
-    """Saves all that was answered, then raises what stopped it early, if anything did."""
+) -> float:
+    """Gives the dollars spent. It saves all that was answered before it raises what stopped it early."""
     renewing = mode == "all"
     with budgeted_transport(
         settings.work_dir, purpose, budget_usd, settings.total_budget_usd, option=budget_option
@@ -92,7 +87,7 @@ def record_jobs(
         for job, exchanges in plan.adopted:
             journal.add(job, exchanges, renewing=renewing)
         store.spare.discard(exchange for _, exchanges in plan.adopted for exchange in exchanges)
-        _announce(plan, len(jobs), paid, say)
+        _announce(plan, len(jobs), paid, say, is_candidate=store.is_candidate)
         session = RecordingSession(journal, paid, renewing=renewing, suite_size=len(jobs))
         with progress(plan.steps, say) as update:
             session.run(plan.pending, concurrency, update)
@@ -112,6 +107,7 @@ def record_jobs(
     hint = size_hint(store, {job.file for job in jobs}, settings.cassette_requests)
     if hint and not store.is_candidate:
         say(hint)
+    return paid.spent_usd
 
 
 def form_of(settings: Settings) -> Form:
@@ -128,7 +124,7 @@ def _jobs(evaluator: Evaluator, cases: Sequence[Case]) -> list[Job]:
     return [evaluator.job(case) for case in cases if case.skip is None]
 
 
-def _announce(plan: Plan, selected: int, paid: BudgetedTransport, say: Say) -> None:
+def _announce(plan: Plan, selected: int, paid: BudgetedTransport, say: Say, *, is_candidate: bool) -> None:
     _name(f"not sending {_steps(len(plan.refused))} that the service would refuse:", plan.refused, say)
     if plan.damaged:
         cassettes = counted(len(plan.damaged), "damaged or conflicted cassette")
@@ -143,7 +139,7 @@ def _announce(plan: Plan, selected: int, paid: BudgetedTransport, say: Say) -> N
             f"estimated cost {price_in_words(plan.costs)}, cap {usd_in_words(paid.left_usd)}"
         )
     elif not plan.refused and not plan.adopted:
-        say("nothing to record")
+        say("nothing to ask, so the cost is $0" if is_candidate else "nothing to record")
 
 
 def _conclude(session: RecordingSession, wanted: int, paid: BudgetedTransport, say: Say) -> None:

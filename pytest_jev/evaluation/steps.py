@@ -25,6 +25,7 @@ from pytest_jev.scoring.equivalence import Predicate, definitions_of
 from pytest_jev.scoring.grading import is_same_answer, regraded, under_new_names
 from pytest_jev.settings.load import Settings
 
+_RECORDING_IS = "its recording is"
 _WORDS_FOR_NO_TOOL = ("none", "nothing", "no", "n/a", "-", "no tool")
 
 
@@ -174,10 +175,14 @@ def _advice_on(label: str, names: Sequence[str]) -> str:
     return f"{guess} Or, {rename}" if guess else rename
 
 
+def is_for_want_of_a_recording(step: Outcome) -> bool:
+    return step.error is not None and step.error.startswith(_RECORDING_IS)
+
+
 def _in_words(stale: Staleness) -> str:
     if stale.refusal:
         return f"the service would refuse its request: {stale.refusal}"
     if stale.causes == (NEVER_RECORDED,):
-        return f"its recording is missing: {NEVER_RECORDED}"
+        return f"{_RECORDING_IS} missing: {NEVER_RECORDED}"
     more = f"; and {len(stale.causes) - 3} more changes" if len(stale.causes) > 3 else ""
-    return f"its recording is stale: {'; '.join(stale.causes[:3])}{more}"
+    return f"{_RECORDING_IS} stale: {'; '.join(stale.causes[:3])}{more}"

@@ -12,7 +12,7 @@ from pytest_jev.analysis.study import Study
 from pytest_jev.analysis.tool_health import shortlist_recall
 from pytest_jev.model.catalog import NO_TOOL
 from pytest_jev.model.results import DRAFT_TAG, STRICT, Figure, GateResult, Results, Verdict
-from pytest_jev.reports.blocks import Badge, Cell, Listing, Plot, Section, Table, Tone, plot_of, section
+from pytest_jev.reports.blocks import Badge, Cell, Plot, Section, Table, Tone, plot_of, section
 from pytest_jev.reports.phrases import (
     UNKNOWN,
     between,
@@ -20,10 +20,8 @@ from pytest_jev.reports.phrases import (
     counted,
     difference,
     dollars,
-    listed,
     milliseconds,
 )
-from pytest_jev.reports.regression import regression_lines
 
 _TONES: dict[Verdict, Tone] = {"fail": "bad", "skip": "open", "pass": "good"}
 
@@ -31,49 +29,27 @@ _TONES: dict[Verdict, Tone] = {"fail": "bad", "skip": "open", "pass": "good"}
 def gates_section(results: Results) -> Section:
     gates = sorted(results.gates, key=lambda gate: list(_TONES).index(gate.verdict))
     table = Table(
-        "", ("Gate", "Verdict", "Why", "Interval and limit"), list(map(_gate_row, gates)), words=range(3)
+        "",
+        ("Gate", "Verdict", "Why", "Interval and limit"),
+        list(map(_gate_row, gates)),
+        words=range(3),
+        stacks=True,
     )
     return section("Gates", table if gates else "No gate is set, so no figure here can fail a run.")
 
 
 def _gate_row(gate: GateResult) -> list[Cell]:
     figure = gate.figure if gate.figure and gate.metric in RATES else Figure()
-    reason = f"{gate.reason}. Warning: {gate.warning}" if gate.warning else gate.reason
-    return [gate.name, Badge(gate.verdict, _TONES[gate.verdict]), reason, plot_of(figure, _limits([gate]))]
+    return [
+        gate.name,
+        Badge(gate.verdict, _TONES[gate.verdict]),
+        gate.reason,
+        plot_of(figure, _limits([gate])),
+    ]
 
 
 def _limits(gates: Sequence[GateResult]) -> list[float]:
     return [value for gate in gates for value in (gate.min, gate.max) if value is not None]
-
-
-def regression_section(results: Results) -> Section:
-    regression = results.regression
-    lines = regression_lines(regression) if regression else []
-    # The first line is the verdict, which the gates already give.
-    if regression is None or len(lines) < 2:
-        return section("")
-    flips: list[list[Cell]] = [
-        [
-            flip.id,
-            badge,
-            listed(flip.expected),
-            flip.before or "fallback",
-            flip.after or "fallback",
-            "yes" if flip.decisive else "no",
-        ]
-        for badge, group in (
-            (Badge("broke", "bad"), regression.broken),
-            (Badge("fixed", "good"), regression.fixed),
-        )
-        for flip in sorted(group, key=lambda flip: not flip.decisive)
-    ]
-    header = ("Step", "Change", "Label", "Pick before", "Pick now", "Decisive")
-    return section(
-        "Since the baseline",
-        Listing(lines),
-        Table("Steps that changed", header, flips, words=range(6)),
-        Table("No longer measured", ("Step", "Why"), list(regression.lost.items()), words=(0, 1)),
-    )
 
 
 def unmeasured_section(results: Results) -> Section:
@@ -147,7 +123,7 @@ def _baselines_table(study: Study) -> Table:
             "Baseline",
             "Its top1",
             "Router's top1",
-            "Only it / only the router",
+            "Steps that only it / only the router hit",
             "Router's lead, 95% clustered",
             "",
         ),
@@ -167,7 +143,9 @@ def _cascade_table(study: Study) -> Table | None:
         gained = f"+{(figure.hits or 0) - (before.hits or 0):,}"
         allows = "a Python predicate" if allows.startswith("python ") else allows
         rows.append([f"+ {rule}", allows, figure, gained, plot_of(figure)])
-    return Table("What the equivalence rules add", ("Rule", "Allows", "top1", "Hits", ""), rows, words=(0, 1))
+    return Table(
+        "What the equivalence rules add", ("Rule", "Allows", "top1", "Hits added", ""), rows, words=(0, 1)
+    )
 
 
 def slices_section(study: Study) -> Section:
@@ -182,7 +160,7 @@ def slices_section(study: Study) -> Section:
     note = "A step is suspect when one of its calls failed or got no result."
     return section(
         "Slices",
-        _slice_table("", "Steps", parts, note=note),
+        _slice_table("", "Slice", parts, note=note),
         _slice_table("By tool called", "Tool", slices(steps, view, lambda step: step.expected or [NO_TOOL])),
         _slice_table("By agent", "Agent", by_agent(steps, view)),
         _slice_table("By tag", "Tag", slices(steps, view, lambda step: step.tags)),
@@ -203,7 +181,7 @@ def drafts_section(study: Study) -> Section:
 
 
 def _slice_table(title: str, kind: str, parts: Sequence[Slice], note: str = "") -> Table:
-    header = (kind, "Count", "top1", "95% clustered", "", "repeat_last", "coverage", "abstain")
+    header = (kind, "Steps", "top1", "95% clustered", "", "repeat_last", "coverage", "abstain")
     rows: list[list[Cell]] = [
         [
             p.name,

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Literal
 
-from pytest_jev.model.results import Figure
+from pytest_jev.model.results import Figure, Flip
 
 Tone = Literal["good", "bad", "open"]
 Span = tuple[float | None, float | None]
@@ -49,6 +49,8 @@ class Table:
     note: str = ""
     # For look-up: closed until the reader opens it.
     folded: bool = False
+    # On a narrow screen, a row's cells go under each other.
+    stacks: bool = False
 
 
 @dataclass(frozen=True)
@@ -71,11 +73,11 @@ class Chart:
 
 @dataclass(frozen=True)
 class HeatMap:
-    """A row per label and a column per pick. A cell holds its steps, and how many of them were hits."""
+    """A row per label and a column per pick. A cell holds its misses."""
 
     title: str
     columns: Sequence[str]
-    rows: Sequence[tuple[str, Sequence[tuple[int, int]]]]
+    rows: Sequence[tuple[str, Sequence[int]]]
     note: str
 
 
@@ -86,13 +88,40 @@ class Listing:
     lines: Sequence[str]
 
 
-Block = str | Table | Chart | HeatMap | Listing
+@dataclass(frozen=True)
+class WordDiff:
+    """A tool's text, whole. Each piece is marked "del", "ins" or, if it stayed, with nothing."""
+
+    tool: str
+    field: str
+    effect: str
+    pieces: Sequence[tuple[str, str]]
+
+
+@dataclass(frozen=True)
+class Flips:
+    """Steps whose pick changed. Without any it is left out."""
+
+    title: str
+    change: str
+    flips: Sequence[Flip]
+
+    def __bool__(self) -> bool:
+        return bool(self.flips)
+
+
+Block = str | Table | Chart | HeatMap | Listing | WordDiff | Flips
 
 
 @dataclass(frozen=True)
 class Section:
     title: str
     blocks: Sequence[Block]
+
+    @property
+    def key(self) -> str:
+        """Its name in the page's address, which readers keep as links."""
+        return self.title.lower().replace(" ", "-")
 
 
 def section(title: str, *blocks: Block | None) -> Section:

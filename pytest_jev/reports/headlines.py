@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from pytest_jev.analysis.baselines import Contest
 from pytest_jev.analysis.confidence import falls_short
@@ -37,14 +37,17 @@ def status(results: Results) -> Badge:
     return Badge(found.summary, "good" if is_green else "open")
 
 
+def verdict_word(results: Results) -> str:
+    return {"pass": "Passed", "fail": "Failed", "partial": "Not judged"}[status_of(results).verdict]
+
+
 def notices(results: Results) -> list[str]:
-    """What stands above everything else: why the run failed, its gates apart, and what to read it with."""
-    failed_gates = sum(gate.verdict == "fail" for gate in results.gates)
-    lines = list(status_of(results).reasons[failed_gates:])
-    gap = shortfall(results)
-    if gap and results.stopped is None:
-        lines.append(gap)
-    return [*lines, *(f"Warning: {caution}." for caution in cautions(results))]
+    """What the verdict must be read with."""
+    gap = shortfall(results) if results.stopped is None else None
+    warnings = [f"{gate.name}: {gate.warning}" for gate in results.gates if gate.warning and gate.metric]
+    if results.regression:
+        warnings += results.regression.warnings
+    return [*filter(None, [gap]), *(f"Warning: {warning}." for warning in [*warnings, *cautions(results)])]
 
 
 def shortfall(results: Results) -> str | None:
@@ -66,18 +69,14 @@ def shortfall(results: Results) -> str | None:
 
 
 def answers(study: Study) -> list[Answer]:
-    if not study.steps:
+    """None for a partial run, whose figures support no advice."""
+    if not study.steps or not is_whole(study.results):
         return []
-    found = [
+    return [
         Answer("Does it beat the free baselines?", *_on_baselines(study)),
         Answer("Which menu is safe?", *_on_menus(study)),
+        Answer("Is there enough data to say?", *_on_data(study)),
     ]
-    if not is_whole(study.results):
-        found = [
-            replace(a, verdict="Not settled", tone="open", reason=f"On the measured steps alone: {a.reason}")
-            for a in found
-        ]
-    return [*found, Answer("Is there enough data to say?", *_on_data(study))]
 
 
 def _on_baselines(study: Study) -> tuple[str, Tone, str]:
@@ -136,8 +135,6 @@ def _best_menu(study: Study) -> MenuFigures | None:
 def _on_data(study: Study) -> tuple[str, Tone, str]:
     groups, top1 = len({step.group for step in study.steps}), study.metrics["top1"]
     size = f"{counted(len(study.steps), 'step')} in {counted(groups, 'group')}"
-    if not is_whole(study.results):
-        return "No", "bad", f"The results are partial: {size}. Measure the whole suite."
     if not top1.n:
         return "No", "bad", f"Of {size}, none called a tool."
     if top1.clustered_low is None:

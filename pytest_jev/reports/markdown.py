@@ -8,54 +8,91 @@ from pytest_jev.analysis.misses import most_confident_misses
 from pytest_jev.analysis.study import Study
 from pytest_jev.files.text import printable
 from pytest_jev.model.results import Results
-from pytest_jev.reports.blocks import Listing, Section, Table, section
-from pytest_jev.reports.headlines import answers, notices, status
-from pytest_jev.reports.mistakes import MISS_HEADER, miss_row
+from pytest_jev.reports.blocks import Flips, Listing, Section, Table, WordDiff, section
+from pytest_jev.reports.headlines import answers, notices, status, verdict_word
+from pytest_jev.reports.mistakes import MISS_HEADER, causes_section, miss_row
+from pytest_jev.reports.next_steps import causes, next_steps
 from pytest_jev.reports.outline import study_sections, verdict_sections
-from pytest_jev.reports.phrases import answering_model, counted, shortened, text_rows
+from pytest_jev.reports.phrases import answering_model, counted, shortened, text_rows, when_and_where
+from pytest_jev.reports.terms import terms_in
 
 # GitHub refuses a comment of over 65,536 characters.
 _MOST_BYTES = 60_000
 _MOST_ROWS = 20
 _LONGEST_CELL = 240
 _LONGEST_PARAGRAPH = 1000
+_LONGEST_DIFF = 10_000
 _MARKUP = re.compile(r"[\\`*\[\]|~$#]|\b_+|_+\b|:(?=//)|(?<=www)\.")
 _MENTION = re.compile(r"(?<!\w)@")
 
 
 def render_markdown(results: Results) -> str:
     study = Study(results)
-    setup = f"router {results.router}, state {results.state}, menu {results.menu}"
-    parts = [
-        f"## Routing report: {status(results).text}",
-        _text(f"Answered by {answering_model(results)} ({setup}) on {counted(len(study.steps), 'step')}."),
+    parts = list(_opening(study))
+    # Paragraph by paragraph, so that one long list does not push out all of what changed.
+    pending = [
+        (part.title, text)
+        for part in verdict_sections(study)
+        for text in (f"### {part.title}", *_paragraphs(part))
     ]
-    parts += [f"> **{_text(notice)}**" for notice in notices(results)]
-    found = answers(study)
-    if found:
-        parts.append("\n".join(f"- {a.question} **{_text(a.verdict)}.** {_text(a.reason)}" for a in found))
-    rows = list(map(miss_row, most_confident_misses(study.steps)))
-    misses = section("Most confident misses", Table("", MISS_HEADER, rows, words=range(5)))
-    pending = [(part.title, f"### {part.title}\n\n{_body(part)}") for part in verdict_sections(study)]
-    pending += [
-        (part.title, f"<details><summary>{part.title}</summary>\n\n{_body(part)}\n\n</details>")
-        for part in [*study_sections(study), misses]
-        if part.blocks
-    ]
-    room, dropped = _MOST_BYTES - len("".join(parts).encode()), []
+    folded = [*_misses(study), *_answers(study), *study_sections(study)]
+    pending += [(part.title, _folded(part.title, "\n\n".join(_paragraphs(part)))) for part in folded]
+    terms = terms_in("\n".join([*parts, *(text for _, text in pending)]))
+    if results.stopped is None:
+        pending.append(
+            ("Terms", _folded("Terms", "\n".join(f"- {_text(f'{t}: {m}')}" for t, m in terms.items())))
+        )
+    room = _MOST_BYTES - len("".join(parts).encode())
+    dropped: dict[str, None] = {}
     for title, text in pending:
         if len(text.encode()) <= room:
             parts.append(text)
-            room -= len(text.encode())
+            room -= len(text.encode()) + 2
         else:
-            dropped.append(title)
+            dropped[title] = None
     if dropped:
-        parts.append(f"Left out to fit a comment: {', '.join(dropped)}. The HTML report has them.")
+        parts.append(
+            f"Left out to fit a comment, in whole or in part: {', '.join(dropped)}. The HTML report has them."
+        )
     return "\n\n".join(parts) + "\n"
 
 
-def _body(part: Section) -> str:
-    return "\n\n".join(_paragraphs(part))
+def _opening(study: Study) -> Iterator[str]:
+    results = study.results
+    yield f"## Routing report: {status(results).text}"
+    lines = [f"- {_text(cause)}" for cause in causes(results)[:_MOST_ROWS]]
+    yield "\n".join([f"**{verdict_word(results)}.**", "", *lines]).rstrip()
+    for step in next_steps(results):
+        yield _text(step.words)
+        if step.command:
+            yield f"<pre>{html.escape(_plain(step.command), quote=False)}</pre>"
+    yield from (f"> {_text(notice)}" for notice in notices(results)[:_MOST_ROWS])
+    facts = []
+    if results.origin:
+        facts.append(f"Project {results.origin.project}. {when_and_where(results.origin)}.")
+    if results.stopped is None:
+        setup = f"router {results.router}, state {results.state}, menu {results.menu}"
+        facts.append(
+            f"Answered by {answering_model(results)} ({setup}) on {counted(len(study.steps), 'step')}."
+        )
+    yield _text(" ".join(facts))
+
+
+def _misses(study: Study) -> Iterator[Section]:
+    if study.steps:
+        rows = list(map(miss_row, most_confident_misses(study.steps)))
+        table = Table("Most confident misses", MISS_HEADER, rows, words=range(5))
+        yield section("Misses", table, *causes_section(study).blocks)
+
+
+def _answers(study: Study) -> Iterator[Section]:
+    found = [f"{answer.question} {answer.verdict}. {answer.reason}" for answer in answers(study)]
+    if found:
+        yield section("Study", *found)
+
+
+def _folded(title: str, body: str) -> str:
+    return f"<details><summary>{title}</summary>\n\n{body}\n\n</details>"
 
 
 def _paragraphs(part: Section) -> Iterator[str]:
@@ -63,13 +100,44 @@ def _paragraphs(part: Section) -> Iterator[str]:
         if isinstance(block, str):
             yield _text(block)
         elif isinstance(block, Listing):
-            lines = [
-                " " * (len(line) - len(line.lstrip())) + _plain(line) for line in block.lines[:_MOST_ROWS]
-            ]
-            yield "<pre>" + html.escape("\n".join(lines), quote=False) + "</pre>"
+            yield "\n".join(f"- {_text(line)}" for line in block.lines[:_MOST_ROWS])
             yield from _more(len(block.lines))
         elif isinstance(block, Table):
             yield from _table(block)
+        elif isinstance(block, WordDiff):
+            yield _word_diff(block)
+        elif isinstance(block, Flips):
+            yield from _table(_flips_table(block))
+
+
+def _word_diff(diff: WordDiff) -> str:
+    texts = [(tag, _text(text, _LONGEST_DIFF)) for tag, text in diff.pieces]
+    pieces = " ".join(f"<{tag}>{text}</{tag}>" if tag else text for tag, text in texts)
+    effect = f" ({diff.effect})" if diff.effect else ""
+    return f"**{_text(diff.tool)}**, {diff.field}{effect}: {pieces}"
+
+
+def _flips_table(block: Flips) -> Table:
+    rows = [
+        [
+            flip.id,
+            flip.request,
+            " or ".join(flip.expected),
+            _pick(flip.before, flip.probabilities_before),
+            _pick(flip.after, flip.probabilities_after),
+            "yes" if flip.decisive else "no",
+        ]
+        for flip in sorted(block.flips, key=lambda flip: not flip.decisive)
+    ]
+    return Table(
+        block.title, ("Step", "Request", "Label", "Pick before", "Pick now", "Decisive"), rows, words=range(6)
+    )
+
+
+def _pick(name: str | None, probabilities: dict[str, float] | None) -> str:
+    if name is None:
+        return "a fallback"
+    return f"{name} ({probabilities.get(name, 0):.0%})" if probabilities else name
 
 
 def _table(table: Table) -> Iterator[str]:

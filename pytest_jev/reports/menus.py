@@ -29,11 +29,14 @@ _PRICE_NOTE = (
 def menus_section(study: Study) -> Section:
     if not study.menus:
         return section("")
+    rule = (
+        f"One is safe when the clustered lower bound of its coverage reaches {limit(study.target)} and it "
+        "restricts at least half of the steps."
+    )
     return section(
         "Menus",
         f"A menu is what the chat model is offered in place of the catalog; the settings choose "
-        f"{study.results.menu}. One is safe when the clustered lower bound of its coverage reaches "
-        f"{limit(study.target)} and it restricts at least half of the steps.",
+        f"{study.results.menu}. {rule if is_whole(study.results) else 'A partial run judges none.'}",
         Table(
             "",
             (
@@ -53,12 +56,20 @@ def menus_section(study: Study) -> Section:
             "Coverage is a ceiling",
             ("Policy", "", "Guaranteed", "Contested", "Right there: pick / previous / other", "Lost"),
             list(map(_ceiling_row, study.menus)),
-            note="From left to right: guaranteed (every option is a hit), contested (the chat model must "
-            "still choose well) and lost (no option is a hit).",
+            note="Steps, from left to right: guaranteed (every option is a hit), contested (the chat model "
+            "must still choose well) and lost (no option is a hit).",
         ),
         Table(
             "Size and price",
-            ("Policy", "Mean size", "One-tool menus", "Cuts off a call", "Tokens", "Saved", "Break-even"),
+            (
+                "Policy",
+                "Mean tools",
+                "Steps with one tool",
+                "Steps with a call cut off",
+                "Tokens",
+                "Tokens saved",
+                "Break-even price",
+            ),
             list(map(_price_row, study.menus)),
             note=_PRICE_NOTE,
         ),
@@ -137,13 +148,13 @@ def confidence_section(study: Study) -> Section:
         *(_reliability(calibrated) if calibrated else ()),
         Table(
             "The coverage curve, as a table",
-            ("k", "Hit", "95% clustered"),
+            ("Likeliest tools offered", "Hit", "95% clustered"),
             [[str(k), f, clustered(f)] for k, f in ranks],
             folded=True,
         ),
         Table(
             "The confidence curve, as a table",
-            ("From", "Restricted", "Right", "Wrong", "95% clustered"),
+            ("From confidence", "Restricted", "Right", "Wrong", "95% clustered"),
             rows,
             folded=True,
         ),
@@ -181,7 +192,12 @@ def _reliability(calibrated: Calibration) -> list[Block]:
         Chart("Reliability", "the pick's probability", _TICKS, [line], diagonal=True),
         f"The pick's probability is off from its hit rate by {calibrated.ece * 100:.1f} points on average "
         f"(ECE {calibrated.ece:.3f}, Brier score {calibrated.brier:.3f}, over {calibrated.n:,} answers).",
-        Table("Reliability, as a table", ("Bin", "Mean", "Right", "95% clustered"), rows, folded=True),
+        Table(
+            "Reliability, as a table",
+            ("Probability", "Mean probability", "Right", "95% clustered"),
+            rows,
+            folded=True,
+        ),
     ]
 
 

@@ -3,7 +3,8 @@
 from collections import Counter
 
 from pytest_jev.analysis.confidence import confidence_of
-from pytest_jev.analysis.misses import CAUSES, cause_of, confusion, mix_ups
+from pytest_jev.analysis.misses import CAUSES, cause_of, mix_ups
+from pytest_jev.analysis.pairs import tools_of
 from pytest_jev.analysis.study import Study
 from pytest_jev.analysis.tool_health import look_alikes, never_picked, offered_tools, unexercised
 from pytest_jev.model.catalog import NO_TOOL
@@ -12,7 +13,7 @@ from pytest_jev.model.results import Outcome
 from pytest_jev.reports.blocks import Bar, Cell, HeatMap, Section, Table, section
 from pytest_jev.reports.phrases import UNKNOWN, counted, listed, shortened
 
-_MOST_IN_HEAT_MAP = 24
+_MOST_IN_HEAT_MAP = 16
 _MOST_NAMED = 60
 MISS_HEADER = ("Step", "Request", "Label", "Pick", "Cause", "Confidence")
 
@@ -20,14 +21,15 @@ MISS_HEADER = ("Step", "Request", "Label", "Pick", "Cause", "Confidence")
 def causes_section(study: Study) -> Section:
     causes = Counter(cause_of(step) for step in study.steps if not step.hit)
     if not causes:
-        return section("Causes", "No pick was wrong.", _chains_table(study))
+        return section("Misses", "No pick was wrong.", _chains_table(study))
     rows: list[list[Cell]] = [
         [cause, meaning, f"{causes[cause]:,}", Bar([("bad", causes[cause] / causes.total())])]
         for cause, meaning in CAUSES.items()
+        if causes[cause]
     ]
     pairs = [(label, pick, f"{n:,}") for (label, pick), n in mix_ups(study.steps).most_common()]
     return section(
-        "Causes",
+        "Misses",
         f"{causes.total():,} of {counted(len(study.steps), 'step')} missed, by the first cause that fits.",
         Table("", ("Cause", "Meaning", "Misses", ""), rows, words=(0, 1)),
         _heat_map(study),
@@ -46,24 +48,23 @@ def _chains_table(study: Study) -> Table:
 
 
 def _heat_map(study: Study) -> HeatMap | None:
-    counts, wrong = confusion(study.steps), mix_ups(study.steps)
-    steps: Counter[str] = Counter()
-    trouble: Counter[str] = Counter()
-    for (label, pick), n in counts.items():
-        steps.update({pick: 0, label: n})
-        trouble.update(dict.fromkeys((label, pick), wrong[label, pick]))
-    names = sorted(
-        dict(trouble.most_common(_MOST_IN_HEAT_MAP)), key=lambda name: (name == NO_TOOL, -steps[name])
-    )
-    rows = [
-        (label, [(counts[label, pick], counts[label, pick] - wrong[label, pick]) for pick in names])
-        for label in names
-        if any(counts[label, pick] for pick in names)
-    ]
-    note = "Rows are labels and columns are picks; the deeper the colour, the larger the share of its row."
-    if len(trouble) > len(names):
-        note += f" Of {len(trouble):,} tools, these {len(names)} are in most misses."
-    return HeatMap("Confusion", names, rows, note) if rows else None
+    """A miss counts under each of its labels, as the list's filter does."""
+    misses = [step for step in study.steps if not step.hit and not step.fallback]
+    counts = Counter((label, str(step.choice)) for step in misses for label in tools_of(step))
+    by_label: Counter[str] = Counter()
+    by_pick: Counter[str] = Counter()
+    for (label, pick), count in counts.items():
+        by_label[label] += count
+        by_pick[pick] += count
+    labels = [label for label, _ in by_label.most_common(_MOST_IN_HEAT_MAP)]
+    picks = [pick for pick, _ in by_pick.most_common() if any(counts[label, pick] for label in labels)]
+    del picks[_MOST_IN_HEAT_MAP:]
+    rows = [(label, [counts[label, pick] for pick in picks]) for label in labels]
+    rows = [row for row in rows if any(row[1])]
+    note = "Each number counts misses, and more have a stronger colour. Choose one to list them."
+    if max(len(by_label), len(by_pick)) > _MOST_IN_HEAT_MAP:
+        note += f" Only the {_MOST_IN_HEAT_MAP} labels and picks with most misses are shown."
+    return HeatMap("Which labels went to which picks", picks, rows, note) if rows else None
 
 
 def catalog_section(study: Study) -> Section:
@@ -93,7 +94,7 @@ def catalog_section(study: Study) -> Section:
         None if any(idle.values()) else "Every tool is exercised by a step, and every tool was picked.",
         Table(
             "Look-alike descriptions that steal from each other",
-            ("Tool", "Look-alike", "Steps taken by each", "Similarity", "Shared words"),
+            ("Tool", "Look-alike", "Steps taken by each", "Similarity, 0 to 1", "Shared words"),
             rows,
             words=(0, 1, 4),
         ),

@@ -1,15 +1,15 @@
 """Which sections a report has, and in what order."""
 
 from pytest_jev.analysis.study import Study
-from pytest_jev.reports import accuracy, menus, mistakes
+from pytest_jev.reports import accuracy, changes, menus, mistakes
 from pytest_jev.reports.blocks import Section
 
 
 def verdict_sections(study: Study) -> list[Section]:
-    """What decided the run, and what it left out."""
+    """What changed, what decided the run, and what it left out."""
     if study.results.stopped is not None:
         return []
-    builders = (accuracy.gates_section, accuracy.regression_section, accuracy.unmeasured_section)
+    builders = (changes.changes_section, accuracy.gates_section, accuracy.unmeasured_section)
     parts = [build(study.results) for build in builders]
     return [part for part in parts if part.blocks]
 
@@ -21,7 +21,6 @@ def study_sections(study: Study) -> list[Section]:
         menus.confidence_section,
         accuracy.slices_section,
         mistakes.catalog_section,
-        mistakes.causes_section,
     )
     parts = [build(study) for build in builders if study.steps]
     return [part for part in [*parts, accuracy.drafts_section(study)] if part.blocks]

@@ -1,14 +1,15 @@
 """Numbers and lists in words, the same in every format. Unknown is a dash, never 0."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from pytest_jev.analysis.baselines import Contest
-from pytest_jev.model.results import Figure, Results
+from pytest_jev.model.results import Figure, Origin, Results
 from pytest_jev.model.words import counted as counted
 from pytest_jev.model.words import listed as listed
 from pytest_jev.reports.blocks import Badge, Bar, Cell, Plot, Table
 
 UNKNOWN = "-"
+_MOST_OPTIONS = 4
 
 
 def percent(value: float | None) -> str:
@@ -61,6 +62,21 @@ def answering_model(results: Results) -> str:
     if results.models:
         return listed(results.models)
     return "an unnamed model" if any(step.error is None for step in results.steps) else "no model"
+
+
+def when_and_where(origin: Origin) -> str:
+    return f"Commit {origin.commit}, run on {origin.time}" if origin.commit else f"Run on {origin.time}"
+
+
+def likeliest(
+    probabilities: Mapping[str, float] | None, wanted: Sequence[str | None]
+) -> list[tuple[str, float]]:
+    """The few likeliest options, and the wanted ones wherever they rank."""
+    if not probabilities:
+        return []
+    options = {**dict.fromkeys(filter(None, wanted), 0.0), **probabilities}
+    ranked = sorted(options.items(), key=lambda option: -option[1])
+    return [option for place, option in enumerate(ranked) if place < _MOST_OPTIONS or option[0] in wanted]
 
 
 def text_rows(table: Table) -> tuple[list[list[str]], list[bool]]:

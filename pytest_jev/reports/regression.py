@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pytest_jev.analysis.regression import verdict_in_words
 from pytest_jev.analysis.regression_rules import flips_in_words
 from pytest_jev.analysis.status import status_of
-from pytest_jev.model.results import Regression, Results, ToolChange
+from pytest_jev.model.results import Regression, Results, ToolChange, ToolEdit
 from pytest_jev.reports.phrases import at_most, counted, listed
 
 _MOST_LINES = 6
@@ -19,7 +19,7 @@ def regression_lines(regression: Regression) -> list[str]:
 
 
 def detail_lines(regression: Regression) -> list[str]:
-    lines = at_most(_MOST_LINES, [f"changed: {change}" for change in regression.changes], "changes")
+    lines = at_most(_MOST_LINES, [f"changed: {change}" for change in _by_harm(regression)], "changes")
     lines += tool_lines(regression)
     for reason, count in Counter(regression.lost.values()).items():
         ids = [step_id for step_id, why in regression.lost.items() if why == reason]
@@ -27,6 +27,31 @@ def detail_lines(regression: Regression) -> list[str]:
     if regression.new:
         lines.append(f"{counted(len(regression.new), 'new step')}, unpaired: {listed(regression.new, 3)}")
     return lines
+
+
+def edits_by_harm(regression: Regression) -> list[ToolEdit]:
+    """First the tools that lost most, then those that took their steps, then the rest."""
+    harm = _harm_by_tool(regression)
+    return sorted(regression.edits, key=lambda edit: harm.get(edit.name, (0, 0)), reverse=True)
+
+
+def _by_harm(regression: Regression) -> list[str]:
+    """So that harmless edits cannot push the one that mattered out of a short list."""
+    harm = _harm_by_tool(regression)
+
+    def harm_of(change: str) -> tuple[int, int]:
+        return max(
+            (each for name, each in harm.items() if change.startswith(f"tool {name} ")), default=(0, 0)
+        )
+
+    return sorted(regression.changes, key=harm_of, reverse=True)
+
+
+def _harm_by_tool(regression: Regression) -> dict[str, tuple[int, int]]:
+    """A tool's net loss, and the broken steps that went to it."""
+    taken = Counter(flip.after for flip in regression.broken if flip.after)
+    losses = {tool.name: max(tool.lost - tool.gained, 0) for tool in regression.tools}
+    return {name: (losses.get(name, 0), taken[name]) for name in (*losses, *taken)}
 
 
 def tool_lines(regression: Regression) -> list[str]:

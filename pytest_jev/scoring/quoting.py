@@ -6,6 +6,7 @@ from functools import lru_cache
 from pytest_jev.model.catalog import Catalog
 
 _WORD = re.compile(r"\w+")
+_EXAMPLE_LINE = re.compile(r"^[ \t*-]*example:(.*)", re.IGNORECASE | re.MULTILINE)
 
 
 def is_quoted(request: str, catalog: Catalog) -> bool:
@@ -16,7 +17,10 @@ def is_quoted(request: str, catalog: Catalog) -> bool:
 
 @lru_cache(maxsize=64)
 def _examples_of(catalog: Catalog) -> frozenset[str]:
-    return frozenset(_words(example) for tool in catalog for example in tool.examples) - {""}
+    examples = [example for tool in catalog for example in tool.examples]
+    # A tool in code has no other place for them.
+    examples += [line for tool in catalog for line in _EXAMPLE_LINE.findall(tool.description)]
+    return frozenset(map(_words, examples)) - {""}
 
 
 def _words(text: str) -> str:

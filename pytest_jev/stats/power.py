@@ -1,6 +1,7 @@
-"""Sample sizes, for independent trials."""
+"""Sample sizes, for independent trials or groups."""
 
 import math
+from collections.abc import Sequence
 from statistics import NormalDist
 
 from pytest_jev.stats.intervals import Z
@@ -20,6 +21,12 @@ def steps_for_test(rate: float, against: float) -> int:
     """Steps to show that a true rate differs from a fixed one: two-sided 5%, power 80%."""
     spread = Z * math.sqrt(against * (1 - against)) + _Z_POWER * math.sqrt(rate * (1 - rate))
     return math.ceil((spread / (rate - against)) ** 2)
+
+
+def growth_to_settle(group_gains: Sequence[int], level: float) -> float:
+    """How many times the groups it takes to show a net gain like theirs: one-sided, power 80%."""
+    z = sum(group_gains) / math.hypot(*group_gains)
+    return ((NormalDist().inv_cdf(1 - level) + _Z_POWER) / z) ** 2
 
 
 def runs_for_noninferiority(rate: float, margin: float) -> int:

@@ -32,11 +32,18 @@ def verdicts(steps, **fields):
 
 
 def test_a_good_router_with_enough_data():
-    assert verdicts(varied(99, 1)) == ["Yes", "top2", "Yes"]
+    assert verdicts(varied(99, 1)) == ["Yes", "top2", "For the tested tools"]
+    assert verdicts([*varied(99, 1), step("search", "search")])[2] == "Yes"
+
+
+def test_many_untested_tools_are_not_enough_data():
+    steps = [step("read", "read", previous="search") for _ in range(40)]
+    answer = answers(Study(results_of(steps)))[2]
+    assert answer.verdict == "No" and "No step tests 3 of the 4 tools" in answer.reason
 
 
 def test_a_router_that_loses_to_repeating_the_last_tool():
-    assert verdicts(varied(60, 40, "same")) == ["No, it loses to repeat-last", "pick-or-last", "Yes"]
+    assert verdicts(varied(60, 40, "same"))[:2] == ["No, it loses to repeat-last", "pick-or-last"]
 
 
 def test_no_short_menu_is_safe():
@@ -64,8 +71,8 @@ def test_one_run_settles_nothing():
 def test_partial_results_say_so_and_settle_nothing(render):
     gate = GateResult(name="top1", verdict="pass", reason="")
     results = results_of([*varied(99, 1), unmeasured("read")], gates=(gate,))
-    assert status(results).text == "failed, 1 step not measured"
-    assert [answer.verdict for answer in answers(Study(results))] == ["Not settled", "Not settled", "No"]
+    assert status(results).text == "1 step not measured"
+    assert answers(Study(results)) == []
     assert "1 of 101 steps were not measured" in render(results)
     assert "its recording is stale" in render(results)
     assert "only 3 steps of the suite ran" in render(results_of(varied(3, 0), complete=False))
@@ -129,7 +136,15 @@ def test_users_text_stays_text_in_markdown():
     text = render_markdown(odd_results())
     page = MarkdownIt("commonmark").enable("table").render(text)
     tags = {"h2", "h3", "p", "ul", "li", "strong", "pre", "details", "summary"}
-    assert set(re.findall(r"<([!\w]+)", page)) <= tags | {"table", "thead", "tbody", "tr", "th", "td"}
+    assert set(re.findall(r"<([!\w]+)", page)) <= tags | {
+        "blockquote",
+        "table",
+        "thead",
+        "tbody",
+        "tr",
+        "th",
+        "td",
+    }
     assert "<td>&lt;/script&gt;&lt;script&gt;alert(1)&lt;/script&gt;|*x*</td>" in page
     assert "<td>a \\| b | &lt;img src=x onerror=alert(2)&gt; [link](x) `code` @" in page
     assert "@someone" not in page
@@ -141,11 +156,11 @@ def test_markdown_fits_a_comment_and_says_what_it_left_out():
     steps = [step(name, names[0], agent=name, tags=(name,)) for name in names]
     text = render_markdown(results_of(steps, names))
     assert len(text.encode()) < 65_536
-    assert "Left out to fit a comment: Slices" in text
+    assert re.search("Left out to fit a comment.*Slices", text)
 
 
 def test_states_past_the_limit_are_left_out_of_the_page_least_confident_first(monkeypatch):
-    monkeypatch.setattr("pytest_jev.reports.html._MOST_STATE_CHARACTERS", 10)
+    monkeypatch.setattr("pytest_jev.reports.page_data._MOST_STATE_CHARACTERS", 10)
     steps = [
         step("read", "write", confidence=c, state={"latest_message": "hi", "x": f"state {c}"})
         for c in (0.2, 0.8)
@@ -170,18 +185,18 @@ def test_a_browser_filters_the_misses_and_opens_one(tmp_path):
             page.on(event, lambda what: trouble.append(what))
         page.goto(report.as_uri())
         rows = page.locator(".miss")
-        assert (rows.count(), page.inner_text("#count")) == (50, "121 of 121")
+        assert (rows.count(), page.inner_text("#count")) == (25, "121 of 121 misses")
         assert ODD_TOOL in rows.first.inner_text()
         page.click("#more")
-        assert rows.count() == 100
+        assert rows.count() == 50
         page.select_option("#cause", "abstained")
-        assert page.inner_text("#count") == "120 of 121"
+        assert page.inner_text("#count") == "120 of 121 misses"
         page.select_option("#cause", "")
         page.fill("#search", "ONERROR link")
         assert rows.count() == 1
         rows.locator("summary").click()
         opened = page.inner_text(".opened")
-        assert all(text in opened for text in (ODD_REQUEST, ODD_TOOL, "0.90", "the last result"))
+        assert all(text in opened for text in (ODD_REQUEST, ODD_TOOL, "90%", "the last result"))
         assert (page.locator("script").count(), page.locator("img").count()) == (2, 0)
         light = page.evaluate("getComputedStyle(document.body).color")
         page.emulate_media(color_scheme="dark")
@@ -193,5 +208,8 @@ def test_the_threshold_advice_in_words():
     sure, unsure = step("read", "read", confidence=0.85), step("write", "read", confidence=0.55)
     text = render_markdown(results_of([sure] * 60 + [unsure] * 20))
     assert "From a confidence of 0.6, the pick alone can be offered: that restricts 75.0% of steps" in text
+    assert "no step is without a tool" in text
+    text = render_markdown(results_of([sure] * 60 + [replace(sure, expected=(), hit=False, rule=None)] * 9))
+    assert "as sure of a tool on 100.0% (9/9) of the steps that needed none" in text
     text = render_markdown(results_of([unsure] * 20))
     assert "at none does the lower bound of its hit rate reach 90%.\n" in text

@@ -1,92 +1,97 @@
-"use strict";
-// Only a page of rows is ever in the document, and a row's details are built when it opens.
-// Users' text goes in through text nodes alone.
-const PAGE = 50;
-const byId = (id) => document.getElementById(id);
-const { entries, texts } = JSON.parse(byId("data").textContent);
+// Only some pages of rows are in the document, and a row's details are built when it opens.
+const MISSES_A_PAGE = 25;
 const facets = {
-  cause: (entry) => [entry.row[4]],
-  label: (entry) => (entry.labels.length ? entry.labels : [entry.row[2]]),
-  pick: (entry) => [entry.row[3]],
+  cause: (miss) => [miss.cause],
+  label: (miss) => miss.labels,
+  pick: (miss) => [miss.pick],
 };
-let matching = entries;
-
-function element(tag, className, ...children) {
-  const node = document.createElement(tag);
-  node.className = className;
-  node.append(...children);
-  return node;
-}
-
-function pairs(className, items) {
-  const list = element("dl", className);
-  for (const [name, value] of items) list.append(element("dt", "", name), element("dd", "", value));
-  return list;
-}
+const filterIds = ["search", ...Object.keys(facets)];
+const filters = () => Object.fromEntries(filterIds.map((id) => [id, byId(id).value]));
+let matching = data.misses;
 
 function option([name, probability, role]) {
   const fill = element("i", { right: "good", pick: "bad" }[role] || "");
   fill.style.width = `${probability * 100}%`;
   const label = element("span", "", name, " ", element("small", "", role));
-  return element("div", "option", label, element("div", "bar", fill), probability.toFixed(2));
+  return element("div", "option", label, element("div", "bar", fill), `${Math.round(probability * 100)}%`);
 }
 
-function details(entry) {
+function missDetails(miss) {
   const note = (text) => element("p", "note", text);
-  const options = entry.options.length ? entry.options.map(option) : [note("The router gave none.")];
-  const state = entry.state
-    ? pairs("state", entry.state.map((line) => line.map((index) => texts[index])))
+  const options = miss.options.length ? miss.options.map(option) : [note("The router gave none.")];
+  const state = miss.state
+    ? pairs("state", miss.state.map((line) => line.map((index) => data.texts[index])))
     : note("Not in this report. jev-routing explain prints it, given the step's id.");
   return element(
     "div",
     "opened",
-    element("div", "", element("h4", "", "Probabilities"), ...options, pairs("facts", entry.facts)),
+    element("div", "", element("h4", "", "Probabilities"), ...options, pairs("facts", miss.facts)),
     element("div", "", element("h4", "", "State sent"), state),
   );
 }
 
-function row(entry) {
-  const [id, request, label, pick, cause, confidence] = entry.row;
+function labelled(name, value) {
+  return element("span", "", element("small", "", name), value);
+}
+
+function missRow(miss) {
+  const request = data.texts[miss.request].slice(0, 300);
   const summary = element(
     "summary",
     "",
-    element("span", "confidence", confidence),
-    element("span", "about", element("span", "request", request), element("small", "", id)),
-    element("span", "tools", element("span", "", element("small", "", "label"), label),
-      element("span", "", element("small", "", "pick"), pick)),
-    element("span", "badge", cause),
+    element("span", "about", element("span", "request", request), element("small", "", miss.id)),
+    element("span", "tools", labelled("label", miss.labels.join(", ")), labelled("pick", miss.pick)),
+    element("span", "sort", element("span", "badge", miss.cause), element("small", "", `confidence ${miss.confidence}`)),
   );
   const node = element("details", "miss", summary);
-  node.addEventListener("toggle", () => node.append(details(entry)), { once: true });
+  node.dataset.step = miss.id;
+  node.addEventListener("toggle", () => node.append(missDetails(miss)), { once: true });
+  rememberOpening(node, "misses", miss.id, filters);
   return node;
 }
 
-function showMore() {
-  const list = byId("list");
-  list.append(...matching.slice(list.children.length, list.children.length + PAGE).map(row));
-  byId("more").hidden = list.children.length >= matching.length;
-}
+const addMisses = (size = MISSES_A_PAGE) => addPage(byId("list"), byId("more"), matching, size, missRow);
 
-function filter() {
-  const words = byId("search").value.toLowerCase().split(/\s+/).filter(Boolean);
-  const chosen = Object.keys(facets).map((id) => [facets[id], byId(id).value]).filter(([, value]) => value);
-  matching = entries.filter((entry) => {
-    entry.text ??= [...entry.row, ...entry.tags].join(" ").toLowerCase();
-    return words.every((word) => entry.text.includes(word))
-      && chosen.every(([valuesOf, value]) => valuesOf(entry).includes(value));
+function filterMisses() {
+  const { search, ...chosen } = filters();
+  const words = search.toLowerCase().split(/\s+/).filter(Boolean);
+  matching = data.misses.filter((miss) => {
+    const fits = Object.entries(chosen).every(([id, value]) => !value || facets[id](miss).includes(value));
+    if (!fits || !words.length) return fits;
+    miss.text ??= [miss.id, data.texts[miss.request], ...miss.labels, miss.pick, miss.cause, ...miss.tags].join(" ").toLowerCase();
+    return words.every((word) => miss.text.includes(word));
   });
-  byId("count").value = `${matching.length.toLocaleString("en")} of ${entries.length.toLocaleString("en")}`;
+  byId("count").value = `${number(matching.length)} of ${number(data.misses.length)} misses`;
   byId("list").replaceChildren();
-  showMore();
+  addMisses();
 }
 
-for (const [id, valuesOf] of Object.entries(facets)) {
-  const counts = new Map();
-  for (const value of entries.flatMap(valuesOf)) counts.set(value, (counts.get(value) || 0) + 1);
-  for (const [value, count] of [...counts].sort((a, b) => b[1] - a[1])) {
-    byId(id).append(new Option(`${value} (${count})`, value));
-  }
+// Gives the element that the address is about, if it names one here.
+function restoreMisses(values) {
+  for (const id of filterIds) byId(id).value = values.get(id) ?? "";
+  filterMisses();
+  const place = matching.findIndex((miss) => miss.id === values.get("open"));
+  if (place < 0) return values.size ? byId("miss-list") : null;
+  if (place >= MISSES_A_PAGE) addMisses(place + 1 - MISSES_A_PAGE);
+  const row = byId("list").children[place];
+  row.open = true;
+  return row;
 }
-for (const id of ["search", ...Object.keys(facets)]) byId(id).addEventListener("input", filter);
-byId("more").addEventListener("click", showMore);
-filter();
+
+function startMisses() {
+  for (const [id, valuesOf] of Object.entries(facets)) {
+    const counts = new Map();
+    for (const value of data.misses.flatMap(valuesOf)) counts.set(value, (counts.get(value) || 0) + 1);
+    for (const [value, count] of [...counts].sort((a, b) => b[1] - a[1])) {
+      byId(id).append(new Option(`${value} (${number(count)} ${count === 1 ? "miss" : "misses"})`, value));
+    }
+  }
+  for (const id of filterIds) {
+    byId(id).addEventListener("input", () => {
+      // A search is one entry of the history, however many keys it took.
+      remember("misses", filters(), id === "search" && address().values.has("search") && byId(id).value);
+      filterMisses();
+    });
+  }
+  byId("more").addEventListener("click", () => addMisses().firstElementChild.focus());
+}

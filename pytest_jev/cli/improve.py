@@ -1,0 +1,126 @@
+"""jev-routing improve: a catalog proposed from the tune half, and confirmed once on validation."""
+
+import argparse
+from collections.abc import Iterator
+from pathlib import Path
+
+from pytest_jev.catalogs.source_kinds import is_code
+from pytest_jev.cli.catalog_output import require_place_for_catalog, save_catalog
+from pytest_jev.cli.fixture_rules import note_on_fixture_rules
+from pytest_jev.cli.options import add_selection, add_spending, selected_settings
+from pytest_jev.cli.output import say
+from pytest_jev.errors import InputError, NotMeasured, bad_file
+from pytest_jev.evaluation.routers import chat_router
+from pytest_jev.evaluation.suite import Suite, existing_suite
+from pytest_jev.experiments.candidates import CandidateJudge, Comparison, catalog_to_replace, steps_on
+from pytest_jev.experiments.improve.confirmation import count_confirmation, is_confirmed, steps_to_settle
+from pytest_jev.experiments.improve.proposal import propose
+from pytest_jev.model.catalog import Catalog
+from pytest_jev.model.words import counted
+from pytest_jev.reports.candidate import comparison_lines, edit_lines, signed_change
+from pytest_jev.reports.staleness import record_command
+from pytest_jev.scoring.quoting import is_quoted
+
+_NOT_CONFIRMED = 1
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("-o", "--output", type=Path, required=True, metavar="FILE", help="the .yaml or .json file to write")
+    add("--catalog", metavar="NAME", help="the catalog to improve, if the suite uses several")
+    add("--chat", metavar="ROUTER", help="a `chat` router whose model also rewrites descriptions")
+    add_selection(parser)
+    add_spending(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    suite = existing_suite(selected_settings(args))
+    settings, today = suite.settings, catalog_to_replace(suite, args.catalog)
+    _require_output(args.output, suite)
+    if not any("description" in table.reads for table in settings.tables_under(settings.router)):
+        raise InputError(
+            f"the router {settings.router} reads no description or example; name another --router"
+        )
+    writer = chat_router(settings, args.chat) if args.chat else None
+    tune, validation = steps_on(suite, today, "tune"), steps_on(suite, today, "validation")
+    judge = CandidateJudge(suite, today, args.budget, args.concurrency, say)
+    # Both before anything is paid for.
+    on_tune, on_validation = (
+        judge.todays_results(half, record_command(settings)) for half in (tune, validation)
+    )
+
+    proposal = propose(judge, tune, on_tune, writer)
+    save_catalog(proposal.catalog, args.output, settings.cases_dir)
+    if proposal.catalog == today:
+        say(f"Not confirmed: no edit is left to propose, so {args.output} is today's catalog.")
+        if proposal.on_tune:
+            say(f"On tune, the last candidate gave {signed_change(proposal.on_tune.regression)}:")
+            say("\n".join(comparison_lines(proposal.on_tune)))
+        return _NOT_CONFIRMED
+    say("\n".join(["", *edit_lines(today, proposal.catalog), "", f"Wrote {args.output}."]))
+
+    comparison = judge.compare(on_validation, proposal.catalog)
+    confirmations = count_confirmation(suite)
+    say(_verdict(comparison))
+    say("\n".join(comparison_lines(comparison)))
+    quoted = sum(is_quoted(step.request, proposal.catalog) for step in (*on_tune.steps, *on_validation.steps))
+    say("\n".join(_advice(comparison, quoted, confirmations, args.output)))
+    note = note_on_fixture_rules(suite, validation)
+    if note:
+        say(note)
+    if comparison.regression.lost:
+        raise NotMeasured("some steps of validation got no answer; mend that, and run it again")
+    return 0 if is_confirmed(comparison.regression) else _NOT_CONFIRMED
+
+
+def _require_output(path: Path, suite: Suite) -> None:
+    settings = suite.settings
+    require_place_for_catalog(path, settings.cases_dir)
+    sources = [*settings.catalogs.values(), *(catalog.source for catalog in suite.catalogs.values())]
+    taken = [settings.root / source for source in sources] + [settings.cassettes_dir, settings.split_path]
+    is_twin = path.stem in suite.catalogs and path.resolve().is_relative_to(settings.cases_dir.resolve())
+    if is_twin or any(path.resolve().is_relative_to(each.resolve()) for each in taken):
+        raise bad_file(path, None, "is a shipped catalog's place, or one of the suite's files; name another")
+
+
+def _verdict(comparison: Comparison) -> str:
+    regression = comparison.regression
+    change = signed_change(regression)
+    if is_confirmed(regression):
+        return f"Confirmed on validation: {change}"
+    if regression.failures:
+        failures = "; ".join(regression.failures)
+        return f"Not confirmed on validation: {change}, and the gate would fail: {failures}"
+    more = steps_to_settle(comparison)
+    if more is None:
+        return f"Not confirmed on validation: {change}, which is no gain"
+    return (
+        f"Not confirmed on validation: {change}, which noise could give; "
+        f"at this rate about {more:,} more validation steps would settle it"
+    )
+
+
+def _advice(comparison: Comparison, quoted: int, confirmations: int, output: Path) -> Iterator[str]:
+    yield "warning: examples copy your users' words into the catalog; read them before you ship it"
+    if quoted:
+        yield (
+            f"warning: it quotes the request of {counted(quoted, 'step')}, which will flatter the router; "
+            'once it is adopted, give your gates split = "validation"'
+        )
+    if confirmations > 1:
+        yield (
+            f"warning: this is confirmation {confirmations} on this validation half. Each one wears it out, "
+            "since a gain by chance gets likelier; add new runs, then run `jev-routing split --assign-new`"
+        )
+    if is_confirmed(comparison.regression):
+        yield _how_to_adopt(comparison.today, output)
+
+
+def _how_to_adopt(today: Catalog, output: Path) -> str:
+    command = "pytest -m routing --routing-record=stale"
+    if is_code(today.source) or Path(today.source).suffix.lower() not in (".yaml", ".yml", ".json"):
+        return (
+            f"The catalog lives in {today.source}, so make the edits above there: add each example to its "
+            f"description as a line `Example: ...`. Then run: {command}"
+        )
+    return f"To adopt it, carry the edits in {output} over to {today.source}, then run: {command}"

@@ -1,0 +1,81 @@
+"""jev-routing try: a candidate catalog, judged against today's answers."""
+
+import argparse
+from pathlib import Path
+
+from pytest_jev.analysis.regression import is_worse
+from pytest_jev.cli.fixture_rules import note_on_fixture_rules
+from pytest_jev.cli.options import add_selection, add_spending, positive_int, selected_settings
+from pytest_jev.cli.output import say
+from pytest_jev.errors import InputError
+from pytest_jev.evaluation.catalogs import given_catalog
+from pytest_jev.evaluation.suite import Case, Suite, existing_suite
+from pytest_jev.experiments.candidates import CandidateJudge, catalog_to_replace, sample_of_groups, steps_on
+from pytest_jev.model.catalog import Catalog
+from pytest_jev.model.words import counted
+from pytest_jev.reports.candidate import comparison_lines, verdict_line
+from pytest_jev.reports.origin import stamped
+from pytest_jev.reports.saving import REPORT_SUFFIXES, save_report
+from pytest_jev.reports.staleness import record_command
+
+_REGRESSION, _NOT_MEASURED = 1, 3
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("source", metavar="SOURCE", help="the candidate: a file, a folder of skills, module:attr or a server")
+    add("--catalog", metavar="NAME", help="the catalog that it replaces, if the suite uses several")
+    add("--steps", type=positive_int, metavar="N", help="a random sample of whole groups, about N steps")
+    add("--split", choices=("tune", "validation"), help="one half of the frozen split")
+    add("--report", type=Path, metavar="FILE", help="also write a .json, .md or .html report")
+    add_selection(parser)
+    add_spending(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    suite = existing_suite(selected_settings(args))
+    settings = suite.settings
+    if args.report:
+        _require_report_path(args.report, suite)
+    today, candidate = catalog_to_replace(suite, args.catalog), given_catalog(args.source, settings)
+    cases = _steps_to_ask(suite, today, args.split, args.steps)
+    judge = CandidateJudge(suite, today, args.budget, args.concurrency, say)
+    if judge.is_free:
+        say(f"The router {settings.router} runs in this process: estimated cost $0.")
+    comparison = judge.compare(judge.todays_results(cases, record_command(settings)), candidate)
+    has_regressed = is_worse(comparison.regression, comparison.after)
+    say(verdict_line(comparison.regression, is_worse=has_regressed))
+    say("\n".join(comparison_lines(comparison)))
+    note = note_on_fixture_rules(suite, cases)
+    if note:
+        say(note)
+    if args.report:
+        save_report(stamped(comparison.as_results(), settings.root), args.report)
+        say(f"report: {args.report}")
+    if has_regressed:
+        return _REGRESSION
+    if not comparison.after.complete:
+        say("Only a part of the suite was measured, which cannot show that nothing got worse.")
+        return _NOT_MEASURED
+    return 0
+
+
+def _require_report_path(path: Path, suite: Suite) -> None:
+    if path.suffix.lower() not in REPORT_SUFFIXES:
+        raise InputError(f"--report {path}: end the name in {', '.join(REPORT_SUFFIXES)}")
+    settings = suite.settings
+    if any(
+        path.resolve().is_relative_to(at.resolve()) for at in (settings.cassettes_dir, settings.cases_dir)
+    ):
+        raise InputError(f"--report {path} is among the suite's own files; put it elsewhere")
+
+
+def _steps_to_ask(suite: Suite, catalog: Catalog, half: str | None, size: int | None) -> list[Case]:
+    cases = steps_on(suite, catalog, half)
+    sample = sample_of_groups(cases, size or len(cases))
+    if len(sample) < len(cases):
+        groups = counted(len({case.group for case in sample}), "group")
+        say(f"A seeded random sample of {groups}: {len(sample):,} of {counted(len(cases), 'step')}.")
+        return sample
+    # The other catalogs' steps cost nothing, and the gate counts them too.
+    return [case for case in suite.routed if half in (None, case.split)]

@@ -1,0 +1,127 @@
+"""Measures other versions of one catalog against today's answers, and changes no committed file."""
+
+import random
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from pytest_jev.analysis.regression import regression_between, verdict_in_words
+from pytest_jev.errors import InputError, NotMeasured
+from pytest_jev.evaluation.record import candidate_evaluator, record_suite
+from pytest_jev.evaluation.results import measure_suite
+from pytest_jev.evaluation.steps import Evaluator
+from pytest_jev.evaluation.suite import Case, Suite
+from pytest_jev.model.catalog import Catalog
+from pytest_jev.model.results import DRAFT_TAG, REGRESSION_GATE, GateResult, Regression, Results
+from pytest_jev.model.words import counted
+from pytest_jev.spending.progress import Say
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Today's catalog and a candidate, on the same steps."""
+
+    today: Catalog
+    candidate: Catalog
+    before: Results
+    after: Results
+    regression: Regression
+
+    def as_results(self) -> Results:
+        """The candidate's results, with the comparison in place of the regression gate."""
+        verdict = GateResult(
+            name=REGRESSION_GATE,
+            verdict="fail" if self.regression.failures else "pass" if self.after.complete else "skip",
+            reason=verdict_in_words(self.regression),
+            warning=". ".join(self.regression.warnings) or None,
+        )
+        return replace(self.after, regression=self.regression, gates=(*self.after.gates, verdict))
+
+
+def catalog_to_replace(suite: Suite, name: str | None) -> Catalog:
+    if name is not None:
+        suite.require_catalogs([name])
+        return suite.catalogs[name]
+    if not suite.catalogs:
+        raise InputError("every step lists its own tools, so there is no catalog to replace")
+    if len(suite.catalogs) > 1:
+        raise InputError(f"say which catalog to replace, with --catalog: {', '.join(suite.catalogs)}")
+    return next(iter(suite.catalogs.values()))
+
+
+def steps_on(suite: Suite, catalog: Catalog, half: str | None = None) -> list[Case]:
+    """The steps that the catalog can change, drafts apart."""
+    if half and suite.split is None:
+        raise InputError("there are no tune and validation halves yet; run `jev-routing split` first")
+    cases = [case for case in suite.routed if case.catalog_key == catalog.name and DRAFT_TAG not in case.tags]
+    cases = [case for case in cases if half in (None, case.split)]
+    if not cases:
+        where = f" in the {half} half; run `jev-routing split --assign-new`" if half else ", drafts apart"
+        raise InputError(f"no step uses the catalog {catalog.name}{where}")
+    return cases
+
+
+def sample_of_groups(cases: Sequence[Case], steps: int) -> list[Case]:
+    """Whole groups in a fixed random order, so that a larger sample holds a smaller one and its answers."""
+    sizes = Counter(case.group for case in cases)
+    chosen, total = set(), 0
+    for group in sorted(sizes, key=lambda group: random.Random(group).random()):
+        if total >= steps:
+            break
+        chosen.add(group)
+        total += sizes[group]
+    return [case for case in cases if case.group in chosen]
+
+
+class CandidateJudge:
+    """One budget covers every candidate that it asks about."""
+
+    def __init__(self, suite: Suite, today: Catalog, budget_usd: float, concurrency: int, say: Say) -> None:
+        self.suite = suite
+        self.today = today
+        self.left_usd = budget_usd
+        self.concurrency = concurrency
+        self.say = say
+        self._evaluator = candidate_evaluator(suite)
+
+    @property
+    def is_free(self) -> bool:
+        """Whether we send no request for the router."""
+        settings = self.suite.settings
+        endpoints = [table.endpoint() for table in settings.tables_under(settings.router)]
+        return all(endpoint is None or endpoint.embedded for endpoint in endpoints)
+
+    def todays_results(self, cases: Sequence[Case], record_command: str) -> Results:
+        results = measure_suite(self._evaluator, cases)
+        errors = [step for step in results.steps if step.error]
+        if errors:
+            remedy = "" if self.is_free else f". If recordings are stale or missing, run: {record_command}"
+            raise NotMeasured(
+                f"today's catalog has no answer on {counted(len(errors), 'step')}, such as {errors[0].id}: "
+                f"{errors[0].error}{remedy}"
+            )
+        return results
+
+    def compare(self, before: Results, candidate: Catalog) -> Comparison:
+        """On the steps of `before`."""
+        suite = self.suite.with_catalogs({self.today.name: candidate})
+        cases = [suite.cases[step.id] for step in before.steps]
+        evaluator = candidate_evaluator(suite)
+        if not self.is_free:
+            self._record(evaluator, cases)
+        after = measure_suite(evaluator, [case for case in cases if case.skip is None])
+        settings = suite.settings
+        regression = regression_between(before, after, risky=settings.risky, max_loss=settings.max_loss)
+        return Comparison(self.today, candidate, before, after, regression)
+
+    def _record(self, evaluator: Evaluator, cases: Sequence[Case]) -> None:
+        spent_usd = record_suite(
+            evaluator,
+            cases,
+            mode="stale",
+            budget_usd=max(self.left_usd, 0),
+            concurrency=self.concurrency,
+            say=self.say,
+            budget_option="--budget",
+        )
+        self.left_usd -= spent_usd

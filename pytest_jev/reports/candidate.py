@@ -1,0 +1,96 @@
+"""A candidate catalog against today's, for a terminal."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+
+from pytest_jev.analysis.regression import verdict_in_words
+from pytest_jev.experiments.candidates import Comparison
+from pytest_jev.model.catalog import NO_TOOL, Catalog
+from pytest_jev.model.results import Regression, Results
+from pytest_jev.reports.cautions import cautions
+from pytest_jev.reports.phrases import at_most, counted, dollars, share
+from pytest_jev.reports.regression import tool_lines
+from pytest_jev.reports.staleness import error_lines
+
+_MOST_LINES = 6
+
+
+def verdict_line(regression: Regression, *, is_worse: bool) -> str:
+    change = signed_change(regression)
+    if is_worse:
+        lead = "Better overall, but with a regression" if regression.is_better else "Worse"
+        return f"{lead}: {change}; {'; '.join(regression.failures)}"
+    if regression.is_better:
+        return f"Better: {change}"
+    return f"Can't tell: {change}; {verdict_in_words(regression)}"
+
+
+def signed_change(regression: Regression) -> str:
+    change = f"overall {regression.difference * 100:+.1f} points on {counted(regression.paired, 'step')}"
+    if regression.largest_loss is None or regression.largest_gain is None:
+        return f"{change} (one group gives no interval)"
+    return f"{change} (95%: {-regression.largest_loss * 100:+.1f} to {regression.largest_gain * 100:+.1f})"
+
+
+def comparison_lines(comparison: Comparison) -> Iterator[str]:
+    before, after, regression = comparison.before, comparison.after, comparison.regression
+    lines = tool_lines(regression)
+    if not regression.broken:
+        lines.append("no tool lost a step")
+    lines += _moves(comparison)
+    lines += [
+        f"{name}: {_from_to(before, after, name)}" for name in ("top1", "abstain") if before.metrics[name].n
+    ]
+    lines.append(_size_line(comparison))
+    yield from (f"  {line}" for line in lines)
+    yield from error_lines({step.id: step.error for step in after.steps if step.error}, _MOST_LINES)
+    warnings = [*regression.warnings, *cautions(after)]
+    if not before.metrics["abstain"].n:
+        warnings.append(
+            "no step is without a tool, so abstention is unmeasured, and examples can all but end it"
+        )
+    for old, new in zip(before.gates, after.gates, strict=True):
+        if new.verdict == "fail" and new.figure and old.verdict == "pass":
+            warnings.append(f"the gate {new.name} would fail: {new.reason}")
+    yield from (f"warning: {warning}" for warning in warnings)
+
+
+def _moves(comparison: Comparison) -> list[str]:
+    flips = (*comparison.regression.broken, *comparison.regression.fixed)
+    moves = Counter((flip.before or "a fallback", flip.after or "a fallback") for flip in flips)
+    lines = [f"picks went from {old} to {new}: {steps:,}" for (old, new), steps in moves.most_common()]
+    return at_most(_MOST_LINES // 2, lines, "such moves")
+
+
+def _from_to(before: Results, after: Results, metric: str) -> str:
+    meaning = f" (abstention: {NO_TOOL} where none is needed)" if metric == "abstain" else ""
+    return f"{share(before.metrics[metric])} -> {share(after.metrics[metric])}{meaning}"
+
+
+def _size_line(comparison: Comparison) -> str:
+    has_parameters = "parameters" in (comparison.after.reads or ())
+    old, new = (_tokens(catalog, has_parameters) for catalog in (comparison.today, comparison.candidate))
+    costs = [results.metrics["cost_per_step"].value for results in (comparison.before, comparison.after)]
+    cost = "unknown" if None in costs else " -> ".join(map(dollars, costs))
+    return f"catalog: about {old:,} -> {new:,} tokens ({new / old - 1:+.0%}); cost a step: {cost}"
+
+
+def _tokens(catalog: Catalog, has_parameters: bool) -> int:
+    """Of what the router is sent, at four bytes each."""
+    texts = [text for tool in catalog for text in (tool.name, tool.description, *tool.examples)]
+    if has_parameters:
+        texts += [json.dumps(tool.parameters, default=str) for tool in catalog if tool.parameters]
+    return max(1, len(" ".join(texts).encode("utf-8", "replace")) // 4)
+
+
+def edit_lines(today: Catalog, proposed: Catalog) -> Iterator[str]:
+    """Whole, so that a person can review them or carry them into code."""
+    for new in proposed:
+        old = today[new.name]
+        if new != old:
+            yield f"{new.name}:"
+        if new.description != old.description:
+            yield f"  - description: {' '.join(old.description.split())}"
+            yield f"  + description: {new.description}"
+        yield from (f"  + example: {example}" for example in new.examples if example not in old.examples)

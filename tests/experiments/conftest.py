@@ -1,0 +1,1 @@
+from recording_fixtures import project, proxy, service  # noqa: F401
