@@ -1,4 +1,4 @@
-"""Made-up suites with digest cassettes, for the benchmarks. The answers are drawn at random, and no model's."""
+"""Made-up suites with digest cassettes. The answers are drawn at random, and are no model's."""
 
 import json
 import random
@@ -86,12 +86,12 @@ def record(folder, draw):
 
 
 def answer_to(label, names, draw):
-    """Shaped like Jev's through OpenRouter: every option to two decimals, of which five are above zero."""
-    likeliest = [label, *draw.sample([name for name in names[2:] if name != label], 4)]
+    """Shaped like Jev's through OpenRouter: every option to two decimals, of which three are above zero."""
+    likeliest = [label, *draw.sample([name for name in names[2:] if name != label], 2)]
     if draw.random() < MISS_RATE:
         likeliest[:2] = likeliest[1::-1]
     shares = dict.fromkeys([*names, "no_tool"], 0) | dict(
-        zip(likeliest, (0.7, 0.2, 0.06, 0.03, 0.01), strict=True)
+        zip(likeliest, (0.7, 0.2, 0.1), strict=True)
     )
     return {
         "model": "vendor/mock-1.14-20261101",

@@ -195,7 +195,7 @@ def test_a_browser_filters_the_misses_and_opens_one(tmp_path):
         page.fill("#search", "ONERROR link")
         assert rows.count() == 1
         rows.locator("summary").click()
-        opened = page.inner_text(".opened")
+        opened = page.inner_text(".miss .opened")
         assert all(text in opened for text in (ODD_REQUEST, ODD_TOOL, "90%", "the last result"))
         assert (page.locator("script").count(), page.locator("img").count()) == (2, 0)
         light = page.evaluate("getComputedStyle(document.body).color")
