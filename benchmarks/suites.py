@@ -90,9 +90,7 @@ def answer_to(label, names, draw):
     likeliest = [label, *draw.sample([name for name in names[2:] if name != label], 2)]
     if draw.random() < MISS_RATE:
         likeliest[:2] = likeliest[1::-1]
-    shares = dict.fromkeys([*names, "no_tool"], 0) | dict(
-        zip(likeliest, (0.7, 0.2, 0.1), strict=True)
-    )
+    shares = dict.fromkeys([*names, "no_tool"], 0) | dict(zip(likeliest, (0.7, 0.2, 0.1), strict=True))
     return {
         "model": "vendor/mock-1.14-20261101",
         "answers": {

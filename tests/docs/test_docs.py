@@ -1,4 +1,4 @@
-"""Runs each page of the manual, top to bottom, in a copy of the example."""
+"""Runs each page of the manual, top to bottom: in a copy of the example or in an empty folder."""
 
 import argparse
 import os
@@ -16,14 +16,29 @@ from pytest_jev.settings.load import settings_at
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-each_page = pytest.mark.parametrize(
-    "page", PAGES, ids=lambda page: f"{page.parent.name}/{page.stem}".removeprefix(f"{ROOT.name}/")
-)
+FILE_BLOCK = re.compile(r'(?ms)^```\w+ title="([^"]+)"\n(.*?)^```$')
+TUTORIAL, RECIPES = ROOT / "docs/tutorial.md", ROOT / "docs/how-to/catalogs.md"
+
+
+def id_of(page):
+    return f"{page.parent.name}/{page.stem}".removeprefix(f"{ROOT.name}/")
+
+
+each_page = pytest.mark.parametrize("page", PAGES, ids=id_of)
 
 
 def blocks_of(page, *languages):
-    blocks = re.findall(r"(?ms)^```(\w*)\n(.*?)^```$", page.read_text("utf-8"))
+    blocks = re.findall(r"(?ms)^```(\w*)\n(.*?)^```$", without_files(page.read_text("utf-8")))
     return [(language, text) for language, text in blocks if language in languages]
+
+
+def without_files(text):
+    return FILE_BLOCK.sub("", text)
+
+
+def files_of(page):
+    """The name and text of each file that the page tells its reader to save."""
+    return FILE_BLOCK.findall(page.read_text("utf-8"))
 
 
 def run_console(text, folder):
@@ -41,7 +56,24 @@ def run_console(text, folder):
             assert re.search(".*".join(map(re.escape, line.split("..."))), printed), f"{line}\n{printed}"
 
 
-@each_page
+def test_the_tutorial_runs_from_an_empty_folder(tmp_path):
+    for name, text in files_of(TUTORIAL):
+        (tmp_path / name).write_text(text, "utf-8")
+    for _, text in blocks_of(TUTORIAL, "console"):
+        run_console(text, tmp_path)
+    assert "issue_credit" in (tmp_path / "report.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize("framework", ["pydantic_ai", "agents", "langchain_core", "fastmcp"])
+def test_a_recipe_goes_from_an_agent_to_a_failing_gate(framework, tmp_path):
+    for name, text in files_of(RECIPES):
+        if name != "agent.py" or text.startswith(f"from {framework}"):
+            (tmp_path / name).write_text(text, "utf-8")
+    for _, text in blocks_of(RECIPES, "console"):
+        run_console(text, tmp_path)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if page != TUTORIAL], ids=id_of)
 def test_the_examples_run(page, tmp_path, monkeypatch):
     project = tmp_path / "project"
     for name in ("cases", "cassettes"):
@@ -53,7 +85,8 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
     names = {}
     for language, text in blocks_of(page, "console", "python", "toml"):
         if language == "console":
-            run_console(text, project)
+            if page != RECIPES:
+                run_console(text, project)
         elif language == "python":
             exec(compile(text, str(page), "exec"), names)
         else:
