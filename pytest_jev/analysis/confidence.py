@@ -1,8 +1,8 @@
 """Whether the router's certainty tells its right answers from its wrong ones."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from statistics import fmean
+from typing import NamedTuple
 
 from pytest_jev.analysis.metrics import rate
 from pytest_jev.model.catalog import NO_TOOL
@@ -14,8 +14,7 @@ _BINS = 10
 _FAR = 0.1
 
 
-@dataclass(frozen=True)
-class CurvePoint:
+class CurvePoint(NamedTuple):
     """Restricting the menu to the pick wherever confidence is at least `threshold`."""
 
     threshold: float
@@ -23,16 +22,14 @@ class CurvePoint:
     right: Figure
 
 
-@dataclass(frozen=True)
-class Bin:
+class Bin(NamedTuple):
     start: float
     end: float
     mean_probability: float
     right: Figure
 
 
-@dataclass(frozen=True)
-class Calibration:
+class Calibration(NamedTuple):
     bins: tuple[Bin, ...]
     n: int
     ece: float

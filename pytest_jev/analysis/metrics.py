@@ -1,6 +1,7 @@
 """Every metric, as what it counts and over which steps."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -27,7 +28,7 @@ class View:
 
 
 def _holds_hit(step: Outcome, options: Iterable[str | None], strict: bool) -> bool:
-    return not set(step.expected if strict else step.serves).isdisjoint(options)
+    return not (set(step.expected) if strict else step.serves.keys()).isdisjoint(options)
 
 
 def _top1(strict: bool, step: Outcome, view: View) -> bool | None:
@@ -117,10 +118,10 @@ RATES = tuple(name for name, metric in METRICS.items() if isinstance(metric, Rat
 
 def rate(trials: Iterable[tuple[str, bool | None]]) -> Figure:
     """A rate with both intervals, from each trial's cluster and result. None is no trial."""
-    clusters: dict[str, list[int]] = {}
+    clusters: dict[str, list[int]] = defaultdict(lambda: [0, 0])
     for group, result in trials:
         if result is not None:
-            counts = clusters.setdefault(group, [0, 0])
+            counts = clusters[group]
             counts[0] += result
             counts[1] += 1
     if not clusters:

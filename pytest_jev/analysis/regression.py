@@ -16,9 +16,8 @@ from pytest_jev.analysis.regression_rules import (
     picks_risky_tool,
     steps_to_reanchor,
 )
-from pytest_jev.analysis.study import is_whole
 from pytest_jev.model.decision import State
-from pytest_jev.model.results import Flip, Outcome, Regression, Results, pick_of
+from pytest_jev.model.results import Flip, Outcome, Regression, Results, is_whole, pick_of
 from pytest_jev.model.words import counted, listed
 from pytest_jev.stats.paired import mcnemar_p
 

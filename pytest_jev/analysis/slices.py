@@ -1,14 +1,13 @@
 """The headline rates over parts of the suite."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from pytest_jev.analysis.metrics import View, figure
 from pytest_jev.model.results import Figure, Outcome
 
 
-@dataclass(frozen=True)
-class Slice:
+class Slice(NamedTuple):
     name: str
     steps: int
     top1: Figure

@@ -55,8 +55,3 @@ class Study:
         """The one that saves most comes first."""
         safe = [menu for menu in self.restricting_menus if meets(menu.coverage, self.target)]
         return sorted(safe, key=lambda menu: (menu.tokens, menu.mean_size))
-
-
-def is_whole(results: Results) -> bool:
-    """Whether every step ran and was measured."""
-    return results.complete and bool(results.steps) and all(step.error is None for step in results.steps)

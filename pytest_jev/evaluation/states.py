@@ -1,8 +1,9 @@
 """The state of each step of a suite, under today's tool names."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
+from typing import NamedTuple
 
 from pytest_jev.errors import NotMeasured
 from pytest_jev.evaluation.suite import Case, Suite
@@ -17,8 +18,7 @@ from pytest_jev.states import StateBuilder, states_of
 _FILES_HELD = 4
 
 
-@dataclass(frozen=True, slots=True)
-class StepInput:
+class StepInput(NamedTuple):
     """A step's state, and what it should hold."""
 
     state: State

@@ -257,6 +257,11 @@ def pick_of(step: Outcome) -> str | None:
     return None if step.fallback else step.choice
 
 
+def is_whole(results: Results) -> bool:
+    """Whether every step ran and was measured."""
+    return results.complete and bool(results.steps) and all(step.error is None for step in results.steps)
+
+
 def headline_steps(results: Results) -> list[Outcome]:
     """The steps that the headline figures are over: measured, and not drafts."""
     return [step for step in results.steps if step.error is None and DRAFT_TAG not in step.tags]

@@ -14,7 +14,7 @@ from pytest_jev.plugin.last_failed import LastFailed
 from pytest_jev.plugin.left_out import NOT_RUN, Notice
 from pytest_jev.plugin.options import options_of
 from pytest_jev.plugin.report_files import runs_tests, save_stopped
-from pytest_jev.plugin.steps import StepRunner
+from pytest_jev.plugin.steps import InProcess, StepRunner
 from pytest_jev.settings.load import settings_at
 
 
@@ -47,6 +47,8 @@ def activate(config: pytest.Config, *, has_marker: bool, has_option: bool) -> No
     runner = StepRunner(settings, options, is_worker=is_worker)
     config.pluginmanager.register(runner, "jev_routing_steps")
     config.pluginmanager.register(Collection(runner, cleanup, is_worker=is_worker), "jev_routing_collection")
+    if hasattr(config.option, "forked"):
+        config.pluginmanager.register(InProcess())
     if not is_worker and runs_tests(config):
         # A retry of other tests alone, after the suite has passed, owes no verdict.
         is_owed = has_marker and (last_failed.is_retrying_suite or not config.getoption("lf", False))

@@ -1,6 +1,6 @@
 """Turns each case file into a module with one parametrized test."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from types import ModuleType
@@ -11,7 +11,7 @@ import pytest
 from pytest_jev.errors import RoutingError, SettingsError
 from pytest_jev.evaluation.suite import Case
 from pytest_jev.files.text import printable
-from pytest_jev.plugin.garbage import frozen_heap, paused_collector
+from pytest_jev.plugin.garbage import frozen_heap, rare_searches
 from pytest_jev.plugin.options import Options
 from pytest_jev.plugin.steps import StepRunner, case_of
 from pytest_jev.scoring.equivalence import Predicate
@@ -43,6 +43,13 @@ class CaseFile(pytest.Module):
         module.__dict__["test_route"] = pytest.mark.routing(parametrize(test_route))
         return module
 
+    def collect(self) -> Iterable[pytest.Item | pytest.Collector]:
+        nodes = list(super().collect())
+        for node in nodes:
+            if isinstance(node, pytest.Function):
+                self._runner.fill_own_arguments(node)
+        return nodes
+
 
 class Collection:
     def __init__(self, runner: StepRunner, cleanup: ExitStack, *, is_worker: bool) -> None:
@@ -54,9 +61,12 @@ class Collection:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_collection(self, session: pytest.Session) -> Generator[None, object, object]:
-        with paused_collector():
+        with rare_searches():
             self._load(session)
-        return (yield)
+            collected = yield
+        if session.items and all(map(case_of, session.items)):
+            self._cleanup.enter_context(frozen_heap())
+        return collected
 
     def _load(self, session: pytest.Session) -> None:
         try:
@@ -94,10 +104,6 @@ class Collection:
         if self._runner.evaluator is None:
             raise session.Interrupted("the routing suite cannot be loaded")
         return (yield)
-
-    def pytest_collection_finish(self, session: pytest.Session) -> None:
-        if session.items and all(map(case_of, session.items)):
-            self._cleanup.enter_context(frozen_heap())
 
     def pytest_collection_modifyitems(self, config: pytest.Config, items: list[pytest.Item]) -> None:
         options = self._runner.options

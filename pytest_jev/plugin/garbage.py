@@ -4,20 +4,19 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-# Most of what a step allocates is kept for the summary, so frequent searches find little.
-_ALLOCATIONS_BETWEEN_SEARCHES = 50_000
+# Allocations between searches. A router may leave real garbage behind, so steps get the smaller number.
+_WHILE_LOADING, _WHILE_GRADING = 1_000_000, 50_000
 
 
 @contextmanager
-def paused_collector() -> Iterator[None]:
-    """Loading makes many objects and frees none, so looking for garbage meanwhile is wasted time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
+def rare_searches(allocations: int = _WHILE_LOADING) -> Iterator[None]:
+    """Nearly all that loading and grading allocate is kept, so frequent searches find little."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(allocations)
     try:
         yield
     finally:
-        if was_enabled:
-            gc.enable()
+        gc.set_threshold(*thresholds)
 
 
 @contextmanager
@@ -27,11 +26,9 @@ def frozen_heap() -> Iterator[None]:
         # Someone else froze it, and would lose that by our thaw.
         yield
         return
-    thresholds = gc.get_threshold()
     gc.freeze()
-    gc.set_threshold(_ALLOCATIONS_BETWEEN_SEARCHES)
     try:
-        yield
+        with rare_searches(_WHILE_GRADING):
+            yield
     finally:
-        gc.set_threshold(*thresholds)
         gc.unfreeze()

@@ -4,7 +4,7 @@ import pytest
 
 from pytest_jev.evaluation.steps import unmeasured
 from pytest_jev.evaluation.suite import Case, Suite
-from pytest_jev.plugin.steps import Graded, graded_on
+from pytest_jev.plugin.steps import Graded, take_graded
 
 _BROKE_OFF = "its test broke off: a fixture raised, or its worker crashed"
 _SKIPPED = "pytest skipped its test; to leave a step out, give it `skip:` in its case file"
@@ -29,10 +29,13 @@ class ReportedSteps:
         if step_id := getattr(report, "routing_step", None):
             self._step_of_test[report.nodeid] = step_id
             self.test_of_step[step_id] = report.nodeid
-        if graded := graded_on(report):
+        if graded := take_graded(report):
             self._graded[graded.measured.outcome.id] = graded
         elif report.when != "teardown" and not report.passed and report.nodeid in self._step_of_test:
             self._ungraded[self._step_of_test[report.nodeid]] = _SKIPPED if report.skipped else _BROKE_OFF
+
+    def pytest_unconfigure(self) -> None:
+        self._graded.clear()
 
     def graded(self, suite: Suite) -> dict[str, Graded]:
         """In the suite's order. A step that was not selected is absent."""

@@ -20,6 +20,8 @@ from pytest_jev.plugin.options import Options
 from pytest_jev.scoring.equivalence import Predicate, definitions_of
 from pytest_jev.settings.load import Settings
 
+_BATCH_SIZE = 50
+
 
 @dataclass(frozen=True, slots=True)
 class Graded:
@@ -33,8 +35,8 @@ def case_of(item: pytest.Item) -> Case | None:
     return case if isinstance(case, Case) else None
 
 
-def graded_on(report: pytest.TestReport) -> Graded | None:
-    graded = getattr(report, "routing_graded", None)
+def take_graded(report: pytest.TestReport) -> Graded | None:
+    graded = report.__dict__.pop("routing_graded", None)
     return _reader().validate_python(json.loads(graded)) if isinstance(graded, str) else graded
 
 
@@ -54,6 +56,10 @@ class StepRunner:
         self.stopped: str | None = None
         self._is_worker = is_worker
         self._graded: dict[str, Graded] = {}
+        self._batched: dict[str, Measured] = {}
+        table = settings.routers[settings.router]
+        # Whether no code of the user's runs for an answer.
+        self._only_replays = table.endpoint() is not None and not table.records_serially()
         self._rules: tuple[list[Predicate], dict[str, str]] = [], {}
 
     def load(self) -> Evaluator:
@@ -69,6 +75,14 @@ class StepRunner:
         """The configured equivalence rules. Override it to add functions (chosen, call) -> bool."""
         return list(self.settings.rules)
 
+    def fill_own_arguments(self, item: pytest.Function) -> None:
+        """Setting up a fixture costs about as much as grading a step, and pytest skips one that is filled."""
+        if set(item.fixturenames) != {"routing_step", "routing_equivalence"}:
+            return
+        definition = item._fixtureinfo.name2fixturedefs["routing_equivalence"][-1]
+        if getattr(definition.func, "__self__", None) is self:
+            item.funcargs.update(routing_step=case_of(item), routing_equivalence=self.settings.rules)
+
     def measure(self, case: Case, rules: Sequence[Predicate]) -> None:
         assert self.evaluator
         if not isinstance(rules, list | tuple) or not all(map(callable, rules)):
@@ -77,14 +91,25 @@ class StepRunner:
             return
         if list(rules) != self._rules[0]:
             self._rules = list(rules), definitions_of(rules)
-        self._graded[case.id] = Graded(self.evaluator.measure(case, rules, self.baseline), self._rules[1])
+        if rules is self.settings.rules and self._only_replays:
+            measured = self._measure_in_batch(self.evaluator, case)
+        else:
+            measured = self.evaluator.measure(case, rules, self.baseline)
+        self._graded[case.id] = Graded(measured, self._rules[1])
 
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item | None) -> object:
-        """Under --forked, steps stay in this process: a fork for each would load its cassette anew."""
-        if case_of(item) and (item.config.getoption("forked", False) or item.get_closest_marker("forked")):
-            return item.config.pluginmanager.getplugin("runner").pytest_runtest_protocol(item, nextitem)
-        return None
+    def _measure_in_batch(self, evaluator: Evaluator, case: Case) -> Measured:
+        """For steps that no fixture bears on. They are quicker in a row than between pytest's hooks."""
+        if case.id not in self._batched:
+            start = case.index - case.index % _BATCH_SIZE
+            for each in evaluator.suite.files[case.file][start : start + _BATCH_SIZE]:
+                if each.skip is None:
+                    self._batched[each.id] = evaluator.measure(each, self.settings.rules, self.baseline)
+        return self._batched[case.id]
+
+    def pytest_unconfigure(self) -> None:
+        """Python searches whatever is left for garbage several times as it exits."""
+        self.evaluator = self.baseline = None
+        self._batched.clear()
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(
@@ -98,6 +123,16 @@ class StepRunner:
             _mark(report, graded.measured.outcome, must=case.step.must)
             report.__dict__["routing_graded"] = json.dumps(asdict(graded)) if self._is_worker else graded
         return report
+
+
+class InProcess:
+    """Under pytest-forked, steps stay in this process: a fork for each would load its cassette anew."""
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item | None) -> object:
+        if case_of(item) and (item.config.getoption("forked") or item.get_closest_marker("forked")):
+            return item.config.pluginmanager.getplugin("runner").pytest_runtest_protocol(item, nextitem)
+        return None
 
 
 def _require_tags(tags: frozenset[str], suite: Suite) -> None:

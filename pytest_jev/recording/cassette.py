@@ -3,8 +3,8 @@
 import json
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from pytest_jev.errors import FileProblems, bad_file
 from pytest_jev.files.text import CONFLICT_MARKER, parse_json, read_text
@@ -20,8 +20,7 @@ _STATED_VERSION = re.compile(rf'"{_VERSION_KEY}"\s*:\s*(\d+)')
 _MAX_CASSETTE_BYTES = 1024 * 1024 * 1024
 
 
-@dataclass(frozen=True, slots=True)
-class Cassette:
+class Cassette(NamedTuple):
     """With `damage`, the exchanges are those that could still be read."""
 
     exchanges: list[Exchange]

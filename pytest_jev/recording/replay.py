@@ -2,8 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from pytest_jev.errors import RoutingError
 from pytest_jev.recording.exchange import Exchange
@@ -15,8 +14,7 @@ from pytest_jev.transport.messages import Request
 from pytest_jev.transport.seam import using_transport
 
 
-@dataclass(frozen=True, slots=True)
-class Job:
+class Job(NamedTuple):
     """Something to ask for one step. `ask` sends its requests through `seam.send`."""
 
     # The cassette's name, without its suffix.
@@ -28,8 +26,7 @@ class Job:
     answers_embedded: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Playback:
+class Playback(NamedTuple):
     """There is an answer unless there is an `error`. `missed` is the request that has no recording."""
 
     answer: Any

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from pytest_jev.apis.table import refusal_of
 from pytest_jev.model.catalog import Catalog, Tool
@@ -32,8 +32,7 @@ class Staleness:
     refusal: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Narrowing:
+class Narrowing(NamedTuple):
     """A planner offers its inner router only a part of the step's catalog."""
 
     catalog: Catalog

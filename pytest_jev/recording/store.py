@@ -1,7 +1,6 @@
 """A folder of cassettes, each opened and indexed by step."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
 
@@ -142,7 +141,7 @@ class CassetteStore:
             except FileProblems as error:
                 return Playback(None, error=str(error))
         if opened.damage and playback.requests:
-            return replace(playback, answer=None, error=opened.damage, damage=opened.damage)
+            return playback._replace(answer=None, error=opened.damage, damage=opened.damage)
         return playback
 
     def play_with_spare(self, opened: OpenCassette, job: Job) -> Playback:
@@ -154,11 +153,11 @@ class CassetteStore:
             if self.is_candidate:
                 playback = with_spare
             else:
-                playback = replace(playback, is_paid_for=not with_spare.missed)
+                playback = playback._replace(is_paid_for=not with_spare.missed)
         unused = [each for each in opened.by_step.get(job.step, ()) if each not in playback.used]
         if not playback.missed or not unused:
             return playback
-        return replace(playback, outdated=unused[0], outdated_outline=self._outline(unused[0]))
+        return playback._replace(outdated=unused[0], outdated_outline=self._outline(unused[0]))
 
     def _outline(self, exchange: Exchange) -> Outline | None:
         if exchange.body is None:

@@ -5,6 +5,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Literal
 
 from pytest_jev.model.results import Figure, Flip
+from pytest_jev.reports.phrases import share
 
 Tone = Literal["good", "bad", "open"]
 Span = tuple[float | None, float | None]
@@ -132,3 +133,16 @@ def plot_of(figure: Figure, limits: Sequence[float] = ()) -> Plot:
     return Plot(
         figure.value, (figure.low, figure.high), (figure.clustered_low, figure.clustered_high), limits
     )
+
+
+def text_rows(table: Table) -> tuple[list[list[str]], list[bool]]:
+    """The header and rows without the drawn columns, and for each column whether it holds words."""
+    kept = [index for index, cell in enumerate(table.rows[0]) if not isinstance(cell, Plot | Bar)]
+    rows: list[Sequence[Cell]] = [table.header, *table.rows]
+    return [[_text_of(row[index]) for index in kept] for row in rows], [
+        index in table.words for index in kept
+    ]
+
+
+def _text_of(cell: Cell) -> str:
+    return share(cell) if isinstance(cell, Figure) else cell.text if isinstance(cell, Badge) else str(cell)

@@ -8,7 +8,7 @@ from pytest_jev.analysis.metrics import View, figure
 from pytest_jev.analysis.misses import cascade
 from pytest_jev.analysis.variants import Aligned, agreement, is_same_setup, leaders, top1_on
 from pytest_jev.model.results import STRICT, Results
-from pytest_jev.reports.blocks import Cell, Table
+from pytest_jev.reports.blocks import Cell, Table, text_rows
 from pytest_jev.reports.columns import in_columns
 from pytest_jev.reports.phrases import (
     UNKNOWN,
@@ -19,7 +19,6 @@ from pytest_jev.reports.phrases import (
     dollars,
     listed,
     share,
-    text_rows,
 )
 
 

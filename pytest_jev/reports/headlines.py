@@ -8,9 +8,9 @@ from pytest_jev.analysis.baselines import Contest
 from pytest_jev.analysis.confidence import falls_short
 from pytest_jev.analysis.menu_study import MenuFigures
 from pytest_jev.analysis.status import status_of
-from pytest_jev.analysis.study import Study, is_whole
+from pytest_jev.analysis.study import Study
 from pytest_jev.analysis.tool_health import offered_tools, unexercised
-from pytest_jev.model.results import Results
+from pytest_jev.model.results import Results, is_whole
 from pytest_jev.reports.blocks import Badge, Tone
 from pytest_jev.reports.cautions import cautions
 from pytest_jev.reports.phrases import clustered, counted, difference, limit, listed, percent, share

@@ -8,12 +8,12 @@ from pytest_jev.analysis.misses import most_confident_misses
 from pytest_jev.analysis.study import Study
 from pytest_jev.files.text import printable
 from pytest_jev.model.results import Results
-from pytest_jev.reports.blocks import Flips, Listing, Section, Table, WordDiff, section
+from pytest_jev.reports.blocks import Flips, Listing, Section, Table, WordDiff, section, text_rows
 from pytest_jev.reports.headlines import answers, notices, status, verdict_word
 from pytest_jev.reports.mistakes import MISS_HEADER, causes_section, miss_row
 from pytest_jev.reports.next_steps import causes, next_steps
 from pytest_jev.reports.outline import study_sections, verdict_sections
-from pytest_jev.reports.phrases import answering_model, counted, shortened, text_rows, when_and_where
+from pytest_jev.reports.phrases import answering_model, counted, shortened, when_and_where
 from pytest_jev.reports.terms import terms_in
 
 # GitHub refuses a comment of over 65,536 characters.

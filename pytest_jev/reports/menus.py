@@ -12,8 +12,8 @@ from pytest_jev.analysis.confidence import (
 )
 from pytest_jev.analysis.menu_study import MenuFigures, coverage_curve
 from pytest_jev.analysis.metrics import rate
-from pytest_jev.analysis.study import Study, is_whole
-from pytest_jev.model.results import Figure
+from pytest_jev.analysis.study import Study
+from pytest_jev.model.results import Figure, is_whole
 from pytest_jev.reports.blocks import Badge, Bar, Block, Cell, Chart, Line, Section, Table, plot_of, section
 from pytest_jev.reports.phrases import clustered, counted, dollars, limit, percent, share
 

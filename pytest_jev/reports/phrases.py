@@ -6,7 +6,6 @@ from pytest_jev.analysis.baselines import Contest
 from pytest_jev.model.results import Figure, Origin, Results
 from pytest_jev.model.words import counted as counted
 from pytest_jev.model.words import listed as listed
-from pytest_jev.reports.blocks import Badge, Bar, Cell, Plot, Table
 
 UNKNOWN = "-"
 _MOST_OPTIONS = 4
@@ -77,19 +76,6 @@ def likeliest(
     options = {**dict.fromkeys(filter(None, wanted), 0.0), **probabilities}
     ranked = sorted(options.items(), key=lambda option: -option[1])
     return [option for place, option in enumerate(ranked) if place < _MOST_OPTIONS or option[0] in wanted]
-
-
-def text_rows(table: Table) -> tuple[list[list[str]], list[bool]]:
-    """The header and rows without the drawn columns, and for each column whether it holds words."""
-    kept = [index for index, cell in enumerate(table.rows[0]) if not isinstance(cell, Plot | Bar)]
-    rows: list[Sequence[Cell]] = [table.header, *table.rows]
-    return [[_text_of(row[index]) for index in kept] for row in rows], [
-        index in table.words for index in kept
-    ]
-
-
-def _text_of(cell: Cell) -> str:
-    return share(cell) if isinstance(cell, Figure) else cell.text if isinstance(cell, Badge) else str(cell)
 
 
 def at_most(most: int, lines: Sequence[str], things: str) -> list[str]:

@@ -3,8 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from pytest_jev.reports.blocks import Flips, HeatMap, Listing, Section, Table
-from pytest_jev.reports.phrases import text_rows
+from pytest_jev.reports.blocks import Flips, HeatMap, Listing, Section, Table, text_rows
 
 TERMS = {
     "step": "one call to the agent's model, with what it should do next",

@@ -29,7 +29,8 @@ _FEWEST_OPTIONS = 6
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff"
 # Their vowel signs are not letters to \w, which would cut words into pieces.
 _INDIC = "\u0900-\u0963\u0966-\u0dff"
-_WORD = re.compile(f"([{_UNSPACED}]+)|[{_INDIC}]+|[^\\W_{_UNSPACED}]+")
+# Slow to compile, so that is left to its first use.
+_WORD = f"([{_UNSPACED}]+)|[{_INDIC}]+|[^\\W_{_UNSPACED}]+"
 _ACCENT = re.compile("[\u0300-\u036f]")
 _CAMEL_JOINT = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 # Taken off in turn: a plural, a suffix, and a consonant that the suffix doubled.
@@ -53,7 +54,7 @@ def words(text: str) -> list[str]:
     """Stems of the words, with snake_case and camelCase split. CJK text gives pairs of characters."""
     found = []
     plain = unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", text)))
-    for match in _WORD.finditer(_CAMEL_JOINT.sub(" ", plain).casefold()):
+    for match in re.finditer(_WORD, _CAMEL_JOINT.sub(" ", plain).casefold()):
         unspaced = match[1]
         if unspaced:
             found += [unspaced[at : at + 2] for at in range(max(len(unspaced) - 1, 1))]

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 # Measured for Jev: a fixed overhead, then about a token for every four bytes of English and JSON.
 _OVERHEAD_TOKENS = 270
@@ -44,8 +44,7 @@ class Endpoint:
     api: WireFormat | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Request:
+class Request(NamedTuple):
     endpoint: Endpoint
     body: str
     method: str = "POST"
