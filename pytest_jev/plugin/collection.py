@@ -45,9 +45,11 @@ class CaseFile(pytest.Module):
 
     def collect(self) -> Iterable[pytest.Item | pytest.Collector]:
         nodes = list(super().collect())
-        for node in nodes:
-            if isinstance(node, pytest.Function):
-                self._runner.fill_own_arguments(node)
+        items = [node for node in nodes if isinstance(node, pytest.Function)]
+        for item in items:
+            # They share one function, whose file pytest would otherwise look up on disk for each.
+            item.location = (*items[0].location[:2], item.name)
+            self._runner.fill_own_arguments(item)
         return nodes
 
 

@@ -45,9 +45,8 @@ def menu_of(step: Outcome, names: Sequence[str], policy: str) -> Sequence[str]:
 def ranking(choice: str | None, probabilities: Mapping[str, float] | None, names: Sequence[str]) -> list[str]:
     """The pick, then tools by probability, ties in catalog order; none at probability 0."""
     likely = probabilities or {}
-    rest = sorted(
-        [name for name in names if name != choice and likely.get(name)], key=likely.__getitem__, reverse=True
-    )
+    others = [name for name in filter(likely.get, names) if name != choice]
+    rest = sorted(others, key=likely.__getitem__, reverse=True)
     return [choice, *rest] if choice is not None and choice in names else rest
 
 
@@ -70,4 +69,4 @@ def _offered(
     wanted: set[str | None] = {choice} if policy == "top2" else {choice, previous}
     if policy in ("top2", "top2-or-last"):
         wanted.update(ranking(choice, probabilities, names)[:2])
-    return [name for name in names if name in wanted] or names
+    return list(filter(wanted.__contains__, names)) or names
