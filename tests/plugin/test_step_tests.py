@@ -233,3 +233,34 @@ def test_a_run_leaves_the_garbage_collector_as_it_was(project):
     before = gc.isenabled(), gc.get_threshold(), gc.get_freeze_count()
     assert project.run().ret == 0
     assert (gc.isenabled(), gc.get_threshold(), gc.get_freeze_count()) == before
+
+
+CHANGING_THE_RULES = {
+    "a fixture that mutates them": "@pytest.fixture(autouse=True)\ndef add(routing_equivalence):\n"
+    "    routing_equivalence.append(anything)",
+    "a fixture that asks for them as it runs": "@pytest.fixture(autouse=True)\ndef add(request):\n"
+    "    request.getfixturevalue('routing_equivalence').append(anything)",
+    "a parameter": "def pytest_generate_tests(metafunc):\n"
+    "    metafunc.parametrize('routing_equivalence', [[anything]])",
+}
+
+
+@pytest.mark.parametrize("way", CHANGING_THE_RULES)
+def test_skipping_unused_fixtures_loses_no_rule(project, way):
+    project.hits(0, of=2)
+    project.pytester.makeconftest(f"import pytest\ndef anything(*_): return True\n{CHANGING_THE_RULES[way]}")
+    project.run().assert_outcomes(passed=2)
+
+
+def test_the_users_function_is_asked_about_selected_steps_only(project):
+    project.cases([{"id": name, "user": name, "expect": "read"} for name in ("first", "second")])
+    project.pytester.makepyfile(loud="def route(state, catalog):\n    print('asked about', state.request)")
+    project.settings('routers.loud = {kind = "python", call = "loud:route"}')
+    output = project.run("--routing-router=loud", "-s", "-k", "second").stdout.str()
+    assert ("asked about first" in output, "asked about second" in output) == (False, True)
+
+
+def test_the_users_asserts_are_still_rewritten(project):
+    project.cases(1)
+    project.pytester.makepyfile(test_own="def test_own():\n    one = 1\n    assert one == 2")
+    project.pytester.runpytest().stdout.fnmatch_lines(["E*assert 1 == 2"])
