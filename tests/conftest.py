@@ -22,6 +22,10 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# These would slow every pytest that a test starts: the first two by their imports, and pytest's own by
+# collecting garbage in a process that has loaded every framework.
+WITHOUT_SLOW_PLUGINS = "-p no:langsmith_plugin -p no:huggingface_hub -p no:unraisableexception"
+
 # Stored samples, some of which are whole projects.
 collect_ignore = ["formats"]
 
@@ -56,9 +60,14 @@ def _plain_environment(monkeypatch):
         *CI_VARIABLES,
     ):
         monkeypatch.delenv(name, raising=False)
-    # These would slow every pytest that a test starts: LangChain's by its imports, and pytest's own by
-    # collecting garbage in a process that has loaded every framework.
-    monkeypatch.setenv("PYTEST_ADDOPTS", "-p no:langsmith_plugin -p no:unraisableexception")
+    monkeypatch.setenv("PYTEST_ADDOPTS", WITHOUT_SLOW_PLUGINS)
+
+
+@pytest.fixture
+def pytester(pytester, monkeypatch):
+    """pytest's own fixture clears this variable."""
+    monkeypatch.setenv("PYTEST_ADDOPTS", WITHOUT_SLOW_PLUGINS)
+    return pytester
 
 
 @pytest.fixture
