@@ -130,7 +130,7 @@ def _on_rate(
         advice = _advice(gate, measured, low, high)
         if late and gate.metric != "repeat_last":
             advice = late if advice == _HOPELESS else f"{advice}; {late}"
-        return _fail(f"{reason} ({measured.hits}/{measured.n}); {advice}")
+        return _fail(f"{reason} ({measured.hits:,}/{measured.n:,}); {advice}")
     if gate.metric.startswith("coverage"):
         restricted = figure("restriction", steps, view)
         if 2 * (restricted.hits or 0) < restricted.n:
