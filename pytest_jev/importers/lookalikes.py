@@ -18,6 +18,7 @@ _BY_KEYS = (
     ({"observations"}, "a Langfuse trace without its observations", "download it with them"),
     ({"mcpServers"}, "the settings of MCP servers", "make a catalog of it with `jev-routing catalog pull`"),
     ({"from", "value"}, "ShareGPT turns", EXPORT),
+    ({"source", "content", "type"}, "AutoGen messages", EXPORT),
 )
 
 

@@ -141,6 +141,7 @@ LOGS = {
     ],
     "gemini cli": CLI_HEAD
     | {"messages": [CLI_USER, {"type": "info", "content": "Saved."}, CLI_STEP, CLI_END]},
+    "a fork of gemini cli": CLI_HEAD | {"messages": [CLI_USER, CLI_STEP | {"type": "fork"}, CLI_END]},
     "gemini cli.jsonl": [
         CLI_HEAD,
         CLI_USER,
@@ -233,6 +234,7 @@ def test_langfuses_handler_lists_the_tools_among_the_messages(project):
         ({"id": "t", "observations": ["o1"]}, "Langfuse", "download"),
         ([{"choices": [{"message": CHAT_CALL}]}], "responses without their requests", "`request`"),
         ({"turns": [{"did": {"name": "a", "args": {"b": 1}}}]}, "a log of tool calls", "export it as"),
+        ([{"source": "user", "type": "TextMessage", "content": ASK}], "AutoGen", "export it as"),
         ([{"question": "Hi", "answer": "a"}], "a table", "--request-column"),
     ],
 )

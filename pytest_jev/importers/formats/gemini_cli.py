@@ -87,7 +87,8 @@ def _run(record: Record, reading: Reading) -> Logged:
             message = message_of({"role": "user", "content": entry.get("content")})
             if not message.text.lstrip().startswith(_MACHINE_MADE):
                 conversation.add([message])
-        elif entry.get("type") in ("gemini", "qwen"):
+        # A fork of the CLI gives the model's entries a type of its own.
+        elif entry.get("type") in ("gemini", "qwen") or entry.get("toolCalls"):
             conversation.add([_step(entry)])
     return conversation.finish()
 
