@@ -144,7 +144,8 @@ class Redactor:
             if start < max(end, done):
                 done = max(done, stop)
         pieces.append(text[done:end])
-        if (cut := len(text) - max(end, done)) > 0:
+        cut = len(text) - max(end, done)
+        if cut > 0:
             self.clipped += 1
             self.characters_clipped += cut
             pieces.append(f"[... {cut} more characters]")

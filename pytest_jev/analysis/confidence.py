@@ -46,7 +46,9 @@ def confidence_of(step: Outcome) -> float | None:
     """The router's own figure or, where it gives none, the pick's probability."""
     if step.fallback:
         return None
-    return pick_probability(step) if step.confidence is None else step.confidence
+    if step.confidence is None:
+        return pick_probability(step)
+    return step.confidence
 
 
 def confidence_curve(steps: Sequence[Outcome]) -> list[CurvePoint]:
@@ -105,7 +107,8 @@ def far_from_likeliest(steps: Sequence[Outcome]) -> list[tuple[Outcome, str]]:
     """Answers whose pick is well under their likeliest option, each with that option."""
     found = []
     for step in steps:
-        if (picked := pick_probability(step)) is not None and step.probabilities:
+        picked = pick_probability(step)
+        if picked is not None and step.probabilities:
             likeliest = max(step.probabilities, key=step.probabilities.__getitem__)
             if round(step.probabilities[likeliest] - picked, 9) > _FAR:
                 found.append((step, likeliest))

@@ -150,7 +150,9 @@ def _compare(gate: Gate, low: tuple[str, float], high: tuple[str, float]) -> tup
         held = high[1] <= gate.max
         checks.append((held, f"{high[0]} {_beside(high[1], gate.max)} {'<=' if held else '>'} {gate.max:g}"))
     failed = [words for held, words in checks if not held]
-    return _fail(" and ".join(failed)) if failed else ("pass", " and ".join(words for _, words in checks))
+    if failed:
+        return _fail(" and ".join(failed))
+    return "pass", " and ".join(words for _, words in checks)
 
 
 def _beside(value: float, limit: float) -> str:
@@ -182,4 +184,6 @@ def _clustered_warning(gate: Gate, measured: Figure) -> str | None:
     if low is None or high is None:
         return "it passes only on the plain bound: all its steps are of one run, so none is clustered"
     verdict, reason = _compare(gate, ("clustered lower bound", low), ("clustered upper bound", high))
-    return f"it passes only on the plain bound: {reason}" if verdict == "fail" else None
+    if verdict == "fail":
+        return f"it passes only on the plain bound: {reason}"
+    return None

@@ -66,7 +66,9 @@ def study_menu(steps: Sequence[Outcome], view: View) -> MenuFigures:
 
 def break_even_price(cost_per_step: float | None, tokens_saved: float) -> float | None:
     """The chat model's input price, in USD per million tokens, above which the router pays for itself."""
-    return cost_per_step / tokens_saved * 1e6 if cost_per_step is not None and tokens_saved > 0 else None
+    if cost_per_step is not None and tokens_saved > 0:
+        return cost_per_step / tokens_saved * 1e6
+    return None
 
 
 def coverage_curve(steps: Sequence[Outcome], view: View) -> list[tuple[int, Figure]]:
@@ -94,7 +96,11 @@ def _fate(step: Outcome, menu: Sequence[str]) -> str:
         return "lost"
     if len(right) == len(menu):
         return "guaranteed"
-    return "pick" if step.hit else "previous" if step.previous in right else "other"
+    if step.hit:
+        return "pick"
+    if step.previous in right:
+        return "previous"
+    return "other"
 
 
 def _cuts_off_a_call(step: Outcome, menu: Sequence[str]) -> bool:

@@ -28,7 +28,8 @@ class View:
 
 
 def _holds_hit(step: Outcome, options: Iterable[str | None], strict: bool) -> bool:
-    return not (set(step.expected) if strict else step.serves.keys()).isdisjoint(options)
+    hits = set(step.expected) if strict else step.serves.keys()
+    return not hits.isdisjoint(options)
 
 
 def _top1(strict: bool, step: Outcome, view: View) -> bool | None:
@@ -45,19 +46,27 @@ def _top(k: int, strict: bool, step: Outcome, view: View) -> bool | None:
 
 
 def _coverage(strict: bool, step: Outcome, view: View) -> bool | None:
-    return _holds_hit(step, view.menu(step), strict) if step.expected else None
+    if not step.expected:
+        return None
+    return _holds_hit(step, view.menu(step), strict)
 
 
 def _restriction(step: Outcome, view: View) -> bool | None:
-    return len(view.menu(step)) < len(view.names[step.catalog]) if step.expected else None
+    if not step.expected:
+        return None
+    return len(view.menu(step)) < len(view.names[step.catalog])
 
 
 def _repeat_last(step: Outcome, view: View) -> bool | None:
-    return step.previous in step.serves if step.expected and step.previous is not None else None
+    if step.expected and step.previous is not None:
+        return step.previous in step.serves
+    return None
 
 
 def _abstain(step: Outcome, view: View) -> bool | None:
-    return None if step.expected else step.hit
+    if step.expected:
+        return None
+    return step.hit
 
 
 def _latency_p95(steps: Sequence[Outcome]) -> Figure:
@@ -141,7 +150,9 @@ def rate(trials: Iterable[tuple[str, bool | None]]) -> Figure:
 
 
 def nearest_rank(values: Sequence[float], percent: int) -> float | None:
-    return sorted(values)[math.ceil(len(values) * percent / 100) - 1] if values else None
+    if not values:
+        return None
+    return sorted(values)[math.ceil(len(values) * percent / 100) - 1]
 
 
 def figure(metric: str, steps: Sequence[Outcome], view: View) -> Figure:

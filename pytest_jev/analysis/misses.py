@@ -29,7 +29,9 @@ def cause_of(miss: Outcome) -> Cause:
         return "missing input"
     if miss.choice == NO_TOOL:
         return "abstained"
-    return "rhythm" if miss.choice in miss.upcoming else "disagreement"
+    if miss.choice in miss.upcoming:
+        return "rhythm"
+    return "disagreement"
 
 
 def lateness(steps: Sequence[Outcome], deadline_ms: float | None) -> str | None:

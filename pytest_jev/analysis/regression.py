@@ -86,7 +86,9 @@ def verdict_in_words(regression: Regression) -> str:
     gain = f"overall it gained {change_in_words(regression)}"
     if regression.failures:
         failures = "; ".join(regression.failures)
-        return f"{gain}, but {failures}" if regression.difference > 0 else failures
+        if regression.difference > 0:
+            return f"{gain}, but {failures}"
+        return failures
     if not regression.paired:
         return "no step is paired with the baseline, drafts apart, so no loss is ruled out"
     steps = counted(regression.paired, "paired step")
@@ -94,7 +96,9 @@ def verdict_in_words(regression: Regression) -> str:
         return f"no answer has changed on {steps}"
     flips = f"of {steps}, {flips_in_words(len(regression.broken), len(regression.fixed))}"
     record = f"{flips}; {_ruled_out(regression.largest_loss)}"
-    return f"{gain}: {record}" if regression.is_better else record
+    if regression.is_better:
+        return f"{gain}: {record}"
+    return record
 
 
 def change_in_words(regression: Regression) -> str:
@@ -187,7 +191,9 @@ def _answer(step: Outcome) -> object:
 def _request_in_state(old: Outcome, new: Outcome) -> str:
     """For files that were saved without requests. Only a miss kept its state there."""
     state = old.state if new.state is None else new.state
-    return "" if state is None else State(state).request
+    if state is None:
+        return ""
+    return State(state).request
 
 
 def _flip(pair: Pair) -> Flip:

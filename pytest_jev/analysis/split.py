@@ -23,7 +23,9 @@ def assign(sizes: Mapping[str, int], frozen: Mapping[str, Half]) -> dict[str, Ha
 
 def fold_of(group: str, half: Half | None) -> int | None:
     """None for a group that nothing learns from. Until a split is frozen, every group counts as tune."""
-    return zlib.crc32(group.encode()) % _FOLDS if half in (None, "tune") else None
+    if half in (None, "tune"):
+        return zlib.crc32(group.encode()) % _FOLDS
+    return None
 
 
 def _digest(group: str) -> bytes:

@@ -60,7 +60,8 @@ def look_alikes(steps: Sequence[Outcome], tools: Mapping[str, ToolRecord]) -> li
     for first, second in {tuple(sorted(pair)) for pair in stolen if tools.keys() >= set(pair)}:
         one, other = weights[first], weights[second]
         shared = {word: one[word] * other[word] for word in sorted(one.keys() & other.keys())}
-        if (similarity := sum(shared.values())) >= _ALIKE:
+        similarity = sum(shared.values())
+        if similarity >= _ALIKE:
             words = tuple(sorted(shared, key=shared.__getitem__, reverse=True)[:_MOST_WORDS])
             found.append(
                 LookAlike(first, second, similarity, stolen[second, first], stolen[first, second], words)

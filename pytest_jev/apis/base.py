@@ -105,7 +105,9 @@ def is_zero(value: Any) -> bool:
 
 
 def list_in(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else []
+    if isinstance(value, list):
+        return value
+    return []
 
 
 def state_in(text: Any) -> Any:

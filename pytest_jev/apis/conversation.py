@@ -40,7 +40,9 @@ def described(tool: Tool) -> str:
 
 
 def as_text(content: Any) -> str:
-    return content if isinstance(content, str) else compact_json(content)
+    if isinstance(content, str):
+        return content
+    return compact_json(content)
 
 
 def messages_of(history: History, longest_name: int, marks_errors: bool) -> list[Message]:
@@ -92,7 +94,9 @@ def calls_in(message: Message | None) -> list[Call]:
 
 def tool_calls_in(message: Message | None) -> list[Any]:
     entries = dig(message, "tool_calls")
-    return entries if isinstance(entries, list) else []
+    if isinstance(entries, list):
+        return entries
+    return []
 
 
 def parsed_arguments(arguments: Any) -> Any:
@@ -102,7 +106,9 @@ def parsed_arguments(arguments: Any) -> Any:
         value = json.loads(arguments or "{}", strict=False)
     except (ValueError, RecursionError):
         return arguments
-    return arguments if is_too_deep(value) else value
+    if is_too_deep(value):
+        return arguments
+    return value
 
 
 def as_object(arguments: Any) -> dict[str, Any]:
@@ -110,7 +116,9 @@ def as_object(arguments: Any) -> dict[str, Any]:
     value = parsed_arguments(arguments)
     if value is None:
         return {}
-    return value if isinstance(value, dict) else {"input": value}
+    if isinstance(value, dict):
+        return value
+    return {"input": value}
 
 
 def text_of(message: Message) -> str:
@@ -132,7 +140,9 @@ def own_blocks_of(message: Message, call_type: str, id_key: str) -> list[Any] | 
     if not isinstance(blocks, list):
         return None
     sent = [dig(block, id_key) for block in blocks if dig(block, "type") == call_type]
-    return blocks if sent == [dig(entry, "id") for entry in tool_calls_in(message)] else None
+    if sent == [dig(entry, "id") for entry in tool_calls_in(message)]:
+        return blocks
+    return None
 
 
 def _texts_in(content: Any) -> Iterator[str]:

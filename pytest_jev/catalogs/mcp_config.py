@@ -62,7 +62,8 @@ def read_servers(path: Path) -> list[Server]:
     document = _document(path)
     key = next((key for key in _LISTS if isinstance(dig(document.data, key), dict)), None)
     servers, problems = [], list[Problem]()
-    for name, entry in document.data[key].items() if key else ():
+    entries = document.data[key] if key else {}
+    for name, entry in entries.items():
         if not _is_enabled(name, entry, document.data):
             continue
         try:
@@ -120,7 +121,9 @@ class _Variables:
     @property
     def project(self) -> Path:
         folder = self.path.parent
-        return folder.parent if folder.name in _HOST_FOLDERS else folder
+        if folder.name in _HOST_FOLDERS:
+            return folder.parent
+        return folder
 
     def fill(self, text: str) -> str:
         return _VARIABLE.sub(self._value, text)
@@ -155,7 +158,8 @@ class _Variables:
         return value
 
     def _default_of(self, prompt: str) -> str | None:
-        for each in self.inputs if isinstance(self.inputs, list) else ():
+        inputs = self.inputs if isinstance(self.inputs, list) else []
+        for each in inputs:
             if dig(each, "id") == prompt and isinstance(each.get("default"), str):
                 return str(each["default"])
         return None

@@ -46,7 +46,9 @@ class Server:
             return {self.without_secrets(key): self.without_secrets(item) for key, item in value.items()}
         if isinstance(value, list):
             return [self.without_secrets(item) for item in value]
-        return without_values(value, self._secrets) if isinstance(value, str) else value
+        if isinstance(value, str):
+            return without_values(value, self._secrets)
+        return value
 
     def fit_to_show(self, message: str) -> str:
         """An error's text without any value that the server was given, secret or not."""

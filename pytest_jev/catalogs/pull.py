@@ -111,7 +111,9 @@ def _match(tool: Tool, fresh: dict[tuple[str | None, str], Tool]) -> tuple[str |
 
 
 def _prefix(tool: Tool) -> str:
-    return f"mcp__{tool.server}__" if tool.server else "skill__"
+    if not tool.server:
+        return "skill__"
+    return f"mcp__{tool.server}__"
 
 
 def _prefixed(tool: Tool) -> str:

@@ -64,11 +64,15 @@ def _plugin_of(file: Path) -> str | None:
         manifest = folder / ".claude-plugin" / "plugin.json"
         if manifest.is_file():
             name = dig(parse_json(read_text(manifest, MAX_SETTINGS_BYTES), manifest), "name")
-            return name if isinstance(name, str) and name else folder.name
+            if isinstance(name, str) and name:
+                return name
+            return folder.name
         if folder.name == ".claude":
             break
     has_layout = len(folders) > 3 and folders[1].name == "skills" and folders[3].name == "plugins"
-    return folders[2].name if has_layout else None
+    if not has_layout:
+        return None
+    return folders[2].name
 
 
 def _skill_files(folder: Path) -> Iterator[Path]:

@@ -96,7 +96,9 @@ def _source(given: str, settings: Settings) -> str:
     source = None if os.path.exists(given) else source_named(settings, given)
     if source is None:
         return given
-    return source if is_code(source) else str(settings.root / source)
+    if is_code(source):
+        return source
+    return str(settings.root / source)
 
 
 def _describe(pulled: Pulled, new: Catalog) -> None:

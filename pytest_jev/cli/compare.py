@@ -25,7 +25,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     variants: dict[str, Results] = {}
     for place, path in enumerate([args.first, *args.others], 1):
-        variants[f"{path} ({place})" if path in variants else path] = load_results(path)
+        name = f"{path} ({place})" if path in variants else path
+        variants[name] = load_results(path)
     _require_same_rules(variants)
     first, *others = variants
     settings = load_settings()
@@ -45,7 +46,8 @@ def run(args: argparse.Namespace) -> int:
     else:
         say(f"PASS: no regression against {first}")
     for name, results in variants.items():
-        if warning := shortfall(results):
+        warning = shortfall(results)
+        if warning:
             say(f"{name}: {warning}")
     for name, regression in regressions.items():
         if name in worse or not is_partial:
@@ -53,7 +55,11 @@ def run(args: argparse.Namespace) -> int:
             say("\n".join(f"  {line}" for line in regression_lines(regression)))
     say()
     say("\n".join(variant_lines(variants, aligned(variants), worse)))
-    return _REGRESSION if worse else _NOT_MEASURED if is_partial else 0
+    if worse:
+        return _REGRESSION
+    if is_partial:
+        return _NOT_MEASURED
+    return 0
 
 
 def _with_its_gain(name: str, regression: Regression) -> str:
@@ -66,7 +72,8 @@ def _require_same_rules(variants: Mapping[str, Results]) -> None:
     (first, reference), *others = variants.items()
     for name, results in others:
         old, new = reference.rules, results.rules
-        if differing := [rule for rule in old | new if old.get(rule) != new.get(rule)]:
+        differing = [rule for rule in old | new if old.get(rule) != new.get(rule)]
+        if differing:
             raise InputError(
                 f"{first} and {name} were graded under different equivalence rules ({', '.join(differing)}), "
                 "so their hits cannot be compared; save both again under the same rules with "

@@ -32,11 +32,15 @@ def run(args: argparse.Namespace) -> int:
     rows = [[*key, f"{len(group):,}", _total(group)] for key, group in groups.items()]
     rows = [["for", "model", "requests", "cost"], *rows, ["total", "", f"{len(entries):,}", _total(entries)]]
     say("\n".join(in_columns(rows, words=(0, 1))))
-    if unbilled := sum(entry.get("billed_usd") is None for entry in entries):
+    unbilled = sum(entry.get("billed_usd") is None for entry in entries)
+    if unbilled:
         say(f"{counted(unbilled, 'answer')} came without a cost: these count at the settings' price, if any")
-    if (cap := settings.total_budget_usd) is not None:
+    cap = settings.total_budget_usd
+    if cap is not None:
         say(f"{usd_in_words(cap - total_usd(entries))} left of total_budget_usd ({usd_in_words(cap)})")
-    return _verify(entries, settings) if args.verify else 0
+    if not args.verify:
+        return 0
+    return _verify(entries, settings)
 
 
 def _total(entries: Entries) -> str:
@@ -46,7 +50,8 @@ def _total(entries: Entries) -> str:
 def _verify(entries: Entries, settings: Settings) -> int:
     key_envs: dict[str, list[str]] = {}
     for table in settings.routers.values():
-        if service := table.service():
+        service = table.service()
+        if service:
             key_envs.setdefault(service.url, []).append(service.key_env or "")
     charges = with_bills(charges_in(entries, key_envs))
     found = [charge for charge in charges if charge.theirs_usd is not None]
@@ -65,4 +70,8 @@ def _verify(entries: Entries, settings: Settings) -> int:
     ):
         if count:
             say(f"{count:,} {why}")
-    return _DIFFERS if wrong else _NOT_MEASURED if absent or not found else 0
+    if wrong:
+        return _DIFFERS
+    if absent or not found:
+        return _NOT_MEASURED
+    return 0

@@ -38,4 +38,6 @@ def run(args: argparse.Namespace) -> int:
             explanation_lines(outcome, evaluator.state(case).content, case.catalog.names, settings.menu)
         )
     )
-    return 0 if outcome.error is None else _NOT_MEASURED
+    if outcome.error is None:
+        return 0
+    return _NOT_MEASURED

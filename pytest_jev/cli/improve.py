@@ -70,7 +70,9 @@ def run(args: argparse.Namespace) -> int:
         say(note)
     if comparison.regression.lost:
         raise NotMeasured("some steps of validation got no answer; mend that, and run it again")
-    return 0 if is_confirmed(comparison.regression) else _NOT_CONFIRMED
+    if is_confirmed(comparison.regression):
+        return 0
+    return _NOT_CONFIRMED
 
 
 def _require_output(path: Path, suite: Suite) -> None:

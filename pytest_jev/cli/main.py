@@ -70,7 +70,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         return int(args.run_command(args))
     except (RoutingError, OSError) as error:
         warn(f"error: {error}")
-        return _NOT_MEASURED if isinstance(error, NotMeasured) else _BAD_INPUT
+        if isinstance(error, NotMeasured):
+            return _NOT_MEASURED
+        return _BAD_INPUT
     except KeyboardInterrupt:
         warn("interrupted")
         return _INTERRUPTED

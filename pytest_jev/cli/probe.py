@@ -46,14 +46,16 @@ def _report(pairs: Sequence[PickPair]) -> Iterator[str]:
             f"{_span(figure.clustered_low, figure.clustered_high):<17}{len(some) - figure.n}"
         )
     for change, some in by_change.items():
-        if flips := [pair for pair in some if pair.flipped]:
+        flips = [pair for pair in some if pair.flipped]
+        if flips:
             yield f"\n{change}: {_direction(change, flips)}"
             shown = flips[:_MOST_FLIPS_SHOWN]
             yield from (f"  {flip.case.id}: {flip.before} -> {flip.after}" for flip in shown)
             if len(flips) > len(shown):
                 yield f"  ... and {len(flips) - len(shown)} more"
     yield ""
-    if models := sorted({model for pair in pairs for model in pair.models}):
+    models = sorted({model for pair in pairs for model in pair.models})
+    if models:
         yield f"Answered by {', '.join(models)}."
 
 
@@ -67,4 +69,6 @@ def _direction(change: str, flips: Sequence[PickPair]) -> str:
 
 
 def _span(low: float | None, high: float | None) -> str:
-    return "-" if low is None or high is None else f"{low:.1%} to {high:.1%}"
+    if low is None or high is None:
+        return "-"
+    return f"{low:.1%} to {high:.1%}"

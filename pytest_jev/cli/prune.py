@@ -80,7 +80,8 @@ def _rewrite(settings: Settings, store: CassetteStore, tally: _Tally, *, prune: 
     if are_all_read:
         tally.dropped_parts += writer.parts.keep_only(used_parts)
     writer.finish()
-    if hint := size_hint(store, files, settings.cassette_requests):
+    hint = size_hint(store, files, settings.cassette_requests)
+    if hint:
         say(hint)
 
 

@@ -22,7 +22,8 @@ def run(args: argparse.Namespace) -> int:
         raise InputError(f"{args.output}: the report's name must end in .md or .html")
     results = load_results(args.results)
     save_report(results, args.output)
-    if warning := shortfall(results):
+    warning = shortfall(results)
+    if warning:
         warn(warning)
     say(f"wrote {args.output}")
     return 0

@@ -40,7 +40,8 @@ def run(args: argparse.Namespace) -> int:
     for half in ("tune", "validation"):
         steps = [size for group, size in sizes.items() if halves.get(group) == half]
         say(f"{half}: {counted(sum(steps), 'step')} in {counted(len(steps), 'group')}")
-    if new := [group for group in sizes if group not in halves]:
+    new = [group for group in sizes if group not in halves]
+    if new:
         say(f"new: {counted(sum(sizes[group] for group in new), 'step')} in {listed(new, 5)}")
         say("to give each new group a half, run: jev-routing split --assign-new")
     return 0

@@ -28,9 +28,11 @@ def run(args: argparse.Namespace) -> int:
     fallbacks: Counter[str | None] = Counter()
     for case in suite.routed:
         playback = evaluator.play(case)
-        if staleness := evaluator.staleness(case, playback):
+        staleness = evaluator.staleness(case, playback)
+        if staleness:
             stale[case.id] = staleness
-        if fault := fault_of(case, playback):
+        fault = fault_of(case, playback)
+        if fault:
             errors[case.id] = fault
         elif not staleness and has_stored_fallback(playback):
             fallbacks[fallback_in(playback)] += 1
@@ -49,8 +51,10 @@ def run(args: argparse.Namespace) -> int:
         say(f"to ask for them again: {record_command(settings, 'fallbacks')}")
     if evaluator.store.work_files.journal.exists():
         say("an interrupted recording left answers, which the next recording takes up without paying again")
-    if hint := size_hint(evaluator.store, suite.files, settings.cassette_requests):
+    hint = size_hint(evaluator.store, suite.files, settings.cassette_requests)
+    if hint:
         say(hint)
-    if warning := sample_warning(suite):
+    warning = sample_warning(suite)
+    if warning:
         say(f"warning: {warning}")
     return int(bool(stale or errors))

@@ -61,4 +61,6 @@ def _catalogs(settings: Settings, name: str | None) -> list[Catalog]:
     if name is not None and name not in catalogs:
         remedy = suggestion(name, catalogs, f"choose from {', '.join(catalogs)}")
         raise InputError(f"there is no catalog {name!r}; {remedy}")
-    return list(catalogs.values()) if name is None else [catalogs[name]]
+    if name is None:
+        return list(catalogs.values())
+    return [catalogs[name]]

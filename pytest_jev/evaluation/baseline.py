@@ -38,7 +38,9 @@ class Baseline:
             return None
         holder = suite.cases.get(answer.id)
         is_copy = holder is not None and holder.fingerprint == case.fingerprint
-        return None if is_copy else answer
+        if is_copy:
+            return None
+        return answer
 
     @cached_property
     def _anchor_by_id(self) -> dict[str, Outcome | AnchoredAnswer]:

@@ -22,7 +22,9 @@ _NO_CATALOG = Catalog(())
 def find_catalog(settings: Settings, name: str) -> Catalog | None:
     """The catalog that the settings, or else cases/catalogs/, give this name."""
     source = source_named(settings, name)
-    return None if source is None else load_local_source(source, name, settings.root)
+    if source is None:
+        return None
+    return load_local_source(source, name, settings.root)
 
 
 def source_named(settings: Settings, name: str) -> str | None:
@@ -32,7 +34,9 @@ def source_named(settings: Settings, name: str) -> str | None:
     found = [path for path in _catalog_files(settings) if path.stem == name]
     if len(found) > 1:
         raise bad_file(found[1], None, f"has the same name as {found[0].name}; remove one")
-    return str(found[0]) if found else None
+    if not found:
+        return None
+    return str(found[0])
 
 
 def given_catalog(given: str, settings: Settings) -> Catalog:

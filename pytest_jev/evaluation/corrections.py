@@ -146,7 +146,9 @@ def _skip(cell: str, case: Case) -> str | None:
         return None
     if word in _YES:
         return case.step.skip or _PLAIN_REASON
-    return "" if word in _NO else cell
+    if word in _NO:
+        return ""
+    return cell
 
 
 def _joined(earlier: Correction, row: Correction) -> Correction:

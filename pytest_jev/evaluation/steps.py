@@ -161,7 +161,9 @@ def fault_of(case: Case, playback: Playback) -> str | None:
         if call.tool not in case.catalog:
             advice = _advice_on(call.tool, case.catalog.names)
             return f"the label {call.tool} is not in the catalog {case.catalog.name}; {advice}"
-    return None if playback.missed or playback.damage else playback.error
+    if playback.missed or playback.damage:
+        return None
+    return playback.error
 
 
 def _advice_on(label: str, names: Sequence[str]) -> str:
@@ -172,7 +174,9 @@ def _advice_on(label: str, names: Sequence[str]) -> str:
         "or else give the step `expect` or `skip`"
     )
     guess = suggestion(label, names, "", cutoff=0.9)
-    return f"{guess} Or, {rename}" if guess else rename
+    if guess:
+        return f"{guess} Or, {rename}"
+    return rename
 
 
 def is_for_want_of_a_recording(step: Outcome) -> bool:

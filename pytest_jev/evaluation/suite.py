@@ -51,7 +51,9 @@ class Case:
 
     @property
     def catalog_key(self) -> str:
-        return self.catalog.name if self.step.tools is None else f"inline-{digest_of(self.catalog)}"
+        if self.step.tools is None:
+            return self.catalog.name
+        return f"inline-{digest_of(self.catalog)}"
 
 
 @dataclass(frozen=True)
@@ -147,7 +149,8 @@ def case_paths(folder: Path) -> list[Path]:
     paths: list[Path] = []
     seen: dict[str, str] = {}
     for parent, folders, names in os.walk(folder, onerror=_refuse_unreadable, followlinks=True):
-        if (first := seen.setdefault(os.path.realpath(parent), parent)) != parent:
+        first = seen.setdefault(os.path.realpath(parent), parent)
+        if first != parent:
             raise bad_file(
                 parent, None, f"and {first} are one folder, so its steps would count twice; remove the link"
             )

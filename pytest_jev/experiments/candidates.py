@@ -12,7 +12,7 @@ from pytest_jev.evaluation.results import measure_suite
 from pytest_jev.evaluation.steps import Evaluator
 from pytest_jev.evaluation.suite import Case, Suite
 from pytest_jev.model.catalog import Catalog
-from pytest_jev.model.results import DRAFT_TAG, REGRESSION_GATE, GateResult, Regression, Results
+from pytest_jev.model.results import DRAFT_TAG, REGRESSION_GATE, GateResult, Regression, Results, Verdict
 from pytest_jev.model.words import counted
 from pytest_jev.spending.progress import Say
 
@@ -29,13 +29,20 @@ class Comparison:
 
     def as_results(self) -> Results:
         """The candidate's results, with the comparison in place of the regression gate."""
-        verdict = GateResult(
+        verdict: Verdict
+        if self.regression.failures:
+            verdict = "fail"
+        elif self.after.complete:
+            verdict = "pass"
+        else:
+            verdict = "skip"
+        gate = GateResult(
             name=REGRESSION_GATE,
-            verdict="fail" if self.regression.failures else "pass" if self.after.complete else "skip",
+            verdict=verdict,
             reason=verdict_in_words(self.regression),
             warning=". ".join(self.regression.warnings) or None,
         )
-        return replace(self.after, regression=self.regression, gates=(*self.after.gates, verdict))
+        return replace(self.after, regression=self.regression, gates=(*self.after.gates, gate))
 
 
 def catalog_to_replace(suite: Suite, name: str | None) -> Catalog:

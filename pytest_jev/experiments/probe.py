@@ -35,7 +35,9 @@ class PickPair:
 
     @property
     def flipped(self) -> bool | None:
-        return None if self.before is None or self.after is None else self.before != self.after
+        if self.before is None or self.after is None:
+            return None
+        return self.before != self.after
 
     @property
     def went_earlier(self) -> bool | None:
@@ -102,7 +104,8 @@ def _variants(case: Case) -> Iterator[tuple[str, Catalog]]:
     spare = absent_from(catalog, DISTRACTORS)
     # A catalog that the service takes must stay one; the no-tool option counts too.
     room = MOST_OPTIONS - 1 - len(catalog) if len(catalog) < MOST_OPTIONS else _ADDED
-    if added := chance.sample(spare, min(_ADDED, room, len(spare))):
+    added = chance.sample(spare, min(_ADDED, room, len(spare)))
+    if added:
         for tool in added:
             catalog = inserted(catalog, tool, chance.randint(0, len(catalog)))
         yield DISTRACT, catalog

@@ -101,7 +101,9 @@ def _calls_of(model: ChatRouter, state: State, catalog: Catalog, menu: Catalog |
 def _pick_of(calls: list[Call] | None) -> str | None:
     if calls is None:
         return None
-    return calls[0].tool if calls else NO_TOOL
+    if calls:
+        return calls[0].tool
+    return NO_TOOL
 
 
 def _played(store: CassetteStore, job: Job) -> list[Call] | None:

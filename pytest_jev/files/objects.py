@@ -100,7 +100,9 @@ def _home_of(name: str, module: ModuleType) -> str | None:
         return None
     depth = name.count(".") + (Path(file).stem == "__init__")
     parents = Path(file).parents
-    return str(parents[depth]) if depth < len(parents) else None
+    if depth < len(parents):
+        return str(parents[depth])
+    return None
 
 
 def _is_another_project(entry: str | None, own: list[str]) -> bool:

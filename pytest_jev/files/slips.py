@@ -25,7 +25,8 @@ def yaml_remedy(text: str, line: int | None) -> str:
         return "indent with spaces, not tabs"
     # A key without a plain space after its colon is only noticed on the next line.
     above = line and line - 1
-    if glued := _GLUED_KEY.match(_line(text, above)):
+    glued = _GLUED_KEY.match(_line(text, above))
+    if glued:
         return f"put a space after `{glued[1]}` on line {above}"
     return (
         slip_at(text, line)
@@ -49,4 +50,6 @@ def json_remedy(text: str, position: int) -> str:
 
 def _line(text: str, line: int | None) -> str:
     found = re.match(rf"(?:[^\n]*+\n){{{line - 1}}}+([^\n]{{0,{_NEARBY}}})", text) if line else None
-    return found[1] if found else ""
+    if not found:
+        return ""
+    return found[1]

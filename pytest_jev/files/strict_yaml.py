@@ -46,7 +46,9 @@ def as_json(value: Any) -> Any:
     kind = type(value)
     if kind is Unquoted:
         literal = None if value == "~" else json.loads(value.lower())
-        return str(value) if isinstance(literal, float) and math.isinf(literal) else literal
+        if isinstance(literal, float) and math.isinf(literal):
+            return str(value)
+        return literal
     if kind is dict:
         return {key: item if type(item) is str else as_json(item) for key, item in value.items()}
     if kind is list:
@@ -102,7 +104,8 @@ def parse_json_document(text: str, path: str | os.PathLike[str]) -> Document:
     """JSON that people edit, held to the same rules as YAML."""
 
     def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        if len(mapping := dict(pairs)) < len(pairs):
+        mapping = dict(pairs)
+        if len(mapping) < len(pairs):
             [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
             raise bad_file(path, None, f"has the key {shortened(key)!r} twice in one object; remove one")
         return mapping
@@ -151,7 +154,8 @@ class _Builder:
         data = self._value(self._next(), 0)
         self._next()
         while type(self._next()) is not yaml.StreamEndEvent:
-            if self._value(event := self._next(), 0) is not None:
+            event = self._next()
+            if self._value(event, 0) is not None:
                 raise self._problem(event, "holds a second YAML document; give it a file of its own")
             self._next()
         return data
@@ -192,7 +196,8 @@ class _Builder:
             key = event.value
             if key in mapping:
                 raise self._problem(event, f"has the key {shortened(key)!r} twice; remove one")
-            value = self._value(start := self._next(), depth)
+            start = self._next()
+            value = self._value(start, depth)
             if self._has_hash_word and key in _PROSE_KEYS and self._is_cut_by_hash(start):
                 remedy = "put the text in quotes, or a space after the # if it starts a comment"
                 raise self._problem(event, f"a # cuts off the end of `{key}`; {remedy}")
@@ -205,11 +210,14 @@ class _Builder:
             if key != _MERGE_KEY or event.style:
                 mapping[key] = value
                 continue
-            for source in value if isinstance(value, list) else [value]:
+            sources = value if isinstance(value, list) else [value]
+            for source in sources:
                 if not isinstance(source, dict):
                     raise self._problem(event, "merges something that is not a mapping; point << at one")
                 merged.update({name: item for name, item in source.items() if name not in merged})
-        return merged | mapping if merged else mapping
+        if merged:
+            return merged | mapping
+        return mapping
 
     def _is_cut_by_hash(self, value: Any) -> bool:
         is_plain = type(value) is yaml.ScalarEvent and not value.style

@@ -97,7 +97,8 @@ def is_too_deep(value: Any) -> bool:
 
 
 def refuse_conflict(text: str, path: str | os.PathLike[str]) -> None:
-    if marker := CONFLICT_MARKER.search(text):
+    marker = CONFLICT_MARKER.search(text)
+    if marker:
         line = text.count("\n", 0, marker.start()) + 1
         raise bad_file(path, line, "holds an unresolved merge conflict; resolve it or keep one side")
 
@@ -192,7 +193,9 @@ def _name_digest(text: str) -> str:
 
 def shortened(text: str) -> str:
     """As much of a name or key as a message has room for."""
-    return text if len(text) <= _LONGEST_QUOTE else f"{text[:_LONGEST_QUOTE]}..."
+    if len(text) <= _LONGEST_QUOTE:
+        return text
+    return f"{text[:_LONGEST_QUOTE]}..."
 
 
 def printable(text: str) -> str:

@@ -54,7 +54,8 @@ _SPELLINGS = {key.lower(): key for key in (*_KEYS, *_SCHEMA_KEYS)}
 
 def unwrapped(data: Any, under: _Location) -> tuple[Any, _Location]:
     for wrappers in (("result", "toolconfig"), _LIST_KEYS):
-        for key in data if isinstance(data, dict) else ():
+        keys = list(data) if isinstance(data, dict) else []
+        for key in keys:
             # Gemini's toolConfig stands beside the tools, and Bedrock's holds them.
             if str(key).lower() in wrappers and (key != "toolConfig" or "tools" not in data):
                 data, under = data[key], (*under, key)
@@ -154,7 +155,9 @@ def _has_unread_parameters(entry: Any) -> bool:
 def type_name(value: object) -> str:
     kind = type(value)
     package = kind.__module__.partition(".")[0]
-    return kind.__name__ if package == "builtins" else f"{package}.{kind.__name__}"
+    if package == "builtins":
+        return kind.__name__
+    return f"{package}.{kind.__name__}"
 
 
 def _in_our_shape(entry: Any) -> Any:

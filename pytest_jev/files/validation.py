@@ -91,7 +91,9 @@ def _keys_at(schema: dict[str, Any], location: tuple[str | int, ...]) -> list[st
 
 def suggestion(typed: str, known: Iterable[str], otherwise: str, cutoff: float = 0.6) -> str:
     close = difflib.get_close_matches(shortened(typed).lower(), [n for n in known if n != typed], 1, cutoff)
-    return f"did you mean {close[0]!r}?" if close else otherwise
+    if close:
+        return f"did you mean {close[0]!r}?"
+    return otherwise
 
 
 def require_version(data: Any, newest: int, path: str | os.PathLike[str], key: str = "version") -> None:

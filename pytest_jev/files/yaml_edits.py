@@ -122,7 +122,9 @@ class YamlText:
         *_, last = mapping.walk()
         if not last.is_block_text:
             line_end = _LINE_END.search(self._text, mapping.end)
-            return line_end.start() if line_end else None
+            if not line_end:
+                return None
+            return line_end.start()
         written = self._text[last.start : last.end]
         if not written.endswith("\n"):
             return None

@@ -260,4 +260,6 @@ class Conversation:
 def _fits(answer: Answer, call_id: str, tool: str, in_last_step: bool) -> bool:
     if answer.id and call_id:
         return answer.id == call_id
-    return answer.tool == tool if answer.tool else in_last_step
+    if answer.tool:
+        return answer.tool == tool
+    return in_last_step

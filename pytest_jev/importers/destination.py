@@ -78,7 +78,8 @@ class Destination:
         self._taken.add(name)
         if known is None or number == self._first_untaken.get(stem, 1):
             self._first_untaken[stem] = number + 1
-        if (twin := (self._dir / name).with_suffix(CASE_SUFFIXES[1])).exists():
+        twin = (self._dir / name).with_suffix(CASE_SUFFIXES[1])
+        if twin.exists():
             raise bad_file(twin, None, _NOT_OURS)
         return name
 
@@ -99,7 +100,8 @@ class Destination:
     def _ours(self, name: str, text: str, run: Run) -> Entry | None:
         """What is known of a file that exists. None if nothing is, but the run has all that it holds."""
         on_disk = _text_of(self._dir / name)
-        if (known := self._manifest.get(name)) and _HEADER in on_disk:
+        known = self._manifest.get(name)
+        if known and _HEADER in on_disk:
             return known
         if on_disk.endswith(_HEADER + text):
             return None
@@ -184,7 +186,9 @@ def _text_of(path: Path) -> str:
 
 
 def _numbered(stem: str, number: int) -> str:
-    return f"{stem}.yaml" if number == 1 else f"{stem}-{number}.yaml"
+    if number == 1:
+        return f"{stem}.yaml"
+    return f"{stem}-{number}.yaml"
 
 
 def stem_for(name: str, folder: Path | None = None) -> str:
@@ -193,7 +197,9 @@ def stem_for(name: str, folder: Path | None = None) -> str:
 
 def folder_name(log: str, cases_dir: Path | None = None) -> str:
     name = stem_for(log, cases_dir)
-    return "catalogs-log" if name == "catalogs" else name
+    if name == "catalogs":
+        return "catalogs-log"
+    return name
 
 
 def _is_same_run(known: Entry, entry: Entry, logged: Logged) -> bool:

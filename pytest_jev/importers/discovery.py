@@ -36,12 +36,14 @@ def find_logs(
     problems: list[Problem] = []
     seen = {path.resolve() for path in leave_out}
     for given in paths:
-        for path in _files_in(given, seen) if given.is_dir() else [given]:
+        files = _files_in(given, seen) if given.is_dir() else [given]
+        for path in files:
             if path.resolve() in seen:
                 continue
             seen.add(path.resolve())
             try:
-                if name := _format_of(path, reading, chosen):
+                name = _format_of(path, reading, chosen)
+                if name:
                     logs.setdefault(name, []).append(path)
             except FileProblems as error:
                 if path is given:
@@ -78,7 +80,8 @@ def _format_of(path: Path, reading: Reading, chosen: str | None) -> str | None:
         if is_exec_stream(record.data):
             raise bad_file(path, None, EXEC_STREAM)
         try:
-            if name := chosen or _format_of_record(record.data, reading):
+            name = chosen or _format_of_record(record.data, reading)
+            if name:
                 return name
         except RecursionError:
             raise record.problem(too_deep()) from None

@@ -67,7 +67,9 @@ class Import:
             raise FileProblems([*problems, *self.reading.gaps.values()])
 
     def _on_given_catalog(self, run: Run) -> Run:
-        return tied_to(run, self.catalog, self.known_as) if self.catalog else run
+        if self.catalog:
+            return tied_to(run, self.catalog, self.known_as)
+        return run
 
     def _stage(self, runs: Iterable[Logged]) -> None:
         with spooling() as uncatalogued:
@@ -114,11 +116,13 @@ class Import:
             catalogs[name] = self.destination.seen_catalog(name, tools - {NO_TOOL})
             spellings: dict[str, str] = {}
             for tool in catalogs[name].names:
-                if (other := spellings.setdefault(tool.casefold(), tool)) != tool:
+                other = spellings.setdefault(tool.casefold(), tool)
+                if other != tool:
                     self.reading.warn(
                         f"{other} and {tool} count as two tools; if they are one, spell it one way"
                     )
-            if missing := sum(not tool.description for tool in catalogs[name]):
+            missing = sum(not tool.description for tool in catalogs[name])
+            if missing:
                 self.undescribed[name] = missing
         for group in runs.groups():
             for logged in group:

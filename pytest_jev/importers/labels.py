@@ -57,4 +57,6 @@ def _within(step: Step, catalog: Catalog, known_as: Callable[[str], str]) -> Ste
     inside = tuple(tool for tool in tools if known_as(tool) in catalog)
     if len(inside) == len(tools) or step.skip:
         return step
-    return replace(step, expect=inside) if inside else replace(step, skip=f"{OUTSIDE}: {', '.join(tools)}")
+    if inside:
+        return replace(step, expect=inside)
+    return replace(step, skip=f"{OUTSIDE}: {', '.join(tools)}")

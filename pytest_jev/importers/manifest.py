@@ -47,7 +47,9 @@ class Manifest:
                 self._lines[entry["file"]] = line
 
     def get(self, file: str) -> Entry | None:
-        return _ENTRY.validate_json(self._lines[file]) if file in self._lines else None
+        if file in self._lines:
+            return _ENTRY.validate_json(self._lines[file])
+        return None
 
     def set(self, entry: Entry) -> None:
         self._lines[entry["file"]] = json.dumps(entry, separators=(",", ":"))

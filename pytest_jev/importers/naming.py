@@ -49,7 +49,9 @@ class Namer:
             name = _skill(call, catalog)
         elif catalog and call.tool in _MCP_TOOLS:
             name = _mcp_tool(call, catalog)
-        return replace(call, tool=name) if name else call
+        if name:
+            return replace(call, tool=name)
+        return call
 
     def _in_namespace(self, tool: str, namespace: str, catalog: Catalog | None) -> str:
         server = namespace.removeprefix("mcp__").removesuffix("__")
@@ -59,7 +61,9 @@ class Namer:
                 return known
             if tool in catalog and catalog[tool].server == server:
                 return tool
-        return namespaced(namespace, tool) if len(self._namespaces[tool]) > 1 else tool
+        if len(self._namespaces[tool]) > 1:
+            return namespaced(namespace, tool)
+        return tool
 
 
 def _spellings(namespace: str, server: str, tool: str) -> list[str]:

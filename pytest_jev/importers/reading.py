@@ -88,9 +88,11 @@ def _by_name(entries: list[tuple[str, dict[str, Any]]]) -> dict[str, dict[str, A
 
 
 def _tool_entries(tools: Any, namespace: str = "") -> Iterator[tuple[str, dict[str, Any]]]:
-    for item in tools if isinstance(tools, list) else as_objects(tools):
+    listed = tools if isinstance(tools, list) else as_objects(tools)
+    for item in listed:
         tool = as_object(item) or {"name": item}
-        if members := first_of(tool, "function_declarations", "functionDeclarations", "tools"):
+        members = first_of(tool, "function_declarations", "functionDeclarations", "tools")
+        if members:
             yield from _tool_entries(members, as_name(tool.get("name")))
             continue
         tool = as_object(first_of(tool, "function", "custom", "toolSpec")) or tool
@@ -118,7 +120,9 @@ def slug(text: str, longest: int = 48) -> str:
 
 
 def part_name(name: str, part: int) -> str:
-    return f"{name[:48]}-part-{part + 1}" if part else name
+    if part:
+        return f"{name[:48]}-part-{part + 1}"
+    return name
 
 
 def folder_of(record: Record, root: Path) -> str:
@@ -127,4 +131,6 @@ def folder_of(record: Record, root: Path) -> str:
         return record.path.stem
     folder = record.path.resolve().parent
     # The project's own folder has another name in each clone.
-    return "runs" if folder == root.resolve() else folder.name
+    if folder == root.resolve():
+        return "runs"
+    return folder.name

@@ -50,7 +50,8 @@ def json_records(path: Path, warn: Callable[[str], None]) -> Iterator[Record]:
         if isinstance(value, dict):
             yield Record(path, line, value, alone)
             continue
-        for item in value if isinstance(value, list) else [value]:
+        items = value if isinstance(value, list) else [value]
+        for item in items:
             if not isinstance(item, dict | list):
                 raise bad_file(path, line, "holds a value that is not a JSON object; remove it")
             yield Record(path, line, item if isinstance(item, dict) else {"messages": item})

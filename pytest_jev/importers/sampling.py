@@ -65,13 +65,17 @@ class Sample:
             is_rare = self._is_rare.get(next(_grouped(logged, run))[0])
             if is_rare is None:
                 return None
-            return replace(run, tags=(*run.tags, RARE_TAG)) if is_rare else run
+            if is_rare:
+                return replace(run, tags=(*run.tags, RARE_TAG))
+            return run
         steps = tuple(
             replace(step, tags=(*step.tags, RARE_TAG)) if self._is_rare[group] else step
             for group, step in _grouped(logged, run)
             if group in self._is_rare
         )
-        return replace(run, steps=steps) if steps else None
+        if not steps:
+            return None
+        return replace(run, steps=steps)
 
     def _size(self, *, is_rare: bool) -> Size:
         sizes = [self._sizes[group] for group, rare in self._is_rare.items() if rare == is_rare]

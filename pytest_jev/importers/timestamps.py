@@ -33,20 +33,26 @@ def nanoseconds(value: Any) -> int | None:
         except ValueError:
             return None
         count = (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1) * 1000
-    return count if abs(count) < 2**63 else None
+    if abs(count) < 2**63:
+        return count
+    return None
 
 
 def ambiguous_date(value: Any) -> str | None:
     """The date of a time whose day and month could be either way round."""
     found = _EITHER_WAY.match(value) if isinstance(value, str) else None
-    return found[1] if found else None
+    if not found:
+        return None
+    return found[1]
 
 
 def _as_iso(text: str) -> str:
-    if named := _MONTH_BY_NAME.match(text):
+    named = _MONTH_BY_NAME.match(text)
+    if named:
         month = _MONTHS.index(named["month"]) + 1
         text = f"{named['year']}-{month}-{named['day'] or named['after']}{text[named.end() :]}"
-    if not (found := _WRITTEN.fullmatch(text)):
+    found = _WRITTEN.fullmatch(text)
+    if not found:
         return text
     date = found["date"] or "1970-01-01"
     year, month, day = map(int, re.split(r"[-/.]", date))

@@ -17,17 +17,23 @@ def first_of(data: Mapping[str, Any], *keys: str) -> Any:
 
 def as_object(value: Any) -> dict[str, Any]:
     value = decoded(value)
-    return value if isinstance(value, dict) else {}
+    if isinstance(value, dict):
+        return value
+    return {}
 
 
 def as_objects(value: Any) -> list[dict[str, Any]]:
     value = decoded(value)
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+    if isinstance(value, list):
+        return [item for item in value if isinstance(item, dict)]
+    return []
 
 
 def as_name(value: Any) -> str:
     """An id or a name, which producers write as text or as a number; else empty."""
-    return str(value).strip() if isinstance(value, str | int | float) else ""
+    if isinstance(value, str | int | float):
+        return str(value).strip()
+    return ""
 
 
 def decoded(value: Any) -> Any:
@@ -40,7 +46,9 @@ def decoded(value: Any) -> Any:
             inner = json.loads(inner)
         except (ValueError, RecursionError):
             break
-    return inner if isinstance(inner, dict | list) else value
+    if isinstance(inner, dict | list):
+        return inner
+    return value
 
 
 def digest(*values: Any) -> str:

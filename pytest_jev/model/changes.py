@@ -28,7 +28,8 @@ def catalog_changes(old: Catalog, new: Catalog) -> list[str]:
             words = changed_words(" | ".join(before.examples), " | ".join(after.examples))
             changes.append(f"tool {name} has other examples: {words}")
         changes += parameter_changes(name, before.parameters, after.parameters)
-    if moved := _moved(list(old.names), list(new.names)):
+    moved = _moved(list(old.names), list(new.names))
+    if moved:
         changes.append(f"tools reordered: {moved} moved")
     return changes
 
@@ -96,7 +97,9 @@ def _are(kind: type, *values: Any) -> bool:
 
 
 def _inside(path: str, name: str) -> str:
-    return f"{path}.{name}" if path else str(name)
+    if path:
+        return f"{path}.{name}"
+    return str(name)
 
 
 def _value(value: Any) -> str:
@@ -132,9 +135,13 @@ def changed_words(old: str, new: str) -> str:
 def _edit(gone: str, come: str) -> str:
     if gone and come:
         return f'"{gone}" -> "{come}"'
-    return f'+"{come}"' if come else f'-"{gone}"'
+    if come:
+        return f'+"{come}"'
+    return f'-"{gone}"'
 
 
 def _quote(words: list[str], separator: str = " ") -> str:
     text = separator.join(words)
-    return text if len(text) <= _LONGEST_QUOTE else text[:_LONGEST_QUOTE] + "..."
+    if len(text) <= _LONGEST_QUOTE:
+        return text
+    return text[:_LONGEST_QUOTE] + "..."

@@ -180,7 +180,9 @@ class Regression:
     @property
     def difference(self) -> float:
         """The change in the hit rate over the paired steps. A gain is positive."""
-        return (len(self.fixed) - len(self.broken)) / self.paired if self.paired else 0.0
+        if not self.paired:
+            return 0.0
+        return (len(self.fixed) - len(self.broken)) / self.paired
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -254,7 +256,9 @@ class AnchoredAnswer:
 
 def pick_of(step: Outcome) -> str | None:
     """What the agent would act on: nothing after a fallback, even a late one that kept its choice."""
-    return None if step.fallback else step.choice
+    if step.fallback:
+        return None
+    return step.choice
 
 
 def is_whole(results: Results) -> bool:

@@ -108,7 +108,8 @@ def label_of(step: Step) -> tuple[Call, ...]:
     if step.expect is None and not step.chain:
         return step.calls
     label: list[Call] = []
-    for name in step.chain if step.expect is None else step.expect:
+    names = step.chain if step.expect is None else step.expect
+    for name in names:
         # A real call keeps its arguments, which shell rules read.
         label += [call for call in step.calls if call.tool == name] or [Call(name)]
     return tuple(label)

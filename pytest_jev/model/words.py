@@ -15,4 +15,6 @@ def listed(names: Sequence[str], most: int = 20) -> str:
 
 
 def p_in_words(p: float) -> str:
-    return "p < 0.0001" if p < 0.0001 else f"p = {p:.2g}"
+    if p < 0.0001:
+        return "p < 0.0001"
+    return f"p = {p:.2g}"

@@ -93,7 +93,9 @@ class Collection:
         if collection_path not in self._folders:
             return None
         is_named = any(collection_path.match(pattern) for pattern in config.getini("norecursedirs"))
-        return False if is_named else None
+        if is_named:
+            return False
+        return None
 
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> CaseFile | None:
         cases = self._files.get(file_path)

@@ -102,7 +102,8 @@ class Judge:
             raise session.Interrupted("what was answered is kept; run the same command to resume") from None
 
     def _say(self, line: str) -> None:
-        if terminal := self._config.pluginmanager.get_plugin("terminalreporter"):
+        terminal = self._config.pluginmanager.get_plugin("terminalreporter")
+        if terminal:
             terminal.write_line(printable(f"routing: {line}"))
             terminal.flush()
 

@@ -46,7 +46,9 @@ class LastFailed:
 
     def _node_path(self, suite: Suite, file: str) -> str:
         path, root = suite.paths[file], self._config.rootpath
-        return path.relative_to(root).as_posix() if path.is_relative_to(root) else path.name
+        if path.is_relative_to(root):
+            return path.relative_to(root).as_posix()
+        return path.name
 
     def _save(self) -> None:
         if self._cache:

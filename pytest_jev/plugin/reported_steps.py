@@ -26,10 +26,12 @@ class ReportedSteps:
             self._skipped_nodes.add(report.nodeid)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if step_id := getattr(report, "routing_step", None):
+        step_id = getattr(report, "routing_step", None)
+        if step_id:
             self._step_of_test[report.nodeid] = step_id
             self.test_of_step[step_id] = report.nodeid
-        if graded := take_graded(report):
+        graded = take_graded(report)
+        if graded:
             self._graded[graded.measured.outcome.id] = graded
         elif report.when != "teardown" and not report.passed and report.nodeid in self._step_of_test:
             self._ungraded[self._step_of_test[report.nodeid]] = _SKIPPED if report.skipped else _BROKE_OFF

@@ -32,12 +32,16 @@ class Graded:
 def case_of(item: pytest.Item) -> Case | None:
     callspec = getattr(item, "callspec", None)
     case = callspec and callspec.params.get("routing_step")
-    return case if isinstance(case, Case) else None
+    if isinstance(case, Case):
+        return case
+    return None
 
 
 def take_graded(report: pytest.TestReport) -> Graded | None:
-    graded = report.__dict__.pop("routing_graded", None)
-    return _reader().validate_python(json.loads(graded)) if isinstance(graded, str) else graded
+    graded: Graded | str | None = report.__dict__.pop("routing_graded", None)
+    if isinstance(graded, str):
+        return _reader().validate_python(json.loads(graded))
+    return graded
 
 
 @cache
@@ -119,7 +123,8 @@ class StepRunner:
         if report.when == "teardown" or (case := case_of(item)) is None:
             return report
         report.__dict__["routing_step"] = case.id
-        if graded := self._graded.pop(case.id, None):
+        graded = self._graded.pop(case.id, None)
+        if graded:
             _mark(report, graded.measured.outcome, must=case.step.must)
             report.__dict__["routing_graded"] = json.dumps(asdict(graded)) if self._is_worker else graded
         return report

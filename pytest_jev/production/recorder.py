@@ -135,7 +135,9 @@ def _plain(value: Any) -> Any:
         return value.model_dump()
     if is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in dataclass_fields(value)}
-    return dict(value) if isinstance(value, Mapping) else str(value)
+    if isinstance(value, Mapping):
+        return dict(value)
+    return str(value)
 
 
 def _fields_of(decision: Decision) -> dict[str, Any]:

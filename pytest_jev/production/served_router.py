@@ -146,7 +146,9 @@ def _options(key: str, question: Any) -> dict[str, Any]:
 def _previous_tool(content: Any) -> str | None:
     """A State's previous tool is not sent, but our own states show it."""
     tool = dig(content, "recent_calls", -1, "tool") or dig(content, "trail", -1)
-    return tool if isinstance(tool, str) else None
+    if isinstance(tool, str):
+        return tool
+    return None
 
 
 def _not_finite(constant: str) -> NoReturn:

@@ -39,7 +39,9 @@ class DecisionsServer(ThreadingTCPServer):
     @property
     def url(self) -> str:
         host, port = self.socket.getsockname()[:2]
-        return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+        if ":" in host:
+            return f"http://[{host}]:{port}"
+        return f"http://{host}:{port}"
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -66,7 +68,10 @@ class _Handler(BaseHTTPRequestHandler):
             # What is left of an unread body would be taken for the next request.
             if body is None:
                 self.close_connection = True
-            self._send(*(refused.for_openrouter() if route.startswith("/api/") else refused.for_typesafe()))
+            if route.startswith("/api/"):
+                self._send(*refused.for_openrouter())
+            else:
+                self._send(*refused.for_typesafe())
             if body is None:
                 self._linger()
 

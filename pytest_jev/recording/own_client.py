@@ -120,7 +120,9 @@ def _cost(invocation: Invocation, declared_usd: float | None) -> float | None:
     known_usd = sum(cost or 0.0 for cost in invocation.costs)
     if declared_usd is not None:
         return max(declared_usd, known_usd)
-    return None if None in invocation.costs else known_usd
+    if None in invocation.costs:
+        return None
+    return known_usd
 
 
 def _declared_for_expenses(invocation: Invocation, decision: Decision | None) -> float | None:

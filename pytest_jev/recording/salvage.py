@@ -60,7 +60,8 @@ def _side(text: str, wanted: str) -> str:
     """The text with every conflict resolved for the side that follows the marker `wanted`."""
     lines, marker = [], ">"
     for line in text.split("\n"):
-        if found := _MARKER.match(line):
+        found = _MARKER.match(line)
+        if found:
             marker = found[1]
         elif marker in (wanted, ">"):
             lines.append(line)

@@ -90,7 +90,8 @@ class RecordingSession:
     def _store(
         self, pending: PendingJob, replay: ReplayTransport, fallback: str | None, error: str | None = None
     ) -> None:
-        if (trouble := fallback or error) and pending.has_good_answer:
+        trouble = fallback or error
+        if trouble and pending.has_good_answer:
             self.kept.append((pending.job, trouble))
         elif replay.new:
             self._journal.add(pending.job, replay.take_new(), renewing=self._renewing)

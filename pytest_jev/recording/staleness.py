@@ -53,7 +53,9 @@ class Narrowing(NamedTuple):
 def staleness_of(playback: Playback, narrowing: Narrowing) -> Staleness | None:
     request = playback.missed
     if request is None:
-        return Staleness((playback.damage,), 0.0) if playback.damage else None
+        if not playback.damage:
+            return None
+        return Staleness((playback.damage,), 0.0)
     if playback.damage:
         causes = [playback.damage]
     elif playback.outdated:

@@ -110,7 +110,8 @@ def _played(opened: OpenCassette) -> Iterator[tuple[str, list[Exchange], Playbac
     """Each step that has exchanges, in the order of the case file, and then the steps that are gone."""
     rest = dict(opened.by_step)
     for job in opened.jobs():
-        if stored := rest.pop(job.step, None):
+        stored = rest.pop(job.step, None)
+        if stored:
             yield job.step, stored, opened.play_own(job)
     for step, stored in rest.items():
         yield step, stored, _NO_SUCH_STEP

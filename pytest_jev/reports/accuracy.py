@@ -98,7 +98,9 @@ def accuracy_section(study: Study) -> Section:
 def _known(figure: Figure, text: str, study: Study) -> str:
     if not figure.n:
         return "not measured"
-    return text if figure.n == len(study.steps) else f"{text} (known for {counted(figure.n, 'step')})"
+    if figure.n == len(study.steps):
+        return text
+    return f"{text} (known for {counted(figure.n, 'step')})"
 
 
 def _baselines_table(study: Study) -> Table:

@@ -145,4 +145,8 @@ def text_rows(table: Table) -> tuple[list[list[str]], list[bool]]:
 
 
 def _text_of(cell: Cell) -> str:
-    return share(cell) if isinstance(cell, Figure) else cell.text if isinstance(cell, Badge) else str(cell)
+    if isinstance(cell, Figure):
+        return share(cell)
+    if isinstance(cell, Badge):
+        return cell.text
+    return str(cell)

@@ -92,11 +92,14 @@ def _on_baselines(study: Study) -> tuple[str, Tone, str]:
         f"{percent(result.theirs.value)}: {difference(result)}."
         for name, result in sorted(contests.items(), key=lambda item: item[1].difference)
     )
-    if better := [name for name, result in contests.items() if result.is_lost]:
+    better = [name for name, result in contests.items() if result.is_lost]
+    if better:
         return f"No, it loses to {' and '.join(better)}", "bad", reason
-    if same := [name for name, result in contests.items() if _is_tied(result)]:
+    same = [name for name, result in contests.items() if _is_tied(result)]
+    if same:
         return f"No, it hits the same steps as {' and '.join(same)}", "bad", reason
-    if close := [name for name, result in contests.items() if not result.is_won]:
+    close = [name for name, result in contests.items() if not result.is_won]
+    if close:
         return f"Too close to call against {' and '.join(close)}", "open", reason
     return "Yes", "good", reason
 
@@ -146,7 +149,8 @@ def _on_data(study: Study) -> tuple[str, Tone, str]:
         reason += f" No step tests {untested:,} of the {counted(len(tools), 'tool')}."
     if untested > _MOST_UNTESTED * len(tools):
         return "No", "bad", f"{reason} Add steps for them."
-    if doubts := " ".join(_open_questions(study)):
+    doubts = " ".join(_open_questions(study))
+    if doubts:
         return "Not yet", "open", f"{reason} {doubts}"
     if groups < _FEW_GROUPS:
         return "Barely", "open", f"{reason} Intervals from under {_FEW_GROUPS} groups are rough; add runs."

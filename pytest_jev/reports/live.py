@@ -37,7 +37,9 @@ def _total(field: str) -> Callable[[Runs], str]:
 
 
 def _usd(value: float) -> str:
-    return UNKNOWN if math.isinf(value) else f"${value:.6f}"
+    if math.isinf(value):
+        return UNKNOWN
+    return f"${value:.6f}"
 
 
 _ROWS: dict[str, Callable[[Runs], str]] = {
@@ -62,7 +64,12 @@ _ROWS: dict[str, Callable[[Runs], str]] = {
 
 
 def run_line(run: Tally, is_voided: bool) -> str:
-    result = "voided" if is_voided else "done" if run.done else "not done"
+    if is_voided:
+        result = "voided"
+    elif run.done:
+        result = "done"
+    else:
+        result = "not done"
     return (
         f"{run.chat}, {run.task}, round {run.round}, router {run.arm}: {result}, "
         f"{counted(run.steps, 'step')}, {dollars(run.usd)} ({shortened(run.ended, 200)})"
@@ -92,7 +99,8 @@ def estimate_lines(plan: Plan) -> Iterator[str]:
         f"tokens written, {estimate.RESULT_TOKENS_A_STEP} of results and "
         f"{estimate.ROUTER_TOKENS_A_STEP:,} to the router."
     )
-    if unpriced := [name for name, row in costs.items() if None in row]:
+    unpriced = [name for name, row in costs.items() if None in row]
+    if unpriced:
         yield f"No price for {', '.join(unpriced)}: set usd_per_million_input and usd_per_million_output."
     if len(plan.tasks) * plan.rounds < RULE.min_runs_per_arm:
         yield _too_few(plan)
@@ -116,11 +124,13 @@ def experiment_lines(experiment: Experiment) -> Iterator[str]:
             yield from _ratio_lines(arms)
             yield from _cautions(arms)
     yield ""
-    if voided := experiment.voided:
+    voided = experiment.voided
+    if voided:
         cost = _usd(math.fsum(run.usd for run in voided))
         yield f"Not counted above: {counted(len(voided), 'voided run')}, which cost {cost}."
     result, passing = verdict.verdict(models)
-    if left := len(experiment.remaining()):
+    left = len(experiment.remaining())
+    if left:
         yield f"No verdict yet: {left} of {counted(left + len(runs), 'run')} still to make."
     elif result == "insufficient sample":
         yield f"Verdict: {result}. {_too_few(plan)}"
@@ -132,7 +142,8 @@ def shadow_lines(result: MenuAgreement, settings: Settings, chat: str) -> Iterat
     yield f"{_subject(settings)}; chat model {chat}"
     yield f"The menu is smaller than the catalog on {len(result.pairs):,} of {counted(result.steps, 'step')}."
     pairs = [pair for pair in result.pairs if pair.with_catalog and pair.with_menu]
-    if unusable := len(result.pairs) - len(pairs):
+    unusable = len(result.pairs) - len(pairs)
+    if unusable:
         yield f"Left out: {counted(unusable, 'step')} with an answer that was refused, cut off or malformed."
     if not pairs:
         return
@@ -153,7 +164,8 @@ def shadow_lines(result: MenuAgreement, settings: Settings, chat: str) -> Iterat
         ]
     )
     differing = [pair for pair in pairs if not pair.agrees]
-    if changes := Counter((pair.with_catalog, pair.with_menu) for pair in differing):
+    changes = Counter((pair.with_catalog, pair.with_menu) for pair in differing)
+    if changes:
         examples = {(pair.with_catalog, pair.with_menu): pair.step for pair in reversed(differing)}
         yield ""
         yield "Commonest disagreements, catalog -> menu:"
@@ -215,12 +227,20 @@ def _too_few(plan: Plan) -> str:
 
 
 def _sum(costs: Sequence[float | None], times: int = 1) -> float | None:
-    return None if None in costs else times * sum(cost or 0 for cost in costs)
+    if None in costs:
+        return None
+    return times * sum(cost or 0 for cost in costs)
 
 
 def _times(value: float | None) -> str:
-    return UNKNOWN if value is None else "infinite" if math.isinf(value) else f"{value:.2f}"
+    if value is None:
+        return UNKNOWN
+    if math.isinf(value):
+        return "infinite"
+    return f"{value:.2f}"
 
 
 def _span(ratio: Ratio) -> str:
-    return UNKNOWN if ratio.low is None else f"{_times(ratio.low)} to {_times(ratio.high)}"
+    if ratio.low is None:
+        return UNKNOWN
+    return f"{_times(ratio.low)} to {_times(ratio.high)}"

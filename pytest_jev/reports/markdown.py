@@ -137,7 +137,9 @@ def _flips_table(block: Flips) -> Table:
 def _pick(name: str | None, probabilities: dict[str, float] | None) -> str:
     if name is None:
         return "a fallback"
-    return f"{name} ({probabilities.get(name, 0):.0%})" if probabilities else name
+    if probabilities:
+        return f"{name} ({probabilities.get(name, 0):.0%})"
+    return name
 
 
 def _table(table: Table) -> Iterator[str]:

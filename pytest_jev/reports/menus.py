@@ -116,7 +116,8 @@ def confidence_section(study: Study) -> Section:
         "No confidence threshold makes it safe to offer the pick alone: at none does the lower bound "
         f"of its hit rate reach {limit(study.target)}."
     )
-    if safe := lowest_safe_threshold(curve, study.target):
+    safe = lowest_safe_threshold(curve, study.target)
+    if safe:
         advice = (
             f"From a confidence of {safe.threshold:g}, the pick alone can be offered: that restricts "
             f"{percent(safe.restricted.value)} of steps with a tool and is right on "

@@ -64,7 +64,9 @@ def _heat_map(study: Study) -> HeatMap | None:
     note = "Each number counts misses, and more have a stronger colour. Choose one to list them."
     if max(len(by_label), len(by_pick)) > _MOST_IN_HEAT_MAP:
         note += f" Only the {_MOST_IN_HEAT_MAP} labels and picks with most misses are shown."
-    return HeatMap("Which labels went to which picks", picks, rows, note) if rows else None
+    if not rows:
+        return None
+    return HeatMap("Which labels went to which picks", picks, rows, note)
 
 
 def catalog_section(study: Study) -> Section:

@@ -26,7 +26,9 @@ def _project_name(root: Path) -> str:
     except (OSError, ValueError, RecursionError):
         # The report of a run that bad settings stopped is stamped too.
         name = None
-    return name if isinstance(name, str) else root.resolve().name
+    if isinstance(name, str):
+        return name
+    return root.resolve().name
 
 
 def _commit(root: Path) -> str | None:

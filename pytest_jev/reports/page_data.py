@@ -53,7 +53,9 @@ def _index(text: str, texts: dict[str, int]) -> int:
 
 def _request_of(step: Outcome) -> str:
     """Whole where the state was kept."""
-    return step.request if step.state is None else State(step.state).request
+    if step.state is None:
+        return step.request
+    return State(step.state).request
 
 
 def _misses(study: Study, texts: dict[str, int]) -> Iterator[dict[str, Any]]:
@@ -109,8 +111,10 @@ def _facts(miss: Outcome, study: Study) -> Iterator[tuple[str, str | None]]:
 
 
 def _state_lines(state: Any) -> Iterator[tuple[str, str]]:
-    for key, value in state.items() if isinstance(state, dict) else [("state", state)]:
-        for index, item in enumerate(value if isinstance(value, list) and value else [value]):
+    parts = state if isinstance(state, dict) else {"state": state}
+    for key, value in parts.items():
+        items = value if isinstance(value, list) and value else [value]
+        for index, item in enumerate(items):
             if isinstance(item, dict):
                 item = "\n".join(f"{name}: {_as_text(part)}" for name, part in item.items())
             text = _as_text(item)
@@ -119,4 +123,6 @@ def _state_lines(state: Any) -> Iterator[tuple[str, str]]:
 
 
 def _as_text(value: Any) -> str:
-    return value if isinstance(value, str) else _compact_json(value)
+    if isinstance(value, str):
+        return value
+    return _compact_json(value)

@@ -23,11 +23,15 @@ def limit(value: float) -> str:
 
 
 def share(figure: Figure) -> str:
-    return f"{percent(figure.value)} ({figure.hits:,}/{figure.n:,})" if figure.n else UNKNOWN
+    if figure.n:
+        return f"{percent(figure.value)} ({figure.hits:,}/{figure.n:,})"
+    return UNKNOWN
 
 
 def between(low: float | None, high: float | None) -> str:
-    return UNKNOWN if low is None else f"{percent(low)[:-1]} to {percent(high)}"
+    if low is None:
+        return UNKNOWN
+    return f"{percent(low)[:-1]} to {percent(high)}"
 
 
 def clustered(figure: Figure) -> str:
@@ -44,27 +48,37 @@ def difference(result: Contest) -> str:
 def dollars(value: float | None) -> str:
     if value is None:
         return UNKNOWN
-    return f"${value:,.2f}" if value >= 1 else "$" + f"{float(f'{value:.3g}'):.12f}".rstrip("0").rstrip(".")
+    if value >= 1:
+        return f"${value:,.2f}"
+    return "$" + f"{float(f'{value:.3g}'):.12f}".rstrip("0").rstrip(".")
 
 
 def milliseconds(value: float) -> str:
-    return f"{value:,.0f} ms" if value >= 1 else "under 1 ms"
+    if value >= 1:
+        return f"{value:,.0f} ms"
+    return "under 1 ms"
 
 
 def shortened(text: str, most: int) -> str:
     """On one line."""
     line = " ".join(text.split())
-    return line if len(line) <= most else line[: most - 3] + "..."
+    if len(line) <= most:
+        return line
+    return line[: most - 3] + "..."
 
 
 def answering_model(results: Results) -> str:
     if results.models:
         return listed(results.models)
-    return "an unnamed model" if any(step.error is None for step in results.steps) else "no model"
+    if any(step.error is None for step in results.steps):
+        return "an unnamed model"
+    return "no model"
 
 
 def when_and_where(origin: Origin) -> str:
-    return f"Commit {origin.commit}, run on {origin.time}" if origin.commit else f"Run on {origin.time}"
+    if origin.commit:
+        return f"Commit {origin.commit}, run on {origin.time}"
+    return f"Run on {origin.time}"
 
 
 def likeliest(
@@ -79,4 +93,6 @@ def likeliest(
 
 
 def at_most(most: int, lines: Sequence[str], things: str) -> list[str]:
-    return [*lines] if len(lines) <= most + 1 else [*lines[:most], f"and {len(lines) - most:,} more {things}"]
+    if len(lines) <= most + 1:
+        return [*lines]
+    return [*lines[:most], f"and {len(lines) - most:,} more {things}"]

@@ -60,7 +60,9 @@ def tool_lines(regression: Regression) -> list[str]:
     losers = [tool for tool in regression.tools if tool.gained <= tool.lost]
     gains = at_most(_MOST_LINES, list(map(_gain, gainers)), "tools that gained")
     losses = at_most(_MOST_LINES, [_loss(tool, regression) for tool in losers], "tools that lost")
-    return gains + losses if regression.difference > 0 else losses + gains
+    if regression.difference > 0:
+        return gains + losses
+    return losses + gains
 
 
 def acceptance_lines(results: Results) -> Iterator[str]:
@@ -87,4 +89,6 @@ def _loss(tool: ToolChange, regression: Regression) -> str:
         if tool.lost > 1:
             line += f", {'all' if taken == tool.lost else taken} of them"
         line += f" to the new {taker}" if taker in regression.added_tools else f" to {taker}"
-    return f"{line}, and gained {tool.gained}" if tool.gained else line
+    if tool.gained:
+        return f"{line}, and gained {tool.gained}"
+    return line

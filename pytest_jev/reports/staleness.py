@@ -19,10 +19,12 @@ def stale_lines(stale: Mapping[str, Staleness], command: str, most: int) -> Iter
         return
     yield f"{counted(len(stale), 'step')} with a stale or missing recording:"
     yield from _grouped({step_id: each.causes for step_id, each in stale.items()}, most)
-    if refused := {step_id: [each.refusal] for step_id, each in stale.items() if each.refusal}:
+    refused = {step_id: [each.refusal] for step_id, each in stale.items() if each.refusal}
+    if refused:
         yield f"the service would refuse {counted(len(refused), 'request')}, which will not be sent:"
         yield from _grouped(refused, most)
-    if costs := [each.cost_usd for each in stale.values() if not each.refusal]:
+    costs = [each.cost_usd for each in stale.values() if not each.refusal]
+    if costs:
         yield f"to record them (estimated cost {price_in_words(costs)}): {command}"
 
 
@@ -56,7 +58,8 @@ def _condensed(causes: Sequence[str]) -> list[str]:
     names: dict[str, list[str]] = {}
     rest = []
     for cause in causes:
-        if found := _ADDED_OR_REMOVED.fullmatch(cause):
+        found = _ADDED_OR_REMOVED.fullmatch(cause)
+        if found:
             names.setdefault(found[2], []).append(found[1])
         else:
             rest.append(cause)

@@ -105,7 +105,9 @@ class ChatRouter:
             return _opening(self.prompt or PROMPT, as_text(state.content))
         messages = messages_of(history, self.api.longest_name, self.api.marks_errors)
         system = self.prompt or history.context
-        return [{"role": "system", "content": system}, *messages] if system else messages
+        if system:
+            return [{"role": "system", "content": system}, *messages]
+        return messages
 
     def for_a_run(self) -> "ChatRouter":
         """The same model, with prompt caching on and its reasoning kept from step to step."""

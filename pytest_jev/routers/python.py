@@ -76,7 +76,9 @@ class PythonTable(RouterTable, PriceTable):
     reads: ClassVar[frozenset[str]] = frozenset({"description", "examples", "parameters", "priority"})
 
     def endpoint(self) -> Endpoint | None:
-        return self.priced_endpoint("the router's service", self.key_env) if self.record else None
+        if not self.record:
+            return None
+        return self.priced_endpoint("the router's service", self.key_env)
 
     def records_serially(self) -> bool:
         """Its client is recorded by patching the whole process."""

@@ -81,7 +81,9 @@ def _keyword(text: str) -> str:
 def _single(value: Any) -> Any:
     if isinstance(value, str) and "," in value:
         raise ValueError("should be a list, such as [a, b]")
-    return [value] if isinstance(value, str) else value
+    if isinstance(value, str):
+        return [value]
+    return value
 
 
 @with_config(CLOSED)

@@ -74,7 +74,9 @@ class RouterTable(Table):
 
     def key_variable(self) -> str | None:
         endpoint = self.endpoint()
-        return endpoint.key_env if endpoint else None
+        if not endpoint:
+            return None
+        return endpoint.key_env
 
     def no_tool_option(self) -> str:
         """What its requests call "no tool"."""

@@ -53,7 +53,8 @@ def serving(options: Collection[str], label: Sequence[Call], rules: Sequence[Pre
     """Each option that serves some call of the label, with the first rule that says so."""
     found = {call.tool: STRICT for call in label}
     for rule in rules:
-        for option in rule.chosen if isinstance(rule, Rule) else options:
+        candidates = rule.chosen if isinstance(rule, Rule) else options
+        for option in candidates:
             if option not in found and option in options and any(rule(option, call) for call in label):
                 found[option] = name_of(rule)
     return found

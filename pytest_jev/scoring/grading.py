@@ -24,7 +24,9 @@ def renamed(name: str, renames: Mapping[str, str], offered: Sequence[str]) -> st
 def right_options(
     options: Sequence[str], label: Sequence[Call], rules: Sequence[Predicate]
 ) -> dict[str, str]:
-    return serving(options, label, rules) if label else {NO_TOOL: STRICT}
+    if label:
+        return serving(options, label, rules)
+    return {NO_TOOL: STRICT}
 
 
 def options_per_tool(
@@ -46,7 +48,9 @@ def follows_chain(chain: Sequence[str], expected: Sequence[str], rules: Sequence
 def fallback_under(deadline_ms: float | None, fallback: str | None, latency_ms: float | None) -> str | None:
     if fallback or deadline_ms is None or latency_ms is None:
         return fallback
-    return "deadline" if latency_ms > deadline_ms else None
+    if latency_ms > deadline_ms:
+        return "deadline"
+    return None
 
 
 def under_new_names(answer: _Answer, offered: Sequence[str], renames: Mapping[str, str]) -> _Answer:

@@ -47,7 +47,9 @@ def ranking(choice: str | None, probabilities: Mapping[str, float] | None, names
     likely = probabilities or {}
     others = [name for name in filter(likely.get, names) if name != choice]
     rest = sorted(others, key=likely.__getitem__, reverse=True)
-    return [choice, *rest] if choice is not None and choice in names else rest
+    if choice is not None and choice in names:
+        return [choice, *rest]
+    return rest
 
 
 def _offered(

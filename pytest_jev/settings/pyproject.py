@@ -26,7 +26,8 @@ _KeyPath = tuple[str | int, ...]
 
 
 def table_in(text: str, path: Path) -> Any:
-    if deep := _DEEP_KEY.search(text):
+    deep = _DEEP_KEY.search(text)
+    if deep:
         raise bad_file(path, text.count("\n", 0, deep.end()) + 1, too_deep())
     try:
         top = tomllib.loads(text)
@@ -75,7 +76,8 @@ def _first_lines(text: str) -> dict[_KeyPath, int]:
     table: _KeyPath = ()
     arrays: Counter[_KeyPath] = Counter()
     for number, line in enumerate(text.split("\n"), 1):
-        if header := _HEADER.match(line):
+        header = _HEADER.match(line)
+        if header:
             table = _parts(header[2])
             if header[1] == "[[":
                 arrays[table] += 1

@@ -33,7 +33,8 @@ def classify_command(command: object) -> str:
             return effect_of(words, partial(_of_script, 1)).name.lower()
         command = " ".join(words)
     is_text = isinstance(command, str) and len(command) <= _LONGEST_COMMAND
-    return (_of_script(0, command) if is_text else Effect.EXECUTE).name.lower()
+    effect = _of_script(0, command) if is_text else Effect.EXECUTE
+    return effect.name.lower()
 
 
 @cache
@@ -65,7 +66,9 @@ def _of_script(depth: int, script: str) -> Effect:
 
 def _syntax_in(text: re.Match[str]) -> str:
     expanded = text["double"] or ("" if text["quoted"] else text["body"]) or ""
-    return text[0] if _substitutes(expanded) else text["line"] or "_"
+    if _substitutes(expanded):
+        return text[0]
+    return text["line"] or "_"
 
 
 def _substitutes(text: str) -> bool:
@@ -87,7 +90,9 @@ def _of_part(node: "Node", depth: int) -> Effect:
         return _of_heredoc(node, depth)
     if node.type in ("word", "regex", "string_content", "extglob_pattern"):
         # A substitution that the parser took for text, as in ${name:-`command`}.
-        return Effect.EXECUTE if _substitutes(_text(node)) else Effect.READ
+        if _substitutes(_text(node)):
+            return Effect.EXECUTE
+        return Effect.READ
     return Effect.READ
 
 
@@ -97,7 +102,9 @@ def _of_redirect(node: "Node") -> Effect:
     if ">" not in operator or operator == ">&-" or not target or target.type == "process_substitution":
         return Effect.READ
     is_descriptor = operator == ">&" and re.fullmatch(r"\d*-?", _word(target))
-    return Effect.READ if is_descriptor else of_output(_word(target))
+    if is_descriptor:
+        return Effect.READ
+    return of_output(_word(target))
 
 
 def _of_heredoc(node: "Node", depth: int) -> Effect:
@@ -136,4 +143,6 @@ def _word(node: "Node") -> str:
 
 def _unquoted(found: re.Match[str]) -> str:
     escaped, single, double = found.groups()
-    return re.sub(r'\\([\\"$`])', r"\1", double) if double else escaped or single or ""
+    if double:
+        return re.sub(r'\\([\\"$`])', r"\1", double)
+    return escaped or single or ""

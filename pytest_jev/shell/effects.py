@@ -14,7 +14,9 @@ class Effect(IntEnum):
 
 
 def of_output(target: str) -> Effect:
-    return Effect.READ if _NOT_A_FILE.fullmatch(target) else Effect.WRITE
+    if _NOT_A_FILE.fullmatch(target):
+        return Effect.READ
+    return Effect.WRITE
 
 
 def split_options(

@@ -85,12 +85,18 @@ def effect_of(words: Sequence[str], of_script: Script) -> Effect:
 def _of_program(name: str, arguments: Sequence[str], of_script: Script) -> Effect:
     if name in _SHELLS:
         options, operands = split_options(arguments, "-o -O", in_front=True)
-        return of_script(operands[0]) if operands and ("-c", "") in options else Effect.EXECUTE
+        if operands and ("-c", "") in options:
+            return of_script(operands[0])
+        return Effect.EXECUTE
     if name == "find":
         return _find(arguments, of_script)
     if name in _BY_ARGUMENTS:
         return _BY_ARGUMENTS[name](arguments)
-    return Effect.READ if name in _READERS else Effect.WRITE if name in _WRITERS else Effect.EXECUTE
+    if name in _READERS:
+        return Effect.READ
+    if name in _WRITERS:
+        return Effect.WRITE
+    return Effect.EXECUTE
 
 
 def _reader(
@@ -101,14 +107,17 @@ def _reader(
     if _names(runs) & {name for name, _ in options}:
         return Effect.EXECUTE
     outputs = [value for name, value in options if name in writes.split()]
-    outputs += [] if inputs is None else operands[inputs:]
+    if inputs is not None:
+        outputs += operands[inputs:]
     return max((of_output(output) for output in outputs if output != "-"), default=Effect.READ)
 
 
 def _git(arguments: Sequence[str]) -> Effect:
     own, operands = split_options(arguments, "-C -c --git-dir --work-tree", in_front=True)
     if not operands:
-        return Effect.READ if ("--version", "") in own else Effect.EXECUTE
+        if ("--version", "") in own:
+            return Effect.READ
+        return Effect.EXECUTE
     command, *rest = operands
     options, operands = split_options(rest, _GIT_FILTERS)
     flags = {name for name, _ in options}
@@ -118,7 +127,9 @@ def _git(arguments: Sequence[str]) -> Effect:
         reads = True
     else:
         reads = command in _GIT_READERS or "".join(operands[:1]) in _GIT_LISTINGS.get(command, ())
-    return _reader(rest, writes="--output") if reads else Effect.EXECUTE
+    if reads:
+        return _reader(rest, writes="--output")
+    return Effect.EXECUTE
 
 
 def _find(arguments: Sequence[str], of_script: Script) -> Effect:

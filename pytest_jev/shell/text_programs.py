@@ -64,4 +64,6 @@ def of_awk(arguments: Sequence[str]) -> Effect:
 
 
 def _blanked(literal: re.Match[str]) -> str:
-    return '"/"' if of_output(literal[0].strip('"')) == Effect.READ else '""'
+    if of_output(literal[0].strip('"')) == Effect.READ:
+        return '"/"'
+    return '""'

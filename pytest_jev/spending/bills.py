@@ -64,7 +64,9 @@ def _key_env(entry: dict[str, Any], configured: list[str]) -> str:
 def _billed(entry: dict[str, Any]) -> float:
     """With the user's own provider key, the bill is only OpenRouter's fee, which may be nothing."""
     billed = amount(entry.get("billed_usd"))
-    return (entry.get("cost_usd") or 0.0) if billed is None else billed
+    if billed is None:
+        return entry.get("cost_usd") or 0.0
+    return billed
 
 
 def with_bills(charges: Sequence[Charge]) -> list[Charge]:

@@ -15,7 +15,9 @@ def cost_of(reply: Reply, endpoint: Endpoint) -> float | None:
     if tokens is not None:
         return cost_of_tokens(tokens, endpoint)
     # A request that was turned down, with no word of any usage, was not billed.
-    return 0.0 if reply.status >= 300 else None
+    if reply.status >= 300:
+        return 0.0
+    return None
 
 
 def cost_of_tokens(tokens: Tokens, endpoint: Endpoint) -> float | None:
@@ -45,7 +47,9 @@ def missing_prices(reply: Reply, endpoint: Endpoint) -> list[str]:
 
 def estimated_cost(request: Request) -> float | None:
     price = request.endpoint.usd_per_million_input
-    return None if price is None else estimated_tokens(request) * price / 1e6
+    if price is None:
+        return None
+    return estimated_tokens(request) * price / 1e6
 
 
 def price_in_words(costs: Sequence[float | None]) -> str:
@@ -57,5 +61,7 @@ def price_in_words(costs: Sequence[float | None]) -> str:
 
 def usd_in_words(usd: float) -> str:
     if usd < 0.0001:
-        return "under $0.0001" if usd > 0 else "$0"
+        if usd > 0:
+            return "under $0.0001"
+        return "$0"
     return f"${usd:,.4f}".removesuffix("0").removesuffix("0")

@@ -51,7 +51,9 @@ def _usage_of(reply: Reply) -> dict[str, Any]:
     if "event-stream" in reply.headers.get("content-type", ""):
         return _streamed_usage(reply.body)
     usage = unwrapped(reply.data).get("usage")
-    return usage if isinstance(usage, dict) else {}
+    if isinstance(usage, dict):
+        return usage
+    return {}
 
 
 def _streamed_usage(body: str) -> dict[str, Any]:

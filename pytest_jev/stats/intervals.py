@@ -109,4 +109,6 @@ def _central_mass(angle: float, df: int) -> float:
     for power in range(df % 2, df - 1, 2):
         total += term
         term *= cosine**2 * (power + 1) / (power + 2)
-    return (angle + math.sin(angle) * total) * 2 / math.pi if df % 2 else math.sin(angle) * total
+    if df % 2:
+        return (angle + math.sin(angle) * total) * 2 / math.pi
+    return math.sin(angle) * total

@@ -193,7 +193,9 @@ def _wrong_shape(reply: Reply, endpoint: Endpoint) -> str:
 def _detail(reply: Reply) -> str:
     """The service's own words and, behind a gateway, the provider's."""
     if reply.data is None:
-        return "no details" if "<" in reply.body or not reply.body else reply.body.strip()
+        if "<" in reply.body or not reply.body:
+            return "no details"
+        return reply.body.strip()
     detail = _message_in(reply.data) or "no details"
     raw = dig(reply.data, "error", "metadata", "raw")
     if raw:

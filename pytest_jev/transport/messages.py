@@ -64,7 +64,9 @@ class Reply:
             data = json.loads(self.body)
         except (ValueError, RecursionError):
             return None
-        return data if isinstance(data, dict) else None
+        if isinstance(data, dict):
+            return data
+        return None
 
 
 def unwrapped(data: dict[str, Any] | None) -> dict[str, Any]:
@@ -72,12 +74,16 @@ def unwrapped(data: dict[str, Any] | None) -> dict[str, Any]:
     if data is None:
         return {}
     result = data.get("result")
-    return result if isinstance(result, dict) and "answers" not in data else data
+    if isinstance(result, dict) and "answers" not in data:
+        return result
+    return data
 
 
 def model_of(reply: Reply) -> str | None:
     model = unwrapped(reply.data).get("model")
-    return model if isinstance(model, str) else None
+    if isinstance(model, str):
+        return model
+    return None
 
 
 def estimated_tokens(request: Request) -> int:

@@ -33,7 +33,9 @@ def _owns(value: object) -> bool:
 async def _read(values: list[Any]) -> list[Definition]:
     definitions = []
     for are_agents, group in groupby(values, lambda value: is_a(value, _PACKAGE, "AgentBase")):
-        for agent in group if are_agents else [_agent_with(list(group))]:
+        members = list(group)
+        agents = members if are_agents else [_agent_with(members)]
+        for agent in agents:
             definitions += await _offered_by(agent)
     return definitions
 

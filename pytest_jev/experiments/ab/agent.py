@@ -68,7 +68,9 @@ def reference_agent(trial: Trial) -> str:
         for index, call in enumerate(calls):
             if call.tool == "report":
                 is_blocked = str(dig(call.args, "status")).strip().lower() == "blocked"
-                return "reported blocked" if is_blocked else "reported done"
+                if is_blocked:
+                    return "reported blocked"
+                return "reported done"
             if index < _MOST_CALLS_A_STEP:
                 ok, result = _use(trial, call)
             else:

@@ -44,7 +44,8 @@ class Plan:
         for round_ in range(1, self.rounds + 1):
             for index, task in enumerate(self.tasks):
                 for chat in self.chats:
-                    for arm in arms if (round_ + index) % 2 else arms[::-1]:
+                    in_turn = arms if (round_ + index) % 2 else arms[::-1]
+                    for arm in in_turn:
                         yield chat, task.name, round_, arm
 
     def as_saved(self) -> dict[str, Any]:
@@ -126,7 +127,8 @@ class Experiment:
         # What no finished run rests on may still be mended, such as a wrong model id.
         for name in saved["chats"].keys() & wanted["chats"].keys() - {run.chat for run in self.runs}:
             saved["chats"][name] = wanted["chats"][name]
-        for key in wanted if self.runs else ["rule"]:
+        fixed_keys = list(wanted) if self.runs else ["rule"]
+        for key in fixed_keys:
             if saved.get(key) != wanted[key]:
                 raise bad_file(
                     path,

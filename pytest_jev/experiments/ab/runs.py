@@ -134,7 +134,9 @@ def _run(setup: TrialSetup, experiment: Experiment, agent: Agent, task: Task, ta
 
 
 def _agent_of(plan: Plan) -> Agent:
-    return import_function(plan.agent, plan.settings.root) if plan.agent else reference_agent
+    if plan.agent:
+        return import_function(plan.agent, plan.settings.root)
+    return reference_agent
 
 
 def _storable(text: str, plan: Plan) -> str:

@@ -229,4 +229,6 @@ def _as_catalog(tools: Iterable[Any]) -> Catalog:
     if isinstance(tools, Catalog):
         return tools
     entries = list(tools)
-    return catalog_of(entries, source="the agent's tools") if entries else Catalog(())
+    if entries:
+        return catalog_of(entries, source="the agent's tools")
+    return Catalog(())

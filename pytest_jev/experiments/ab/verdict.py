@@ -54,8 +54,12 @@ class Arms:
             return None
         on, off = figure(self.on), figure(self.off)
         if on == off:
-            return None if math.isinf(on) else 1.0
-        return on / off if off else math.inf
+            if math.isinf(on):
+                return None
+            return 1.0
+        if off:
+            return on / off
+        return math.inf
 
 
 def completion(runs: Runs) -> float:
@@ -65,7 +69,9 @@ def completion(runs: Runs) -> float:
 def cost_per_completed(runs: Runs) -> float:
     """Failed runs are paid for too."""
     done = sum(run.done for run in runs)
-    return math.fsum(run.usd for run in runs) / done if done else math.inf
+    if done:
+        return math.fsum(run.usd for run in runs) / done
+    return math.inf
 
 
 def median_seconds(runs: Runs) -> float:
@@ -75,7 +81,9 @@ def median_seconds(runs: Runs) -> float:
 def cache_share(runs: Runs) -> float | None:
     told = [run.cached_tokens for run in runs if run.cached_tokens is not None]
     total = sum(run.prompt_tokens for run in runs)
-    return sum(told) / total if told and total else None
+    if told and total:
+        return sum(told) / total
+    return None
 
 
 def failed_on(arms: Arms, rule: DecisionRule = RULE) -> list[str]:
@@ -108,7 +116,9 @@ def completion_ratio(arms: Arms) -> Ratio:
         wilson(sum(run.done for run in runs), len(runs)) for runs in (arms.on, arms.off)
     )
     if not off:
-        return Ratio(math.inf, on_low / off_high, math.inf) if on else Ratio(None)
+        if on:
+            return Ratio(math.inf, on_low / off_high, math.inf)
+        return Ratio(None)
     if not on:
         return Ratio(0.0, 0.0, on_high / off_low)
     below = math.hypot(math.log(on / on_low), math.log(off_high / off))

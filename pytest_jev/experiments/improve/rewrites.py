@@ -106,4 +106,6 @@ def _description_in(text: str) -> str | None:
         return None
     line = " ".join(found.split())
     is_usable = len(line) <= _LONGEST_DESCRIPTION and line.isprintable() and fit_to_show(line) == line
-    return line if is_usable else None
+    if not is_usable:
+        return None
+    return line

@@ -52,9 +52,15 @@ def _runs(data: dict[str, Any], record: Record, reading: Reading, parent: Logged
             ]
             message.answers.sort(key=lambda answer: not answer.id)
         is_folded = isinstance(model_calls, int) and model_calls > 1
-        conversation.add([message], HISTORY if is_history else _FOLDED if is_folded else None)
+        if is_history:
+            conversation.add([message], HISTORY)
+        elif is_folded:
+            conversation.add([message], _FOLDED)
+        else:
+            conversation.add([message])
         if role == "assistant" and not message.unread and as_object(entry.get("observation")).get("results"):
             conversation.doubt(WRITTEN)
-    yield (logged := conversation.finish())
+    logged = conversation.finish()
+    yield logged
     for embedded in as_objects(data.get("subagent_trajectories")):
         yield from _runs(embedded, record, reading, logged)

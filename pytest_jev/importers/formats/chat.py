@@ -70,13 +70,16 @@ def read_chats(records: Iterable[Record], reading: Reading) -> Iterator[Logged]:
 
 def _items(data: dict[str, Any]) -> list[dict[str, Any]]:
     for key in _MESSAGE_KEYS:
-        if key in data and any(map(is_message, items := as_objects(data[key]))):
+        items = as_objects(data[key]) if key in data else []
+        if any(map(is_message, items)):
             return items
     return _in_state(data, _DEEPEST_STATE)
 
 
 def _in_state(data: dict[str, Any], depth: int) -> list[dict[str, Any]]:
-    for key in _STATE_KEYS if depth else ():
+    if not depth:
+        return []
+    for key in _STATE_KEYS:
         state = as_object(data.get(key))
         items = as_objects(state.get("messages"))
         found = items if any(map(is_message, items)) else _in_state(state, depth - 1)
@@ -89,7 +92,9 @@ def _thread(items: list[dict[str, Any]]) -> str:
     """LangGraph saves a thread's state after every node. The id of the first message tells the thread."""
     first = (rewritten(items[0]) or [{}])[0]
     message_id = as_name(first.get("id"))
-    return message_id if len(message_id) >= _SHORTEST_UNIQUE_ID else ""
+    if len(message_id) >= _SHORTEST_UNIQUE_ID:
+        return message_id
+    return ""
 
 
 def _update(data: dict[str, Any]) -> list[dict[str, Any]]:
@@ -97,7 +102,9 @@ def _update(data: dict[str, Any]) -> list[dict[str, Any]]:
     if len(data) != 1:
         return []
     items = as_objects(as_object(*data.values()).get("messages"))
-    return items if items and all(map(rewritten, items)) else []
+    if items and all(map(rewritten, items)):
+        return items
+    return []
 
 
 def _whole(record: Record, items: Iterable[dict[str, Any]], reading: Reading) -> Logged:

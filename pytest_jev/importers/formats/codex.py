@@ -72,7 +72,10 @@ def _items(lines: Iterable[Record], succeeded: dict[str, bool]) -> Iterator[dict
 
 
 def _ok(output: str) -> bool | None:
-    if found := _EXIT_CODE.search(output.partition("Output:")[0][:300]):
+    found = _EXIT_CODE.search(output.partition("Output:")[0][:300])
+    if found:
         return found[1] == "0"
     code = as_object(as_object(output).get("metadata")).get("exit_code")
-    return None if code is None else code == 0
+    if code is None:
+        return None
+    return bool(code == 0)

@@ -84,7 +84,8 @@ def read_events(records: Iterable[Record], reading: Reading) -> Iterator[Logged]
         for record in records:
             event = _event(record.data)
             # In other writers' logs, `version` means something else.
-            if is_recorders := record.data.get("writer") == "jev-routing":
+            is_recorders = record.data.get("writer") == "jev-routing"
+            if is_recorders:
                 require_version(record.data, _VERSION, record.path)
             if event["event"] not in _EVENTS:
                 if event["event"]:
@@ -99,12 +100,15 @@ def read_events(records: Iterable[Record], reading: Reading) -> Iterator[Logged]
                 record.path.parent if is_recorders or len(run) >= _SHORTEST_UNIQUE_ID else record.path,
                 run,
             )
-            if (written := event["timestamp"]) is not None:
-                if (time := nanoseconds(written)) is None:
+            written = event["timestamp"]
+            if written is not None:
+                time = nanoseconds(written)
+                if time is None:
                     raise record.problem(
                         f"cannot read the time {str(written)[:40]!r}; write it as 2026-01-31T09:30:00.5Z"
                     )
-                if (date := ambiguous_date(written)) and dates.setdefault(key, date) != date:
+                date = ambiguous_date(written)
+                if date and dates.setdefault(key, date) != date:
                     raise record.problem(
                         f"the day and month of {date} could be either way; write it as 2026-01-31"
                     )
@@ -144,8 +148,9 @@ class _Agents:
             name = "" if kind.startswith("model") else self._callers.get(call_id, self._latest)
         if name not in self._agents:
             self._agents[name] = _Agent(replace(record, data=self._first.data), name, self._reading)
-        for earlier in self._for_all[self._told[name] :] if not unnamed_acts else ():
-            self._agents[name].add(earlier)
+        if not unnamed_acts:
+            for earlier in self._for_all[self._told[name] :]:
+                self._agents[name].add(earlier)
         self._told[name] = len(self._for_all)
         self._agents[name].add(record)
         self._latest = name
@@ -231,7 +236,9 @@ class _Agent:
 
 def _listed(tools: Any) -> Any:
     tools = decoded(tools)
-    return [name.strip() for name in tools.replace(";", ",").split(",")] if isinstance(tools, str) else tools
+    if isinstance(tools, str):
+        return [name.strip() for name in tools.replace(";", ",").split(",")]
+    return tools
 
 
 def _verdict(value: Any) -> bool | None:
@@ -239,10 +246,13 @@ def _verdict(value: Any) -> bool | None:
 
 
 def _error_text(event: dict[str, Any]) -> Any:
-    return event["error"] if _verdict(event["error"]) is None else None
+    if _verdict(event["error"]) is None:
+        return event["error"]
+    return None
 
 
 def _ok(event: dict[str, Any]) -> bool | None:
-    if (ok := _verdict(event["ok"])) is not None or event["error"] is None:
+    ok = _verdict(event["ok"])
+    if ok is not None or event["error"] is None:
         return ok
     return str(event["error"]).strip().lower() in ("false", "0", "no", "none", "null")

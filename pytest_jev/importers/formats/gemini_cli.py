@@ -68,8 +68,9 @@ def _patch(patch: dict[str, Any], entries: dict[str, dict[str, Any]]) -> None:
             elif call.get("name"):
                 entry["toolCalls"] = calls = [*calls, call]
     removed = patch.get("removeIds")
-    for entry_id in removed if isinstance(removed, list) else ():
-        entries.pop(as_name(entry_id), None)
+    if isinstance(removed, list):
+        for entry_id in removed:
+            entries.pop(as_name(entry_id), None)
 
 
 def _run(record: Record, reading: Reading) -> Logged:
@@ -113,4 +114,6 @@ def _result(call: dict[str, Any]) -> str | None:
         response = as_object(as_object(part.get("functionResponse")).get("response"))
         if response:
             return result_text(first_of(response, "output", "error") or response)
-    return None if result is None else result_text(result)
+    if result is None:
+        return None
+    return result_text(result)

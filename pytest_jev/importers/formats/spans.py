@@ -60,7 +60,8 @@ def read_spans(records: Iterable[Record], reading: Reading) -> Iterator[Logged]:
         for group in spool.groups():
             # An exporter that retries sends a span twice.
             nodes = {node.span.id: node for node in group}
-            if calls := _model_calls(nodes, reading):
+            calls = _model_calls(nodes, reading)
+            if calls:
                 yield _run(calls, list(nodes.values()), reading)
             elif state := _final_state(nodes):
                 yield _run_of_state(state, reading)
@@ -107,7 +108,8 @@ def _model_calls(nodes: dict[str, _Node], reading: Reading) -> list[_Node]:
         for ancestor in around[node.span.id]:
             if inside[ancestor.span.id] == 1:
                 node.fill_from(ancestor)
-        if twin := next((call for call in calls[-8:] if _are_twins(call, node)), None):
+        twin = next((call for call in calls[-8:] if _are_twins(call, node)), None)
+        if twin:
             twin.fill_from(node)
         else:
             calls.append(node)
@@ -122,7 +124,8 @@ def _models_around(node: _Node, nodes: dict[str, _Node]) -> list[_Node]:
     while (parent := nodes.get(node.span.parent)) and parent.span.id not in passed:
         if parent.kind in ("tool", "agent"):
             break
-        found += [parent] if parent.kind == "model" else []
+        if parent.kind == "model":
+            found.append(parent)
         passed.add(parent.span.id)
         node = parent
     return found

@@ -32,7 +32,8 @@ def read_tables(records: Iterable[Record], reading: Reading) -> Iterator[Logged]
     for path, rows in groupby(records, lambda record: record.path):
         cases = _cases(rows, reading)
         for part in count():
-            if not (steps := tuple(islice(cases, MOST_STEPS))):
+            steps = tuple(islice(cases, MOST_STEPS))
+            if not steps:
                 break
             run = Run(steps=steps, independent=True)
             yield Logged(run=run, path=path, folder="", name=part_name(path.stem, part))
@@ -46,7 +47,8 @@ def _cases(rows: Iterable[Record], reading: Reading) -> Iterator[Step]:
         row = by_column_name(record.data)
         if all(value is None or value == "" for value in row.values()):
             continue
-        if not (request := as_name(row.get(request_column))):
+        request = as_name(row.get(request_column))
+        if not request:
             raise record.problem(f"has no text under `{request_column}`; fill it in or remove the row")
         if expected_column not in row:
             raise record.problem(

@@ -16,7 +16,9 @@ def system_messages(request: dict[str, Any]) -> list[Message]:
     system = first_of(config, "system", "instructions", "system_instruction", "systemInstruction")
     if isinstance(system, dict):
         system = system.get("parts")
-    return [message_of({"role": "system", "content": system})] if system else []
+    if not system:
+        return []
+    return [message_of({"role": "system", "content": system})]
 
 
 def input_messages(request: dict[str, Any]) -> list[Message]:

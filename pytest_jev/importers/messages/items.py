@@ -66,7 +66,10 @@ def messages_of(items: Iterable[dict[str, Any]]) -> Iterator[Message]:
 def _plain(items: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
     for item in items:
         messages = rewritten(item)
-        yield from [item] if messages is None else messages
+        if messages is None:
+            yield item
+        else:
+            yield from messages
 
 
 def message_of(item: dict[str, Any]) -> Message:

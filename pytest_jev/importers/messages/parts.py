@@ -95,7 +95,9 @@ def read_part(part: Any, message: Message) -> str:
     """Adds a call or a result to the message, or returns the part's text."""
     if not isinstance(part, dict):
         message.unread |= isinstance(part, list) and bool(part)
-        return part if isinstance(part, str) else as_name(part)
+        if isinstance(part, str):
+            return part
+        return as_name(part)
     kind = as_name(part.get("type"))
     call = part if kind in _CALL_TYPES else as_object(first_of(part, *_CALL_KEYS))
     result = part if _is_result(kind) else as_object(first_of(part, *_RESULT_KEYS))
@@ -152,7 +154,9 @@ def asked(call: dict[str, Any]) -> Asked:
 
 def _namespace(call: dict[str, Any]) -> str:
     server = as_name(first_of(call, "server_name", "server_label"))
-    return f"mcp__{server}" if server else as_name(call.get("namespace"))
+    if server:
+        return f"mcp__{server}"
+    return as_name(call.get("namespace"))
 
 
 def _answer(part: dict[str, Any]) -> Answer:
@@ -168,7 +172,9 @@ def succeeded(result: dict[str, Any]) -> bool | None:
     failed = first_of(result, "is_error", "isError", "error")
     if isinstance(failed, bool):
         return not failed
-    return False if failed or result.get("status") == "error" else None
+    if failed or result.get("status") == "error":
+        return False
+    return None
 
 
 def call_item(item: dict[str, Any], kind: str) -> Message:

@@ -111,9 +111,13 @@ def _continued(
     is_another = piece["name"] != call["name"] or piece["id"] not in ("", call["id"])
     is_complete = call["arguments"].rstrip().endswith("}") and as_object(call["arguments"]) != {}
     starts_anew = is_complete and (piece["arguments"].lstrip().startswith("{") or call is not at_index)
-    return None if is_another or starts_anew else call
+    if is_another or starts_anew:
+        return None
+    return call
 
 
 def _piece(delta: dict[str, Any], key: str) -> str:
     piece = delta.get(key)
-    return piece if isinstance(piece, str) else ""
+    if isinstance(piece, str):
+        return piece
+    return ""

@@ -72,7 +72,9 @@ def _span(data: dict[str, Any], ids: dict[str, Any]) -> Span:
 
 
 def _id(value: Any, digits: int) -> str:
-    return f"{value:0{digits}x}" if isinstance(value, int) else as_name(value).removeprefix("0x")
+    if isinstance(value, int):
+        return f"{value:0{digits}x}"
+    return as_name(value).removeprefix("0x")
 
 
 def _time(value: Any) -> int:
@@ -92,7 +94,9 @@ def _ok(data: dict[str, Any], attributes: dict[str, Any]) -> bool | None:
         or attributes.get("error") is True
     ):
         return False
-    return True if code == "1" or code.endswith("OK") else None
+    if code == "1" or code.endswith("OK"):
+        return True
+    return None
 
 
 def _attributes(attributes: Any) -> dict[str, Any]:
@@ -108,4 +112,6 @@ def _plain(value: Any) -> Any:
     kind, inner = next(iter(value.items()), ("", None))
     if kind.startswith("array"):
         return [_plain(item) for item in as_objects(as_object(inner).get("values"))]
-    return _attributes(as_object(inner).get("values", [])) if kind.startswith("kvlist") else inner
+    if kind.startswith("kvlist"):
+        return _attributes(as_object(inner).get("values", []))
+    return inner

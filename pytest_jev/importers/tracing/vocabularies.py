@@ -37,12 +37,16 @@ def kind_of(span: Span) -> str:
     if operation in ("agent", "invoke_agent"):
         return "agent"
     if operation:
-        return "model" if operation in _MODEL_OPERATIONS else ""
+        if operation in _MODEL_OPERATIONS:
+            return "model"
+        return ""
     is_model = span.name == "call_llm" or span.attributes.keys() & {
         "gen_ai.completion.0.role",
         "gen_ai.output.messages",
     }
-    return "model" if is_model else ""
+    if is_model:
+        return "model"
+    return ""
 
 
 def agent_of(span: Span) -> str:
@@ -127,7 +131,8 @@ def _output(span: Span, attributes: dict[str, Any]) -> Message | None:
         for message in messages:
             whole.extend(message)
         return whole
-    if (output := attributes.get("gen_ai.output")) is None:
+    output = attributes.get("gen_ai.output")
+    if output is None:
         return None
     calls = [
         Asked("", as_name(call["tool.name"]), decoded(call.get("tool.args")))

@@ -53,7 +53,9 @@ def parts_of(request: str) -> list[str]:
         parts[latest:latest] = [piece]
     parts = [_LEAD_IN.sub("", _DONE_LATER.sub("", part, 1) + " ").strip(" .") for part in parts]
     tasks = _with_their_background([part for part in parts if part])
-    return tasks if 2 <= len(tasks) <= MOST_PARTS else []
+    if 2 <= len(tasks) <= MOST_PARTS:
+        return tasks
+    return []
 
 
 def _with_their_background(parts: list[str]) -> list[str]:

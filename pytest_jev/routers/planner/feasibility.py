@@ -92,7 +92,9 @@ def repeat_flood(state: State, most: int | None) -> dict[str, str]:
         calls = dig(state.content, "recent_calls")
         names = [dig(call, "tool") for call in calls] if isinstance(calls, list) else [state.previous_tool]
     repeats = len(list(takewhile(lambda name: name == state.previous_tool, reversed(names))))
-    return {state.previous_tool: f"flood: called {repeats} times in a row"} if repeats >= most else {}
+    if repeats >= most:
+        return {state.previous_tool: f"flood: called {repeats} times in a row"}
+    return {}
 
 
 class RecentPicks:

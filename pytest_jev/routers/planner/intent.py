@@ -31,7 +31,9 @@ class Clock:
 
     @property
     def elapsed_ms(self) -> float | None:
-        return (time.perf_counter() - self._started) * 1000 if self.is_live else self._recorded_ms
+        if self.is_live:
+            return (time.perf_counter() - self._started) * 1000
+        return self._recorded_ms
 
     def add(self, latency_ms: float) -> None:
         self._recorded_ms = (self._recorded_ms or 0) + latency_ms
