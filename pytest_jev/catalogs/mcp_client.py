@@ -11,7 +11,7 @@ from dataclasses import replace
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any, TextIO, TypeVar
 
-from pytest_jev.catalogs.mcp_listing import Listing
+from pytest_jev.catalogs.mcp_listing import ToolListing
 from pytest_jev.catalogs.mcp_server import Server
 from pytest_jev.errors import InputError, NotMeasured, RoutingError, missing_extra
 from pytest_jev.files.tools import is_app_only
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from mcp import Client
 
 T = TypeVar("T")
-_Question = Callable[["Client", Listing], Awaitable[T]]
+_Question = Callable[["Client", ToolListing], Awaitable[T]]
 
 _AT_ONCE = 8
 _LONGEST_CAUSE = 300
@@ -65,7 +65,7 @@ def list_tools(servers: Sequence[Server], timeout_s: float) -> list[tuple[str, l
 def probe_ms(server: Server, timeout_s: float) -> float | None:
     """How long the first page of tools took, or None. The newest protocol has no ping."""
 
-    async def timed(client: "Client", _: Listing) -> float:
+    async def timed(client: "Client", _: ToolListing) -> float:
         start = time.perf_counter()
         await client.list_tools()
         return (time.perf_counter() - start) * 1000
@@ -76,7 +76,7 @@ def probe_ms(server: Server, timeout_s: float) -> float | None:
         return None
 
 
-async def _name_and_tools(server: Server, client: "Client", listing: Listing) -> tuple[str, list[Tool]]:
+async def _name_and_tools(server: Server, client: "Client", listing: ToolListing) -> tuple[str, list[Tool]]:
     reported = client.server_info.name if client.server_info else ""
     name = server.name or server.without_secrets(reported) or server.label
     tools = []
@@ -105,7 +105,7 @@ async def _session(server: Server, timeout_s: float, ask: _Question[T], statuses
     import anyio
     from mcp import Client
 
-    listing = Listing()
+    listing = ToolListing()
     answers: list[T] = []
     with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as log:
         try:

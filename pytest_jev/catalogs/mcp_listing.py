@@ -13,7 +13,7 @@ _MOST_PAGES = 1_000
 _MOST_TOOLS = 10_000
 
 
-class Listing:
+class ToolListing:
     """Middleware that takes the tools out of each page before the SDK checks it.
 
     The SDK refuses a whole page over one schema that hosts accept, and does not name the tool.

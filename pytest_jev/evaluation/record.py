@@ -6,7 +6,7 @@ from pytest_jev.evaluation.steps import Evaluator
 from pytest_jev.evaluation.suite import Case, Suite
 from pytest_jev.model.words import counted
 from pytest_jev.recording.journal import Journal, Renewed
-from pytest_jev.recording.plan import Plan, plan_recording
+from pytest_jev.recording.plan import RecordingPlan, plan_recording
 from pytest_jev.recording.replay import Job
 from pytest_jev.recording.session import RecordingSession
 from pytest_jev.recording.size import size_hint
@@ -124,7 +124,9 @@ def _jobs(evaluator: Evaluator, cases: Sequence[Case]) -> list[Job]:
     return [evaluator.job(case) for case in cases if case.skip is None]
 
 
-def _announce(plan: Plan, selected: int, paid: BudgetedTransport, say: Say, *, is_candidate: bool) -> None:
+def _announce(
+    plan: RecordingPlan, selected: int, paid: BudgetedTransport, say: Say, *, is_candidate: bool
+) -> None:
     _name(f"not sending {_steps(len(plan.refused))} that the service would refuse:", plan.refused, say)
     if plan.damaged:
         cassettes = counted(len(plan.damaged), "damaged or conflicted cassette")

@@ -50,5 +50,5 @@ Seconds = Annotated[float, Field(gt=0, le=86_400)]
 AtLeastOne = Annotated[int, Field(ge=1, le=1_000_000)]
 
 
-class Table(BaseModel):
+class SettingsTable(BaseModel):
     model_config = CLOSED | {"strict": True, "frozen": True}

@@ -6,7 +6,7 @@ from typing import Any
 
 from pytest_jev.importers.messages.evidence import may_write_an_action, writes_a_call
 from pytest_jev.importers.messages.items import KNOWN_ROLES
-from pytest_jev.importers.messages.parts import Answer, Asked, Message, joined
+from pytest_jev.importers.messages.parts import Asked, Message, ToolResult, joined
 from pytest_jev.importers.reading import Logged, Reading, folder_of, slug
 from pytest_jev.importers.records import Record
 from pytest_jev.importers.values import as_name, as_object, digest, first_of
@@ -179,7 +179,7 @@ class Conversation:
         self._mark = digest(self._mark, text)
         self._opening = self._opening or self._mark
 
-    def answer(self, answer: Answer, of_last: int = 0) -> None:
+    def answer(self, answer: ToolResult, of_last: int = 0) -> None:
         """A result goes to the latest step with an unanswered call that fits, and there to the first.
 
         With `of_last`, only that many of the fitting calls, the last ones, are getting results.
@@ -210,7 +210,7 @@ class Conversation:
         for step in reversed(self._steps[-1000:]):
             for index in reversed(range(len(step.calls))):
                 if _fits(
-                    Answer(call_id, tool, None),
+                    ToolResult(call_id, tool, None),
                     step.ids[index],
                     step.calls[index].tool,
                     step is self._steps[-1],
@@ -257,7 +257,7 @@ class Conversation:
         )
 
 
-def _fits(answer: Answer, call_id: str, tool: str, in_last_step: bool) -> bool:
+def _fits(answer: ToolResult, call_id: str, tool: str, in_last_step: bool) -> bool:
     if answer.id and call_id:
         return answer.id == call_id
     if answer.tool:

@@ -9,7 +9,7 @@ from pytest_jev.files.workdir import append_line, read_lines, remove
 from pytest_jev.recording.digests import short_digest
 from pytest_jev.recording.exchange import Exchange
 from pytest_jev.recording.replay import Job
-from pytest_jev.recording.spare import Batch, read_batches
+from pytest_jev.recording.spare import AnswerBatch, read_batches
 from pytest_jev.recording.store import CassetteStore
 from pytest_jev.recording.writer import CassetteWriter, Form
 
@@ -27,7 +27,7 @@ class Journal:
     def add(self, job: Job, exchanges: Sequence[Exchange], *, renewing: bool) -> None:
         own = [Exchange(job.step, exchange.asked, exchange.reply) for exchange in exchanges]
         path = self._files.spare if self._store.is_candidate else self._files.journal
-        append_line(path, Batch(job.file, own, renewing).line())
+        append_line(path, AnswerBatch(job.file, own, renewing).line())
 
     def compact(self, also: Iterable[str] = ()) -> None:
         """Move the answers into their cassettes, and write the files in `also` anew.
@@ -37,7 +37,7 @@ class Journal:
         if self._store.is_candidate:
             self._store.reload()
             return
-        by_file: dict[str, list[Batch]] = {file: [] for file in also}
+        by_file: dict[str, list[AnswerBatch]] = {file: [] for file in also}
         marks = []
         for batch in read_batches(self._files.journal):
             by_file.setdefault(batch.file, []).append(batch)
@@ -92,7 +92,7 @@ def _mark(file: str, step: str, exchange: Exchange) -> str:
     return f"{short_digest(file, step)}:{short_digest(*exchange.asked, str(exchange.reply.latency_ms))}"
 
 
-def _marks_of(batch: Batch) -> list[str]:
+def _marks_of(batch: AnswerBatch) -> list[str]:
     return [_mark(batch.file, exchange.step, exchange) for exchange in batch.exchanges]
 
 

@@ -23,7 +23,7 @@ class PendingJob:
 
 
 @dataclass
-class Plan:
+class RecordingPlan:
     pending: list[PendingJob] = field(default_factory=list)
     # Of each request that is known to be sent. None where the price is unknown.
     costs: list[float | None] = field(default_factory=list)
@@ -41,7 +41,7 @@ class Plan:
         return len(self.pending)
 
 
-def plan_recording(store: CassetteStore, jobs: Sequence[Job], mode: str) -> Plan:
+def plan_recording(store: CassetteStore, jobs: Sequence[Job], mode: str) -> RecordingPlan:
     """`mode` is "stale", "all" or "fallbacks". Raises FileProblems for a cassette that is not ours."""
     planner = _Planner(store, mode)
     for file, jobs_of_file in groupby(sorted(jobs, key=lambda job: job.file), lambda job: job.file):
@@ -57,7 +57,7 @@ def plan_recording(store: CassetteStore, jobs: Sequence[Job], mode: str) -> Plan
 
 class _Planner:
     def __init__(self, store: CassetteStore, mode: str) -> None:
-        self.plan = Plan()
+        self.plan = RecordingPlan()
         self._store = store
         self._mode = mode
         self._renewed = Renewed(store)

@@ -31,7 +31,7 @@ class WorkFiles:
 
 
 @dataclass(frozen=True, slots=True)
-class Batch:
+class AnswerBatch:
     """A line of the journal or of the spare answers: what one step was answered."""
 
     file: str
@@ -45,13 +45,13 @@ class Batch:
         return json.dumps(entry)
 
 
-def read_batches(path: Path) -> list[Batch]:
+def read_batches(path: Path) -> list[AnswerBatch]:
     batches = []
     for _, entry in read_lines(path):
         require_version(entry, _VERSION, path)
         try:
             exchanges = [exchange_from(each) for each in entry["interactions"]]
-            batches.append(Batch(str(entry["file"]), exchanges, bool(entry["all"])))
+            batches.append(AnswerBatch(str(entry["file"]), exchanges, bool(entry["all"])))
         except (LookupError, TypeError):
             continue
     return batches
@@ -72,7 +72,7 @@ class SpareAnswers:
         return by_step.get((file, step)) or next(iter(by_step.values()), [])
 
     def add(self, file: str, exchanges: Sequence[Exchange]) -> None:
-        append_line(self._files.spare, Batch(file, exchanges).line())
+        append_line(self._files.spare, AnswerBatch(file, exchanges).line())
 
     def discard(self, exchanges: Iterable[Exchange]) -> None:
         taken = set(map(_identity, exchanges))
@@ -82,7 +82,7 @@ class SpareAnswers:
         for batch in read_batches(self._files.spare):
             left = [each for each in batch.exchanges if _identity(each) not in taken]
             if left:
-                lines.append(f"{Batch(batch.file, left).line()}\n")
+                lines.append(f"{AnswerBatch(batch.file, left).line()}\n")
         if lines:
             write_text(self._files.spare, "".join(lines), self._files.draft)
         else:

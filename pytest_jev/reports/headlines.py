@@ -22,7 +22,7 @@ _MOST_UNTESTED = 0.25
 
 
 @dataclass(frozen=True)
-class Answer:
+class Headline:
     question: str
     verdict: str
     tone: Tone
@@ -68,14 +68,14 @@ def shortfall(results: Results) -> str | None:
     return None
 
 
-def answers(study: Study) -> list[Answer]:
+def answers(study: Study) -> list[Headline]:
     """None for a partial run, whose figures support no advice."""
     if not study.steps or not is_whole(study.results):
         return []
     return [
-        Answer("Does it beat the free baselines?", *_on_baselines(study)),
-        Answer("Which menu is safe?", *_on_menus(study)),
-        Answer("Is there enough data to say?", *_on_data(study)),
+        Headline("Does it beat the free baselines?", *_on_baselines(study)),
+        Headline("Which menu is safe?", *_on_menus(study)),
+        Headline("Is there enough data to say?", *_on_data(study)),
     ]
 
 

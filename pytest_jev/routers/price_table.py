@@ -1,11 +1,11 @@
 """The price keys of a router that calls a chat model."""
 
-from pytest_jev.files.setting_types import Table
+from pytest_jev.files.setting_types import SettingsTable
 from pytest_jev.files.validation import NonNegative
 from pytest_jev.transport.messages import Endpoint
 
 
-class PriceTable(Table):
+class PriceTable(SettingsTable):
     usd_per_million_input: NonNegative | None = None
     usd_per_million_output: NonNegative = 0.0
     usd_per_million_cached: NonNegative | None = None

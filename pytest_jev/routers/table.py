@@ -11,7 +11,7 @@ from typing import Annotated, Any, ClassVar, NamedTuple
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 
 from pytest_jev.apis.base import Api
-from pytest_jev.files.setting_types import Seconds, Table, Url, Variable
+from pytest_jev.files.setting_types import Seconds, SettingsTable, Url, Variable
 from pytest_jev.files.validation import Name
 from pytest_jev.model.catalog import NO_TOOL
 from pytest_jev.model.decision import Router, State
@@ -40,7 +40,7 @@ class BuildContext:
     is_test: bool
 
 
-class RouterTable(Table):
+class RouterTable(SettingsTable):
     """A kind's settings. The traits below suit a router that runs in process; override those that differ."""
 
     # Fitted on the suite's labels.

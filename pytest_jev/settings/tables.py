@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from pytest_jev.analysis.metrics import METRICS, RATES
-from pytest_jev.files.setting_types import PathName, Positive, Reference, Table
+from pytest_jev.files.setting_types import PathName, Positive, Reference, SettingsTable
 from pytest_jev.files.validation import Name, NonNegative, Share, suggestion
 from pytest_jev.model.results import REGRESSION_GATE, Half
 from pytest_jev.scoring.menus import Policy
@@ -26,7 +26,7 @@ def _switch_or_text(value: object) -> object:
     return value
 
 
-class StateTable(Table):
+class StateTable(SettingsTable):
     first_message: bool = True
     recent: Count = 6
     clip: Count = 500
@@ -43,7 +43,7 @@ class StateTable(Table):
         return self
 
 
-class RuleTable(Table):
+class RuleTable(SettingsTable):
     name: Name | None = None
     call: Reference | None = None
     chosen: Names = Field(default_factory=list)
@@ -60,7 +60,7 @@ class RuleTable(Table):
         return self
 
 
-class GateTable(Table):
+class GateTable(SettingsTable):
     metric: Annotated[str, AfterValidator(_metric)]
     min: NonNegative | None = None
     max: NonNegative | None = None
@@ -85,7 +85,7 @@ class GateTable(Table):
         return self
 
 
-class MainTable(Table):
+class MainTable(SettingsTable):
     router: Name = "local"
     state: Name = "default"
     menu: Policy = "guarded"

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import Any
 
 from pytest_jev.catalogs.frameworks.framework import Definition, Framework, is_a
-from pytest_jev.catalogs.mcp_listing import Listing
+from pytest_jev.catalogs.mcp_listing import ToolListing
 from pytest_jev.files.tools import is_app_only
 
 
@@ -15,7 +15,7 @@ def _owns(value: object) -> bool:
 async def _read(servers: list[Any]) -> list[Definition]:
     definitions = []
     for server in servers:
-        listing = Listing()
+        listing = ToolListing()
         async with import_module("mcp").Client(server, cache=None, middleware=[listing]) as client:
             tools = await listing.all_tools(client)
         definitions += shown_to_a_model(tools, server.name)

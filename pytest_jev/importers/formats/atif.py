@@ -6,7 +6,7 @@ from typing import Any
 from pytest_jev.importers.conversation import HISTORY, WRITTEN, Conversation
 from pytest_jev.importers.messages.evidence import names_tool_use
 from pytest_jev.importers.messages.items import message_of
-from pytest_jev.importers.messages.parts import Answer, result_text
+from pytest_jev.importers.messages.parts import ToolResult, result_text
 from pytest_jev.importers.reading import Logged, Reading
 from pytest_jev.importers.records import Record
 from pytest_jev.importers.values import as_name, as_object, as_objects, first_of
@@ -47,7 +47,7 @@ def _runs(data: dict[str, Any], record: Record, reading: Reading, parent: Logged
             continue
         if message.calls:
             message.answers = [
-                Answer(as_name(result.get("source_call_id")), "", result_text(result.get("content")))
+                ToolResult(as_name(result.get("source_call_id")), "", result_text(result.get("content")))
                 for result in as_objects(as_object(entry.get("observation")).get("results"))
             ]
             message.answers.sort(key=lambda answer: not answer.id)

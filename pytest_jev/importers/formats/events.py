@@ -10,7 +10,7 @@ from pytest_jev.files.validation import require_version
 from pytest_jev.importers.conversation import HISTORY, Conversation
 from pytest_jev.importers.delimited import by_column_name, column_name
 from pytest_jev.importers.messages.evidence import is_about_tools, names_tool_use
-from pytest_jev.importers.messages.parts import Answer, Asked, result_text
+from pytest_jev.importers.messages.parts import Asked, ToolResult, result_text
 from pytest_jev.importers.reading import Logged, Reading
 from pytest_jev.importers.records import Record
 from pytest_jev.importers.spool import spooling
@@ -178,7 +178,7 @@ class _Agent:
         self.has_model_calls = False
         self._reading = reading
         self._awaits_response = False
-        self._results: list[Answer] = []
+        self._results: list[ToolResult] = []
 
     def add(self, record: Record) -> None:
         event, conversation = record.data, self.conversation
@@ -186,7 +186,7 @@ class _Agent:
         text = result_text(event["text"])
         if kind in ("tool_result", "tool_error"):
             result = result_text(first_of(event | {"error": _error_text(event)}, "result", "text", "error"))
-            self._results.append(Answer(call_id, tool, result, kind != "tool_error" and _ok(event)))
+            self._results.append(ToolResult(call_id, tool, result, kind != "tool_error" and _ok(event)))
             return
         self.pair_results()
         if kind == "catalog" or (kind.startswith("model") and event["tools"]):
@@ -221,7 +221,7 @@ class _Agent:
         self._awaits_response = False
         event = record.data
         if event["result"] is not None:
-            self._results.append(Answer(call.id, call.tool, result_text(event["result"]), _ok(event)))
+            self._results.append(ToolResult(call.id, call.tool, result_text(event["result"]), _ok(event)))
         elif (ok := _ok(event)) is not None:
             self.conversation.judge(call.id, call.tool, ok)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from pytest_jev.importers.conversation import Conversation
 from pytest_jev.importers.messages.items import message_of
-from pytest_jev.importers.messages.parts import Answer, Message, result_text
+from pytest_jev.importers.messages.parts import Message, ToolResult, result_text
 from pytest_jev.importers.reading import Logged, Reading
 from pytest_jev.importers.records import Record
 from pytest_jev.importers.spool import spooling
@@ -97,7 +97,7 @@ def _run(record: Record, reading: Reading) -> Logged:
 def _step(entry: dict[str, Any]) -> Message:
     message = message_of(entry | {"role": "assistant", "type": ""})
     message.answers = [
-        Answer(
+        ToolResult(
             as_name(call.get("id")),
             as_name(call.get("name")),
             _result(call),

@@ -7,7 +7,7 @@ from typing import Any
 
 from pytest_jev.importers.conversation import HISTORY, NOT_OFFERED, Conversation
 from pytest_jev.importers.messages.bodies import after_last_step
-from pytest_jev.importers.messages.parts import Answer, Message, joined
+from pytest_jev.importers.messages.parts import Message, ToolResult, joined
 from pytest_jev.importers.reading import Logged, Reading
 from pytest_jev.importers.records import Record
 from pytest_jev.importers.spool import spooling
@@ -38,7 +38,7 @@ class _Node:
     said: list[Message] = field(default_factory=list)
     output: Message | None = None
     tools: Catalog | None = None
-    answer: Answer | None = None
+    answer: ToolResult | None = None
     # The conversation that a graph's outermost span returned.
     state: list[Message] = field(default_factory=list)
 
@@ -174,7 +174,7 @@ def _until_last_request(state: list[Message]) -> list[Message]:
     return state[: max((i + 1 for i, message in enumerate(state) if message.role == "user"), default=0)]
 
 
-def _note_tool(conversation: Conversation, answer: Answer, unrun: Counter[str]) -> None:
+def _note_tool(conversation: Conversation, answer: ToolResult, unrun: Counter[str]) -> None:
     if unrun[answer.tool]:
         unrun[answer.tool] -= 1
     else:

@@ -4,7 +4,7 @@ from typing import Any
 
 from pytest_jev.importers.messages.evidence import names_tool_use
 from pytest_jev.importers.messages.items import is_message, message_of, messages_of
-from pytest_jev.importers.messages.parts import Answer, Asked, Message
+from pytest_jev.importers.messages.parts import Asked, Message, ToolResult
 from pytest_jev.importers.values import as_object, as_objects, decoded, first_of
 
 PROMPT_KEYS = ("messages", "input", "contents")
@@ -64,7 +64,7 @@ def _add_grounding(candidate: dict[str, Any], message: Message) -> None:
     queries = first_of(grounding, "webSearchQueries", "web_search_queries")
     if queries:
         message.calls.append(Asked("", "google_search", {"queries": queries}))
-        message.answers.append(Answer("", "google_search", None, True))
+        message.answers.append(ToolResult("", "google_search", None, True))
     elif any(grounding.values()):
         message.unread = True
 

@@ -5,9 +5,9 @@ from typing import Any
 
 from pytest_jev.importers.messages.evidence import is_about_results, is_about_tools, shows_tool_use
 from pytest_jev.importers.messages.parts import (
-    Answer,
     Asked,
     Message,
+    ToolResult,
     asked,
     call_item,
     joined,
@@ -79,7 +79,7 @@ def message_of(item: dict[str, Any]) -> Message:
     if "role" not in item and kind.endswith("_call"):
         return call_item(item, kind)
     if "role" not in item and kind.endswith("_output"):
-        answer = Answer(as_name(item.get("call_id")), "", result_text(item.get("output")))
+        answer = ToolResult(as_name(item.get("call_id")), "", result_text(item.get("output")))
         return Message("tool", answers=[answer])
     # Gemini lets a request leave out the user's role.
     role = as_name(item.get("role") or kind).lower() or ("user" if "parts" in item else "")
@@ -108,11 +108,11 @@ def _is_mute(item: dict[str, Any], message: Message) -> bool:
     return not message.text and not all(key.startswith(_WORDS_AND_THOUGHTS) for key in lists)
 
 
-def _answers(item: dict[str, Any], content: Any) -> list[Answer]:
+def _answers(item: dict[str, Any], content: Any) -> list[ToolResult]:
     ids = first_of(item, "tool_call_id", "tool_call_ids", "call_id", "id")
     text = "" if content is None else result_text(content)
     return [
-        Answer(as_name(call_id), as_name(item.get("name")), text, succeeded(item))
+        ToolResult(as_name(call_id), as_name(item.get("name")), text, succeeded(item))
         for call_id in (ids if isinstance(ids, list) else [ids])
     ]
 

@@ -66,7 +66,7 @@ class Asked(NamedTuple):
     namespace: str = ""
 
 
-class Answer(NamedTuple):
+class ToolResult(NamedTuple):
     """A tool's result. It names its call by id, by tool, or not at all."""
 
     id: str
@@ -80,7 +80,7 @@ class Message:
     role: str
     text: str = ""
     calls: list[Asked] = field(default_factory=list)
-    answers: list[Answer] = field(default_factory=list)
+    answers: list[ToolResult] = field(default_factory=list)
     # It shows tool use that was not read as a call or a result.
     unread: bool = False
 
@@ -111,7 +111,7 @@ def read_part(part: Any, message: Message) -> str:
         message.calls.append(Asked("", "code_execution", code))
     elif outcome:
         is_ok = outcome.get("outcome") == "OUTCOME_OK"
-        message.answers.append(Answer("", "code_execution", result_text(outcome.get("output")), is_ok))
+        message.answers.append(ToolResult("", "code_execution", result_text(outcome.get("output")), is_ok))
     elif kind.endswith("_call"):
         message.extend(call_item(part, kind))
     else:
@@ -159,8 +159,8 @@ def _namespace(call: dict[str, Any]) -> str:
     return as_name(call.get("namespace"))
 
 
-def _answer(part: dict[str, Any]) -> Answer:
-    return Answer(
+def _answer(part: dict[str, Any]) -> ToolResult:
+    return ToolResult(
         as_name(first_of(part, "tool_use_id", "tool_call_id", "toolCallId", "toolUseId", "id")),
         as_name(first_of(part, "name", "toolName")),
         result_text(first_of(part, "content", "result", "response", "output", "server_tool_call_response")),
@@ -187,7 +187,7 @@ def call_item(item: dict[str, Any], kind: str) -> Message:
         # The provider ran it, so no output item follows.
         output = first_of(item, "output", "results", "outputs")
         ok = not item.get("error") and item.get("status") != "failed"
-        message.answers.append(Answer(call_id, tool, None if output is None else result_text(output), ok))
+        message.answers.append(ToolResult(call_id, tool, None if output is None else result_text(output), ok))
     return message
 
 

@@ -5,7 +5,7 @@ from typing import Any
 from pytest_jev.importers.messages.bodies import input_messages, output_messages, tools_listed
 from pytest_jev.importers.messages.evidence import shows_tool_use
 from pytest_jev.importers.messages.items import is_message, message_of, messages_of
-from pytest_jev.importers.messages.parts import Answer, Message, result_text
+from pytest_jev.importers.messages.parts import Message, ToolResult, result_text
 from pytest_jev.importers.values import as_object, as_objects, decoded
 
 
@@ -44,7 +44,7 @@ def raw_output(value: Any) -> list[Message]:
     return [Message("assistant", result_text(value), unread=shows_tool_use(value))]
 
 
-def raw_result(value: Any) -> Answer | None:
+def raw_result(value: Any) -> ToolResult | None:
     """A LangChain tool returns a whole message."""
     item = as_object(value)
     messages = messages_of([item] if is_message(item) else [])

@@ -5,7 +5,7 @@ from typing import Any
 from pytest_jev.importers.messages.bodies import input_messages, output_messages, system_messages
 from pytest_jev.importers.messages.evidence import names_tool_use, shows_tool_use
 from pytest_jev.importers.messages.items import messages_of
-from pytest_jev.importers.messages.parts import Answer, Asked, Message, result_text
+from pytest_jev.importers.messages.parts import Asked, Message, ToolResult, result_text
 from pytest_jev.importers.tracing.raw import raw_input, raw_output, raw_result
 from pytest_jev.importers.tracing.span import RAW_INPUT, RAW_OUTPUT, Span
 from pytest_jev.importers.values import as_name, as_object, as_objects, decoded, first_of
@@ -58,7 +58,7 @@ def conversation_of(span: Span) -> str:
     return as_name(first_of(span.attributes, "gen_ai.conversation.id", "session.id"))
 
 
-def answer_of(span: Span) -> Answer:
+def answer_of(span: Span) -> ToolResult:
     attributes = span.attributes
     keys = (
         "gen_ai.tool.call.result",
@@ -72,7 +72,7 @@ def answer_of(span: Span) -> Answer:
     in_message = raw_result(attributes.get(RAW_OUTPUT))
     if in_message:
         return in_message._replace(tool=in_message.tool or span.name)
-    return Answer(
+    return ToolResult(
         as_name(first_of(attributes, "gen_ai.tool.call.id", "tool_call.id", "tool.id")),
         as_name(first_of(attributes, "gen_ai.tool.name", "tool.name", "traceloop.entity.name"))
         or span.name.removeprefix("execute_tool "),
