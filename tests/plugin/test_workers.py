@@ -35,7 +35,11 @@ def socket_worker(folder):
 
 def saved_by(project, *args):
     result = project.run("--routing-report=out.md", *args)
-    return result.ret, result.parseoutcomes(), project.results, (project.path / "out.md").read_text()
+    results = project.results
+    # Two runs may fall in different minutes.
+    time = results["origin"].pop("time")
+    markdown = (project.path / "out.md").read_text().replace(time, "")
+    return result.ret, result.parseoutcomes(), results, markdown
 
 
 def test_pitfall_three_workers_give_the_same_results(project):
