@@ -16,12 +16,15 @@ from pytest_jev.model.results import Results
 from pytest_jev.plugin.last_failed import LastFailed
 from pytest_jev.plugin.left_out import NOT_RUN, Notice
 from pytest_jev.plugin.logged_results import log_result
-from pytest_jev.plugin.report_files import mark_earlier_reports, save_finished, save_stopped
+from pytest_jev.plugin.report_files import mark_earlier_reports, save_stopped
 from pytest_jev.plugin.reported_steps import ReportedSteps
 from pytest_jev.plugin.steps import StepRunner, case_of
 from pytest_jev.plugin.summary import Summary
 from pytest_jev.recording.size import size_hint
+from pytest_jev.reports.origin import stamped
 from pytest_jev.reports.regression import acceptance_lines
+from pytest_jev.reports.saving import save_report
+from pytest_jev.reports.staleness import record_command
 from pytest_jev.reports.terminal import summary_lines
 from pytest_jev.settings.load import Settings
 
@@ -163,9 +166,14 @@ class Judge:
         self._summary.lines += [f"accepted as the baseline: commit {path}", *acceptance_lines(results)]
 
     def _save_reports(self, session: pytest.Session, results: Results) -> None:
-        for report in self._runner.options.reports:
+        reports, settings = self._runner.options.reports, self._runner.settings
+        if not reports:
+            return
+        # Once, so that all of a run's reports name the same time and commit.
+        results = stamped(results, settings.root, record_command(settings))
+        for report in reports:
             try:
-                save_finished(results, self._runner.settings, report)
+                save_report(results, report)
                 self._summary.lines.append(f"report: {os.path.relpath(report)}")
             except RoutingError as error:
                 self._fail(session, f"report[{report.name}]", str(error))

@@ -10,8 +10,6 @@ from pytest_jev.errors import RoutingError
 from pytest_jev.model.results import Results
 from pytest_jev.reports.origin import stamped
 from pytest_jev.reports.saving import REPORT_SUFFIXES, save_report
-from pytest_jev.reports.staleness import record_command
-from pytest_jev.settings.load import Settings
 
 _UNFINISHED = "it ended before the steps were judged; see pytest's output"
 
@@ -34,10 +32,6 @@ def mark_earlier_reports(config: pytest.Config, router: str) -> None:
 
 def save_stopped(config: pytest.Config, router: str, why: str | None) -> None:
     _save_stopped(report_paths(config), config, router, why or _UNFINISHED)
-
-
-def save_finished(results: Results, settings: Settings, path: Path) -> None:
-    save_report(stamped(results, settings.root, record_command(settings)), path)
 
 
 def _save_stopped(paths: Sequence[Path], config: pytest.Config, router: str, why: str) -> None:
