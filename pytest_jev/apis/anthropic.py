@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from pytest_jev.apis.base import ChatAnswer, ChatApi, Json, Parts, list_in, state_in_messages
+from pytest_jev.apis.base import ChatAnswer, ChatApi, Json, Parts, state_in_messages
 from pytest_jev.apis.conversation import (
     IS_ERROR,
     OWN_BLOCKS,
@@ -19,7 +19,7 @@ from pytest_jev.apis.conversation import (
 )
 from pytest_jev.model.catalog import Tool, function_definition
 from pytest_jev.model.decision import text_in
-from pytest_jev.model.json_values import dig
+from pytest_jev.model.json_values import dig, list_in
 
 # The API requires a cap, and thinking counts against it.
 _MAX_TOKENS = 4096

@@ -104,12 +104,6 @@ def is_zero(value: Any) -> bool:
     return type(value) in (int, float) and value == 0
 
 
-def list_in(value: Any) -> list[Any]:
-    if isinstance(value, list):
-        return value
-    return []
-
-
 def state_in(text: Any) -> Any:
     """A state that was sent as text. One that is an object comes back as such, so its parts have names."""
     if not isinstance(text, str) or not text.startswith("{"):

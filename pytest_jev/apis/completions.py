@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from pytest_jev.apis.base import ChatAnswer, ChatApi, Json, Parts, list_in, state_in_messages
+from pytest_jev.apis.base import ChatAnswer, ChatApi, Json, Parts, state_in_messages
 from pytest_jev.apis.conversation import Message
 from pytest_jev.model.catalog import Tool, function_definition
 from pytest_jev.model.decision import text_in
-from pytest_jev.model.json_values import dig
+from pytest_jev.model.json_values import dig, list_in
 
 
 class Completions(ChatApi):

@@ -10,7 +10,7 @@ from pytest_jev.errors import InputError
 from pytest_jev.files.text import is_too_deep
 from pytest_jev.model.catalog import Tool
 from pytest_jev.model.decision import History
-from pytest_jev.model.json_values import compact_json, dig
+from pytest_jev.model.json_values import compact_json, dig, list_in
 from pytest_jev.model.run import Call
 
 Message = dict[str, Any]
@@ -93,10 +93,7 @@ def calls_in(message: Message | None) -> list[Call]:
 
 
 def tool_calls_in(message: Message | None) -> list[Any]:
-    entries = dig(message, "tool_calls")
-    if isinstance(entries, list):
-        return entries
-    return []
+    return list_in(dig(message, "tool_calls"))
 
 
 def parsed_arguments(arguments: Any) -> Any:

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
-from pytest_jev.apis.base import QUESTION_ID, Choice, DecisionsApi, Json, Parts, is_zero, list_in, state_in
+from pytest_jev.apis.base import QUESTION_ID, Choice, DecisionsApi, Json, Parts, is_zero, state_in
 from pytest_jev.apis.conversation import as_text, described
 from pytest_jev.model.catalog import Tool
 from pytest_jev.model.decision import text_in
-from pytest_jev.model.json_values import compact_json, dig
+from pytest_jev.model.json_values import compact_json, dig, list_in
 
 
 class OpenAiDecisions(DecisionsApi):

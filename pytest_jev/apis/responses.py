@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from pytest_jev.apis.base import ChatAnswer, ChatApi, Json, Parts, list_in, state_in_messages
+from pytest_jev.apis.base import ChatAnswer, ChatApi, Json, Parts, state_in_messages
 from pytest_jev.apis.conversation import (
     OWN_BLOCKS,
     Message,
@@ -17,7 +17,7 @@ from pytest_jev.apis.conversation import (
 )
 from pytest_jev.model.catalog import Tool, function_definition
 from pytest_jev.model.decision import text_in
-from pytest_jev.model.json_values import dig
+from pytest_jev.model.json_values import dig, list_in
 
 
 class Responses(ChatApi):

@@ -17,7 +17,7 @@ from pytest_jev.files.limits import MAX_SETTINGS_BYTES, MAX_YAML_BYTES
 from pytest_jev.files.strict_yaml import Document
 from pytest_jev.files.text import parse_json, read_text
 from pytest_jev.files.validation import Name, validated
-from pytest_jev.model.json_values import dig
+from pytest_jev.model.json_values import dig, list_in
 
 __all__ = ["CONFIG_SUFFIXES", "Server", "lists_servers", "read_servers", "server_at"]
 
@@ -158,8 +158,7 @@ class _Variables:
         return value
 
     def _default_of(self, prompt: str) -> str | None:
-        inputs = self.inputs if isinstance(self.inputs, list) else []
-        for each in inputs:
+        for each in list_in(self.inputs):
             if dig(each, "id") == prompt and isinstance(each.get("default"), str):
                 return str(each["default"])
         return None

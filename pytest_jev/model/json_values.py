@@ -14,3 +14,9 @@ def dig(data: Any, *keys: str | int) -> Any:
         except (LookupError, TypeError):
             return None
     return data
+
+
+def list_in(value: Any) -> list[Any]:
+    if isinstance(value, list):
+        return value
+    return []

@@ -35,10 +35,12 @@ def save_stopped(config: pytest.Config, router: str, why: str | None) -> None:
 
 
 def _save_stopped(paths: Sequence[Path], config: pytest.Config, router: str, why: str) -> None:
+    if not paths:
+        return
+    results = stamped(Results(router=router, complete=False, stopped=why), config.rootpath)
     for path in paths:
         # With bad settings the baseline's folder is unknown, so its name has to do.
         if path.suffix.lower() in REPORT_SUFFIXES and path.name != "baseline.json":
-            results = Results(router=router, complete=False, stopped=why)
             # The run fails already, for a reason that this must not hide.
             with suppress(RoutingError):
-                save_report(stamped(results, config.rootpath), path)
+                save_report(results, path)

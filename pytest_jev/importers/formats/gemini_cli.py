@@ -11,6 +11,7 @@ from pytest_jev.importers.reading import Logged, Reading
 from pytest_jev.importers.records import Record
 from pytest_jev.importers.spool import spooling
 from pytest_jev.importers.values import as_name, as_object, as_objects, first_of
+from pytest_jev.model.json_values import list_in
 
 _OUTCOMES = {"success": True, "error": False, "cancelled": False}
 _MACHINE_MADE = ("<session_context>", "This is the Gemini CLI. We are setting up")
@@ -67,10 +68,8 @@ def _patch(patch: dict[str, Any], entries: dict[str, dict[str, Any]]) -> None:
                 by_id[as_name(call.get("id"))].update(call)
             elif call.get("name"):
                 entry["toolCalls"] = calls = [*calls, call]
-    removed = patch.get("removeIds")
-    if isinstance(removed, list):
-        for entry_id in removed:
-            entries.pop(as_name(entry_id), None)
+    for entry_id in list_in(patch.get("removeIds")):
+        entries.pop(as_name(entry_id), None)
 
 
 def _run(record: Record, reading: Reading) -> Logged:
