@@ -5,6 +5,8 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+from pytest_jev.model.json_values import list_in
+
 
 def first_of(data: Mapping[str, Any], *keys: str) -> Any:
     """The value of the first of these keys that has one."""
@@ -23,10 +25,7 @@ def as_object(value: Any) -> dict[str, Any]:
 
 
 def as_objects(value: Any) -> list[dict[str, Any]]:
-    value = decoded(value)
-    if isinstance(value, list):
-        return [item for item in value if isinstance(item, dict)]
-    return []
+    return [item for item in list_in(decoded(value)) if isinstance(item, dict)]
 
 
 def as_name(value: Any) -> str:

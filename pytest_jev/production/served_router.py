@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 from pytest_jev.files.text import is_too_deep, too_deep
 from pytest_jev.model.catalog import NO_TOOL, Catalog, Tool
 from pytest_jev.model.decision import Decision, Router, State, text_in
-from pytest_jev.model.json_values import dig
+from pytest_jev.model.json_values import dig, list_in
 
 MOST_QUESTIONS = 64
 MOST_OPTIONS = 4096
@@ -81,7 +81,7 @@ class Served:
         return replace(
             self.tools.get(name) or Tool(name),
             description=text_in(entry),
-            examples=tuple(map(text_in, examples)) if isinstance(examples, list) else (),
+            examples=tuple(map(text_in, list_in(examples))),
         )
 
     def _answer(self, decision: Decision, options: dict[str, Any]) -> dict[str, Any]:

@@ -70,9 +70,7 @@ def read_chats(records: Iterable[Record], reading: Reading) -> Iterator[Logged]:
 
 def _items(data: dict[str, Any]) -> list[dict[str, Any]]:
     for key in _MESSAGE_KEYS:
-        if key not in data:
-            continue
-        items = as_objects(data[key])
+        items = as_objects(data.get(key))
         if any(map(is_message, items)):
             return items
     return _in_state(data, _DEEPEST_STATE)
