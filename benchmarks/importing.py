@@ -5,15 +5,14 @@ Run: python benchmarks/importing.py [--megabytes 500]. Exits 1 when a bound is m
 
 import argparse
 import json
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from itertools import count, islice
 from pathlib import Path
 from typing import Any
+
+from measuring import measured_run
 
 STEPS_A_RUN = 20
 MOST_TIME_RATIO = 12
@@ -65,17 +64,11 @@ def measure(
                 if log.tell() >= size:
                     break
         steps = (run + 1) * STEPS_A_RUN
-        start = time.perf_counter()
         command = [sys.executable, "-c", IMPORT, "import", "log.jsonl", *options]
-        with subprocess.Popen(
-            command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
-        ) as process:
-            output = process.stdout.read().decode() if process.stdout else ""
-            _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
-    if status or f" {steps:,} steps" not in output:
+        seconds, megabytes, output = measured_run(command, folder)
+    if f" {steps:,} steps" not in output:
         sys.exit(f"the import did not give {steps:,} steps:\n{output}")
-    return seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6, steps
+    return seconds, megabytes, steps
 
 
 def samples_within_bounds(result: str) -> bool:

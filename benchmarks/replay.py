@@ -7,12 +7,11 @@ The answers in the cassettes are drawn at random. They are no model's.
 import argparse
 import os
 import statistics
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
+from measuring import measured_run
 from suites import SETTINGS, write_suite
 
 from pytest_jev.files.text import write_text
@@ -27,14 +26,8 @@ def write_empty_tests(folder, count):
 
 def pytest_run(folder, *args):
     """Wall seconds and peak megabytes."""
-    started = time.perf_counter()
-    process = subprocess.Popen(
-        [sys.executable, "-m", "pytest", "-q", *args], cwd=folder, stdout=subprocess.DEVNULL
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"pytest failed in {folder}")
-    return time.perf_counter() - started, usage.ru_maxrss / 1024
+    seconds, megabytes, _ = measured_run([sys.executable, "-m", "pytest", "-q", *args], folder)
+    return seconds, megabytes
 
 
 def report(name, rounds, ours, theirs):
