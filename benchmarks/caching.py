@@ -17,13 +17,13 @@ from free_routers import TAU, TAU_TOOLS, find, make_suite
 from support import Service
 
 from pytest_jev import Run, Step
-from pytest_jev.evaluation.record import record_suite
-from pytest_jev.evaluation.steps import Evaluator
-from pytest_jev.evaluation.suite import load_suite
-from pytest_jev.files.cases import dump_cases
-from pytest_jev.files.text import write_text
+from pytest_jev.base.text import write_text
+from pytest_jev.cassettes.spending.ledger import Ledger
+from pytest_jev.runner.evaluator import Evaluator
+from pytest_jev.runner.record import record_suite
 from pytest_jev.settings.load import settings_at
-from pytest_jev.spending.ledger import Ledger
+from pytest_jev.suite.case_files import dump_cases
+from pytest_jev.suite.loading import load_suite
 
 CONCURRENCY, LEAST_SAVING, MOST_LEDGER_ERROR = 8, 9, 0.02
 # The prices are left to the price list.

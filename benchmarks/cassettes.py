@@ -18,8 +18,8 @@ from suites import SETTINGS, answer_to, record, words, write_project, write_suit
 from support import Service
 
 from pytest_jev import Run, Step
-from pytest_jev.files.cases import dump_cases
-from pytest_jev.files.text import write_text
+from pytest_jev.base.text import write_text
+from pytest_jev.suite.case_files import dump_cases
 
 MOST_BYTES_A_STEP, MOST_RECORDING_MB, MOST_DIFF_MB = 1000, 500, 5
 

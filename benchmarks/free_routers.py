@@ -11,17 +11,17 @@ import sys
 import tempfile
 from pathlib import Path
 
+from pytest_jev.base.decision import State
+from pytest_jev.base.errors import RoutingError
+from pytest_jev.base.tools import Catalog
 from pytest_jev.cli.main import main as jev_routing
-from pytest_jev.errors import RoutingError
-from pytest_jev.evaluation.api import evaluate, load_router
-from pytest_jev.evaluation.record import record_suite
-from pytest_jev.evaluation.steps import Evaluator
-from pytest_jev.evaluation.suite import load_suite
-from pytest_jev.model.catalog import Catalog
-from pytest_jev.model.decision import State
-from pytest_jev.routers.planner.planner import SHORTLIST_SIZE, Planner
+from pytest_jev.production.planner.planner import SHORTLIST_SIZE, Planner
+from pytest_jev.runner.api import evaluate, load_router
+from pytest_jev.runner.evaluator import Evaluator
+from pytest_jev.runner.record import record_suite
 from pytest_jev.settings.load import load_settings
 from pytest_jev.settings.targets import target_of
+from pytest_jev.suite.loading import load_suite
 
 TAU = "tau-bench-airline-gpt-4o.json"
 TAU_TOOLS = "tau-bench-airline.openai-tools.json"

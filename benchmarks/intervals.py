@@ -10,7 +10,7 @@ import random
 import sys
 from itertools import product
 
-from pytest_jev.stats.intervals import clustered_wilson
+from pytest_jev.grading.intervals import clustered_wilson
 
 RUNS, CORRELATIONS, RATES = (5, 10, 20, 50), (0, 0.1, 0.3), (0.7, 0.9, 0.97)
 MEAN_LENGTH, SPREAD = 20, 1.0

@@ -8,10 +8,10 @@ import sys
 import threading
 import time
 
-from pytest_jev.model.catalog import Catalog, Tool
-from pytest_jev.model.decision import Decision, State
-from pytest_jev.model.run import Health
-from pytest_jev.routers.planner.planner import Planner
+from pytest_jev.base.decision import Decision, State
+from pytest_jev.base.run import Health
+from pytest_jev.base.tools import Catalog, Tool
+from pytest_jev.production.planner.planner import Planner
 
 ROUTER_CALL_MS, MOST_OVERHEAD = 300, 0.01
 TIMEOUT_MS, MOST_LATE_MS = 200, 50

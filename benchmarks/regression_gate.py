@@ -16,10 +16,10 @@ from itertools import product
 
 import sampling_router as chat
 
-from pytest_jev.analysis.pairs import Pairs
-from pytest_jev.analysis.regression_rules import losses_since_anchor, losses_since_baseline, steps_to_reanchor
-from pytest_jev.model.results import Outcome
-from pytest_jev.stats.intervals import wilson
+from pytest_jev.gate.pairs import Pairs
+from pytest_jev.gate.regression_rules import losses_since_anchor, losses_since_baseline, steps_to_reanchor
+from pytest_jev.grading.intervals import wilson
+from pytest_jev.grading.outcomes import Outcome
 
 SHARES_OF_NINE_TOOLS = (80, 60, 45, 35, 25, 20, 15, 11, 9)
 SMALL_TOOL = "tool_8"

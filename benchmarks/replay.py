@@ -14,7 +14,7 @@ from pathlib import Path
 from measuring import measured_run
 from suites import SETTINGS, with_three_routers, write_suite
 
-from pytest_jev.files.text import write_text
+from pytest_jev.base.text import write_text
 
 
 def write_empty_tests(folder, count):

@@ -10,10 +10,10 @@ from dataclasses import dataclass, replace
 from functools import cache
 from statistics import NormalDist
 
-from pytest_jev.analysis.confirmation import Reasked, reasked
-from pytest_jev.analysis.pairs import Pairs
-from pytest_jev.analysis.regression_rules import losses_since_anchor, losses_since_baseline, steps_to_reanchor
-from pytest_jev.model.results import Outcome
+from pytest_jev.gate.pairs import Pairs
+from pytest_jev.gate.regression_rules import losses_since_anchor, losses_since_baseline, steps_to_reanchor
+from pytest_jev.gate.retry_rules import Reasked, reasked
+from pytest_jev.grading.outcomes import Outcome
 
 TOOLS = [f"tool_{number}" for number in range(9)]
 SMALL_TOOL, MIDDLE_TOOL = TOOLS[8], TOOLS[4]

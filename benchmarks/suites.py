@@ -6,16 +6,16 @@ import shutil
 import statistics
 
 from pytest_jev import Call, Catalog, Run, Step, Tool
-from pytest_jev.catalogs.files import dump_catalog
-from pytest_jev.evaluation.record import form_of
-from pytest_jev.evaluation.steps import Evaluator
-from pytest_jev.evaluation.suite import load_suite
-from pytest_jev.files.cases import dump_cases
-from pytest_jev.files.text import write_text
-from pytest_jev.recording.exchange import Exchange, asked_by
-from pytest_jev.recording.journal import Journal
+from pytest_jev.base.text import write_text
+from pytest_jev.cassettes.exchange import Exchange, asked_by
+from pytest_jev.cassettes.journal import Journal
+from pytest_jev.catalogs.catalog_files import dump_catalog
+from pytest_jev.providers.transport.messages import Reply
+from pytest_jev.runner.evaluator import Evaluator
+from pytest_jev.runner.record import form_of
 from pytest_jev.settings.load import settings_at
-from pytest_jev.transport.messages import Reply
+from pytest_jev.suite.case_files import dump_cases
+from pytest_jev.suite.loading import load_suite
 
 WORDS = ["order", "refund", "flight", "search", "the", "customer", "invoice", "read", "with", "status", "of"]
 MISS_RATE = 0.3

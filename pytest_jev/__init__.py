@@ -4,22 +4,22 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from pytest_jev.catalogs.files import load_catalog
-    from pytest_jev.errors import RoutingError
-    from pytest_jev.evaluation.api import evaluate, load_router, load_state
+    from pytest_jev.base.decision import Decision, State
+    from pytest_jev.base.errors import RoutingError
+    from pytest_jev.base.run import Call, Health, Run, Step
+    from pytest_jev.base.tools import Catalog, Tool
+    from pytest_jev.cassettes.exchange import digest_request
+    from pytest_jev.catalogs.catalog_files import load_catalog
     from pytest_jev.experiments.strategies import reordered, with_distractors
-    from pytest_jev.files.cases import load_cases
-    from pytest_jev.model.catalog import Catalog, Tool
-    from pytest_jev.model.decision import Decision, State
-    from pytest_jev.model.results import Results
-    from pytest_jev.model.run import Call, Health, Run, Step
+    from pytest_jev.grading.intervals import wilson
+    from pytest_jev.grading.menus import menu
+    from pytest_jev.grading.outcomes import Results
+    from pytest_jev.production.planner.mcp_health import McpHealth
+    from pytest_jev.production.planner.planner import Planner
     from pytest_jev.production.recorder import Recorder
-    from pytest_jev.production.shadow import Shadow
-    from pytest_jev.recording.digests import digest_request
-    from pytest_jev.routers.planner.mcp_health import McpHealth
-    from pytest_jev.routers.planner.planner import Planner
-    from pytest_jev.scoring.menus import menu
-    from pytest_jev.stats.intervals import wilson
+    from pytest_jev.production.shadow_wrapper import Shadow
+    from pytest_jev.runner.api import evaluate, load_router, load_state
+    from pytest_jev.suite.case_files import load_cases
 
 __all__ = [
     "Call",
@@ -49,22 +49,22 @@ __all__ = [
 ]
 
 _HOMES = {
-    "errors": ("RoutingError",),
-    "evaluation.api": ("evaluate", "load_router", "load_state"),
-    "files.cases": ("load_cases",),
-    "catalogs.files": ("load_catalog",),
-    "model.catalog": ("Catalog", "Tool"),
-    "model.decision": ("Decision", "State"),
-    "model.results": ("Results",),
-    "model.run": ("Call", "Health", "Run", "Step"),
+    "base.errors": ("RoutingError",),
+    "runner.api": ("evaluate", "load_router", "load_state"),
+    "suite.case_files": ("load_cases",),
+    "catalogs.catalog_files": ("load_catalog",),
+    "base.tools": ("Catalog", "Tool"),
+    "base.decision": ("Decision", "State"),
+    "grading.outcomes": ("Results",),
+    "base.run": ("Call", "Health", "Run", "Step"),
     "experiments.strategies": ("reordered", "with_distractors"),
     "production.recorder": ("Recorder",),
-    "production.shadow": ("Shadow",),
-    "recording.digests": ("digest_request",),
-    "routers.planner.mcp_health": ("McpHealth",),
-    "routers.planner.planner": ("Planner",),
-    "scoring.menus": ("menu",),
-    "stats.intervals": ("wilson",),
+    "production.shadow_wrapper": ("Shadow",),
+    "cassettes.exchange": ("digest_request",),
+    "production.planner.mcp_health": ("McpHealth",),
+    "production.planner.planner": ("Planner",),
+    "grading.menus": ("menu",),
+    "grading.intervals": ("wilson",),
 }
 
 

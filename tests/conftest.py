@@ -117,7 +117,7 @@ def _no_certificates(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def _plain_environment(monkeypatch, _no_certificates):
-    from pytest_jev.plugin.options import CI_VARIABLES
+    from pytest_jev.plugin.run_options import CI_VARIABLES
 
     for name in (
         "OPENROUTER_API_KEY",

@@ -9,8 +9,8 @@ import pytest
 from recording_project import KEY, Project, right
 from support import Service
 
-from pytest_jev.spending import bills
-from pytest_jev.transport import http
+from pytest_jev.cassettes.spending import bills
+from pytest_jev.providers.transport import http
 
 
 @pytest.fixture

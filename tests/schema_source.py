@@ -5,9 +5,9 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from pytest_jev.files.case_checks import ENTRY_LISTS
-from pytest_jev.files.cases import CaseFileShape
-from pytest_jev.files.tools import ToolShape
+from pytest_jev.catalogs.tool_definitions import ToolShape
+from pytest_jev.suite.case_checks import ENTRY_LISTS
+from pytest_jev.suite.case_files import CaseFileShape
 
 FOLDER = Path(__file__).parent.parent / "pytest_jev" / "schemas"
 DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}

@@ -3,14 +3,14 @@
 import json
 from pathlib import Path
 
-from pytest_jev.evaluation.anchor import accept
-from pytest_jev.evaluation.baseline import load_baseline
-from pytest_jev.evaluation.record import record_suite
-from pytest_jev.evaluation.results import results_of
-from pytest_jev.evaluation.steps import Evaluator
-from pytest_jev.evaluation.suite import load_suite
+from pytest_jev.gate.baseline import load_baseline
+from pytest_jev.runner.accepting import accept
+from pytest_jev.runner.evaluator import Evaluator
+from pytest_jev.runner.judging import results_of
+from pytest_jev.runner.record import record_suite
 from pytest_jev.settings.load import load_settings
 from pytest_jev.settings.targets import target_of
+from pytest_jev.suite.loading import load_suite
 
 REFUND = {
     "type": "object",

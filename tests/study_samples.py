@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from pytest_jev.model.results import CatalogRecord, Outcome, Results, ToolRecord
+from pytest_jev.grading.outcomes import CatalogRecord, Outcome, Results, ToolRecord
 
 TOOLS = ("read", "write", "shell", "search")
 

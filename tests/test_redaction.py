@@ -3,7 +3,7 @@ import json
 import pytest
 from scripted import Project
 
-from pytest_jev.redaction import (
+from pytest_jev.base.redaction import (
     Redactor,
     cause_of,
     keys_in_request,

@@ -7,12 +7,12 @@ from hypothesis import strategies as st
 from run_strategies import steps
 
 from pytest_jev import Call, Health, RoutingError, Run, Step, evaluate, load_state
-from pytest_jev.apis.table import CHAT_APIS
-from pytest_jev.model.catalog import Catalog, Tool
-from pytest_jev.routers.chat import ChatRouter
-from pytest_jev.states import StateBuilder, states_of
-from pytest_jev.transport.messages import Endpoint, Reply
-from pytest_jev.transport.seam import using_transport
+from pytest_jev.base.tools import Catalog, Tool
+from pytest_jev.providers.apis.registry import CHAT_APIS
+from pytest_jev.providers.chat import ChatRouter
+from pytest_jev.providers.transport.messages import Endpoint, Reply
+from pytest_jev.providers.transport.seam import using_transport
+from pytest_jev.suite.state_builder import StateBuilder, states_of
 
 RUN = Run(
     agent="dev",

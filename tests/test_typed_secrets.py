@@ -4,8 +4,8 @@ from urllib.parse import quote, quote_plus
 
 import pytest
 
-from pytest_jev.redaction import REDACTED, Redactor, cause_of, keys_in_request, without_keys
-from pytest_jev.transport.http import scrubbed_reply
+from pytest_jev.base.redaction import REDACTED, Redactor, cause_of, keys_in_request, without_keys
+from pytest_jev.providers.transport.http import scrubbed_reply
 
 # § stands for the secret.
 FORMS = [

@@ -12,14 +12,14 @@ from itertools import groupby, islice
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
+from pytest_jev.base.errors import NotMeasured, RoutingError, SettingsError
+from pytest_jev.base.redaction import cause_of
+from pytest_jev.base.text import MAX_ENTRIES
+from pytest_jev.base.tools import Catalog
+from pytest_jev.base.user_code import import_object
 from pytest_jev.catalogs.frameworks.framework import INSTRUCTIONS, Agent, RunTimeOnly, Unreadable
-from pytest_jev.catalogs.frameworks.table import framework_of
-from pytest_jev.errors import NotMeasured, RoutingError, SettingsError
-from pytest_jev.files.limits import MAX_ENTRIES
-from pytest_jev.files.objects import import_object
-from pytest_jev.files.tools import catalog_from, type_name
-from pytest_jev.model.catalog import Catalog
-from pytest_jev.redaction import cause_of
+from pytest_jev.catalogs.frameworks.known_frameworks import framework_of
+from pytest_jev.catalogs.tool_definitions import catalog_from, type_name
 
 _Result = TypeVar("_Result")
 _TIMEOUT_S = 60.0

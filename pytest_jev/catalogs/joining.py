@@ -4,9 +4,9 @@ from collections.abc import Container, Iterable
 from dataclasses import replace
 from pathlib import PurePosixPath
 
-from pytest_jev.errors import InputError
-from pytest_jev.files.objects import REFERENCE
-from pytest_jev.model.catalog import Catalog
+from pytest_jev.base.errors import InputError
+from pytest_jev.base.tools import Catalog
+from pytest_jev.base.user_code import REFERENCE
 
 
 def followed_by(first: Catalog, later: Catalog, reserved: Container[str] = ()) -> Catalog:

@@ -11,12 +11,12 @@ from dataclasses import replace
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any, TextIO, TypeVar
 
+from pytest_jev.base.errors import InputError, NotMeasured, RoutingError, missing_extra
+from pytest_jev.base.tools import Catalog, Tool
 from pytest_jev.catalogs.mcp_listing import ToolListing, steady_name
 from pytest_jev.catalogs.mcp_server import Server
 from pytest_jev.catalogs.server_processes import ServerProcesses
-from pytest_jev.errors import InputError, NotMeasured, RoutingError, missing_extra
-from pytest_jev.files.tools import is_app_only
-from pytest_jev.model.catalog import Catalog, Tool
+from pytest_jev.catalogs.tool_definitions import is_app_only
 
 if TYPE_CHECKING:
     from mcp import Client

@@ -11,15 +11,13 @@ from typing import Any, Literal
 from pydantic import ConfigDict, TypeAdapter, with_config
 from typing_extensions import TypedDict
 
-from pytest_jev.catalogs.files import is_openapi
+from pytest_jev.base.errors import FileProblems, InputError, Problem, bad_file, missing_extra
+from pytest_jev.base.json_values import dig, list_in
+from pytest_jev.base.strict_yaml import Document
+from pytest_jev.base.text import MAX_SETTINGS_BYTES, MAX_YAML_BYTES, parse_json, read_text
+from pytest_jev.base.validation import Name, is_url, validated
+from pytest_jev.catalogs.catalog_files import is_openapi
 from pytest_jev.catalogs.mcp_server import Server, server_at
-from pytest_jev.errors import FileProblems, InputError, Problem, bad_file, missing_extra
-from pytest_jev.files.limits import MAX_SETTINGS_BYTES, MAX_YAML_BYTES
-from pytest_jev.files.setting_types import is_url
-from pytest_jev.files.strict_yaml import Document
-from pytest_jev.files.text import parse_json, read_text
-from pytest_jev.files.validation import Name, validated
-from pytest_jev.model.json_values import dig, list_in
 
 CONFIG_SUFFIXES = (".json", ".jsonc")
 _LISTS = ("mcpServers", "servers")

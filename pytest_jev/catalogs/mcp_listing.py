@@ -4,8 +4,8 @@ import re
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any
 
-from pytest_jev.errors import NotMeasured
-from pytest_jev.files.text import is_too_deep, shortened, too_deep
+from pytest_jev.base.errors import NotMeasured
+from pytest_jev.base.text import is_too_deep, shortened, too_deep
 
 if TYPE_CHECKING:
     from mcp import Client

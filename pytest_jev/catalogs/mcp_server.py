@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from pytest_jev.errors import InputError
-from pytest_jev.files.setting_types import is_url
-from pytest_jev.redaction import is_secret_setting, longest_first, secrets_among, without_values
+from pytest_jev.base.errors import InputError
+from pytest_jev.base.redaction import is_secret_setting, longest_first, secrets_among, without_values
+from pytest_jev.base.validation import is_url
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

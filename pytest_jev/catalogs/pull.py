@@ -7,16 +7,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
+from pytest_jev.base.errors import InputError, bad_file
+from pytest_jev.base.tools import NO_TOOL, Catalog, Tool
+from pytest_jev.base.user_code import REFERENCE
+from pytest_jev.catalogs.catalog_files import CATALOG_SUFFIXES, read_catalog_file
 from pytest_jev.catalogs.code import catalog_from_code
-from pytest_jev.catalogs.files import CATALOG_SUFFIXES, read_catalog_file
 from pytest_jev.catalogs.joining import add_instructions, prefix_for
 from pytest_jev.catalogs.mcp_config import CONFIG_SUFFIXES, lists_servers, read_servers
 from pytest_jev.catalogs.mcp_server import Server, server_at, server_started_by
 from pytest_jev.catalogs.skills import is_skill_file, read_skills
-from pytest_jev.errors import InputError, bad_file
-from pytest_jev.files.objects import REFERENCE
-from pytest_jev.files.tools import catalog_from
-from pytest_jev.model.catalog import NO_TOOL, Catalog, Tool
+from pytest_jev.catalogs.tool_definitions import catalog_from
 
 DEFAULT_TIMEOUT_S = 30.0
 _SourceKind = Literal["file", "skills", "code", "url", "servers", "command"]

@@ -7,12 +7,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from pytest_jev.errors import FileProblems, Problem, bad_file
-from pytest_jev.files.limits import MAX_SETTINGS_BYTES, MAX_YAML_BYTES
-from pytest_jev.files.strict_yaml import is_null, parse_yaml
-from pytest_jev.files.text import parse_json, read_text
-from pytest_jev.model.catalog import NO_TOOL, Tool
-from pytest_jev.model.json_values import dig
+from pytest_jev.base.errors import FileProblems, Problem, bad_file
+from pytest_jev.base.json_values import dig
+from pytest_jev.base.strict_yaml import is_null, parse_yaml
+from pytest_jev.base.text import MAX_SETTINGS_BYTES, MAX_YAML_BYTES, parse_json, read_text
+from pytest_jev.base.tools import NO_TOOL, Tool
 
 _OPENING = re.compile(r"\s*---[ \t]*\r?$", re.MULTILINE)
 _CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*\r?$", re.MULTILINE)

@@ -6,16 +6,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from pytest_jev.base.errors import InputError, bad_file
+from pytest_jev.base.tools import Catalog
+from pytest_jev.base.validation import is_url
+from pytest_jev.catalogs.catalog_files import load_catalog
 from pytest_jev.catalogs.code import Source, catalog_from_code, read_code
-from pytest_jev.catalogs.files import load_catalog
 from pytest_jev.catalogs.joining import followed_by
 from pytest_jev.catalogs.mcp_config import CONFIG_SUFFIXES, lists_servers
 from pytest_jev.catalogs.mcp_server import command_words
 from pytest_jev.catalogs.pull import DEFAULT_TIMEOUT_S, is_code, is_skills, merged, pull
 from pytest_jev.catalogs.skills import read_skills
-from pytest_jev.errors import InputError, bad_file
-from pytest_jev.files.setting_types import is_url
-from pytest_jev.model.catalog import Catalog
 
 
 def load_source(source: str, name: str, root: Path) -> Catalog:

@@ -4,18 +4,18 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
-from pytest_jev.cli.options import add_selection, selected_target
+from pytest_jev.base.errors import InputError, NotMeasured
+from pytest_jev.base.numbers import non_negative, positive_int
+from pytest_jev.cassettes.spending.budget import budgeted_transport
 from pytest_jev.cli.output import say, warn
-from pytest_jev.errors import InputError, NotMeasured
-from pytest_jev.evaluation.routers import chat_router
+from pytest_jev.cli.shared_options import add_selection, selected_target
 from pytest_jev.experiments.ab.experiment import Experiment, Plan
 from pytest_jev.experiments.ab.runs import run_remaining
 from pytest_jev.experiments.ab.sandbox import Sandbox, working_sandbox
 from pytest_jev.experiments.ab.task import SHIPPED, load_tasks
-from pytest_jev.model.numbers import non_negative, positive_int
+from pytest_jev.providers.price_list import with_list_prices
 from pytest_jev.reports.live import estimate_lines, experiment_lines, run_line
-from pytest_jev.spending.budget import budgeted_transport
-from pytest_jev.spending.price_list import with_list_prices
+from pytest_jev.suite.router_building import chat_router
 
 _MOST_RUNS = 100_000
 

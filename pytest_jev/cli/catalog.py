@@ -7,17 +7,17 @@ from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
-from pytest_jev.catalogs.files import load_catalog, require_place_for_catalog, save_catalog
+from pytest_jev.base.changes import Change, catalog_changes
+from pytest_jev.base.errors import InputError, bad_file
+from pytest_jev.base.numbers import non_negative
+from pytest_jev.base.redaction import REDACTED
+from pytest_jev.base.tools import Catalog
+from pytest_jev.base.words import counted
+from pytest_jev.catalogs.catalog_files import load_catalog, require_place_for_catalog, save_catalog
 from pytest_jev.catalogs.pull import DEFAULT_TIMEOUT_S, Pulled, is_code, merged, pull
 from pytest_jev.cli.output import say, warn
-from pytest_jev.errors import InputError, bad_file
-from pytest_jev.evaluation.catalogs import given_catalog, sources_named
-from pytest_jev.model.catalog import Catalog
-from pytest_jev.model.changes import Change, catalog_changes
-from pytest_jev.model.numbers import non_negative
-from pytest_jev.model.words import counted
-from pytest_jev.redaction import REDACTED
 from pytest_jev.settings.load import Settings, load_settings
+from pytest_jev.suite.named_catalogs import given_catalog, sources_named
 
 _SOURCE_HELP = (
     "a catalog's file or name, a folder of skills, module:attr, a server's URL, "

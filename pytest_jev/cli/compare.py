@@ -3,17 +3,17 @@
 import argparse
 from collections.abc import Mapping
 
-from pytest_jev.analysis.pairing import Regraded
-from pytest_jev.analysis.regression import is_worse, regression_between
-from pytest_jev.analysis.regression_words import change_in_words
+from pytest_jev.base.errors import InputError
 from pytest_jev.cli.output import say
-from pytest_jev.errors import InputError
-from pytest_jev.files.results import load_results
-from pytest_jev.model.results import Regression, Results, is_whole
-from pytest_jev.reports.comparison import aligned, variant_lines
+from pytest_jev.gate.pairing import Regraded
+from pytest_jev.gate.regression import is_worse, regression_between
+from pytest_jev.gate.regression_words import change_in_words
+from pytest_jev.gate.results_file import load_results
+from pytest_jev.grading.outcomes import Regression, Results, is_whole
+from pytest_jev.reports.compare_lines import aligned, variant_lines
 from pytest_jev.reports.headlines import shortfall
-from pytest_jev.reports.regression import regression_lines
 from pytest_jev.settings.load import load_settings
+from pytest_jev.wording.regression_lines import regression_lines
 
 _REGRESSION, _NOT_MEASURED = 1, 3
 

@@ -3,16 +3,16 @@
 import argparse
 from typing import Any
 
+from pytest_jev.cassettes.spending.bills import charges_in, with_bills
+from pytest_jev.cassettes.spending.ledger import Ledger, total_usd
 from pytest_jev.cli.output import say
-from pytest_jev.evaluation.forecast import forecasts_of
-from pytest_jev.evaluation.steps import Evaluator
-from pytest_jev.evaluation.suite import existing_suite
-from pytest_jev.reports.phrases import at_most, counted, dollars, in_columns
+from pytest_jev.providers.prices import CHAT_OUTPUT_TOKENS, usd_in_words
+from pytest_jev.runner.evaluator import Evaluator
+from pytest_jev.runner.forecast import forecasts_of
 from pytest_jev.settings.load import Settings, load_settings
 from pytest_jev.settings.targets import lineup_of
-from pytest_jev.spending.bills import charges_in, with_bills
-from pytest_jev.spending.ledger import Ledger, total_usd
-from pytest_jev.spending.prices import CHAT_OUTPUT_TOKENS, usd_in_words
+from pytest_jev.suite.loading import existing_suite
+from pytest_jev.wording.phrases import at_most, counted, dollars, in_columns
 
 _DIFFERS, _NOT_MEASURED = 1, 3
 
@@ -76,7 +76,7 @@ def _total(entries: Entries) -> str:
 
 def _verify(entries: Entries, settings: Settings) -> int:
     key_envs: dict[str, list[str]] = {}
-    for table in settings.routers.values():
+    for table in settings.routers.tables:
         service = table.service()
         if service:
             key_envs.setdefault(service.url, []).append(service.key_env or "")

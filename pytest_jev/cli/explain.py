@@ -2,16 +2,16 @@
 
 import argparse
 
-from pytest_jev.cli.options import add_selection, note_on_fixture_rules
+from pytest_jev.base.errors import NotMeasured
+from pytest_jev.base.words import listed
 from pytest_jev.cli.output import say
-from pytest_jev.errors import NotMeasured
-from pytest_jev.evaluation.step_names import case_named, router_named
-from pytest_jev.evaluation.steps import Evaluator
-from pytest_jev.evaluation.suite import load_suite
-from pytest_jev.model.words import listed
+from pytest_jev.cli.shared_options import add_selection, note_on_fixture_rules
 from pytest_jev.reports.explanation import explanation_lines
+from pytest_jev.runner.evaluator import Evaluator
 from pytest_jev.settings.load import load_settings
 from pytest_jev.settings.targets import lineup_of
+from pytest_jev.suite.loading import load_suite
+from pytest_jev.suite.step_names import case_named, router_named
 
 _NOT_MEASURED = 3
 

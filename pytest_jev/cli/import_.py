@@ -6,10 +6,14 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from pytest_jev.base.errors import InputError
+from pytest_jev.base.numbers import positive_int
+from pytest_jev.base.redaction import DEFAULT_CLIP, Redactor
+from pytest_jev.base.renames import renamed
+from pytest_jev.base.text import shortened
+from pytest_jev.base.words import counted, listed
 from pytest_jev.cli.output import say, warn
 from pytest_jev.cli.shipped_catalog import link_agents, shipped_agent, shipped_catalog
-from pytest_jev.errors import InputError
-from pytest_jev.files.text import shortened
 from pytest_jev.importers.destination import Destination
 from pytest_jev.importers.discovery import find_logs
 from pytest_jev.importers.formats.known import FORMATS
@@ -18,10 +22,6 @@ from pytest_jev.importers.importing import Import, unread_in_words
 from pytest_jev.importers.reading import Choices, Reading
 from pytest_jev.importers.sampling import RARE_TAG, Sample
 from pytest_jev.importers.spool import spooling
-from pytest_jev.model.numbers import positive_int
-from pytest_jev.model.renames import renamed
-from pytest_jev.model.words import counted, listed
-from pytest_jev.redaction import DEFAULT_CLIP, Redactor
 from pytest_jev.settings.editing import save_settings, with_catalog
 from pytest_jev.settings.load import Settings, load_settings
 

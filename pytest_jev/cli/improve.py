@@ -8,15 +8,16 @@ from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 
-from pytest_jev.analysis.regression_rules import SUITE_LEVEL, fewest_groups
-from pytest_jev.catalogs.files import require_place_for_catalog, save_catalog
+from pytest_jev.base.errors import InputError, NotMeasured, bad_file
+from pytest_jev.base.tools import Catalog
+from pytest_jev.base.validation import require_version
+from pytest_jev.base.words import counted
+from pytest_jev.base.workdir import append_line, read_lines, sole_writer
+from pytest_jev.cassettes.exchange import short_digest
+from pytest_jev.catalogs.catalog_files import require_place_for_catalog, save_catalog
 from pytest_jev.catalogs.pull import is_code
-from pytest_jev.cli.options import add_selection, add_spending, note_on_fixture_rules, selected_target
 from pytest_jev.cli.output import say
-from pytest_jev.errors import InputError, NotMeasured, bad_file
-from pytest_jev.evaluation.catalogs import linked_catalogs
-from pytest_jev.evaluation.routers import chat_router
-from pytest_jev.evaluation.suite import Suite, existing_suite
+from pytest_jev.cli.shared_options import add_selection, add_spending, note_on_fixture_rules, selected_target
 from pytest_jev.experiments.candidates import (
     CandidateJudge,
     Comparison,
@@ -25,15 +26,14 @@ from pytest_jev.experiments.candidates import (
     targets_on,
 )
 from pytest_jev.experiments.improve.proposal import propose
-from pytest_jev.files.validation import require_version
-from pytest_jev.files.workdir import append_line, read_lines, sole_writer
-from pytest_jev.model.catalog import Catalog
-from pytest_jev.model.results import Regression
-from pytest_jev.model.words import counted
-from pytest_jev.recording.digests import short_digest
+from pytest_jev.gate.regression_rules import SUITE_LEVEL, fewest_groups
+from pytest_jev.gate.statistics import growth_to_settle
+from pytest_jev.grading.outcomes import Regression
+from pytest_jev.grading.suspects import is_quoted
 from pytest_jev.reports.candidate import comparison_lines, edit_lines, signed_change
-from pytest_jev.scoring.suspects import is_quoted
-from pytest_jev.stats.power import growth_to_settle
+from pytest_jev.suite.loading import Suite, existing_suite
+from pytest_jev.suite.named_catalogs import linked_catalogs
+from pytest_jev.suite.router_building import chat_router
 
 _NOT_CONFIRMED = 1
 _VERSION = 1

@@ -7,20 +7,20 @@ from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
 
+from pytest_jev.base.editor_schemas import Kind, with_schema
+from pytest_jev.base.errors import FileProblems, bad_file
+from pytest_jev.base.text import append_text, read_text, write_text
+from pytest_jev.cassettes.request_outlines import PARTS_FILE
 from pytest_jev.cli.output import say
 from pytest_jev.cli.own_start import add_own_catalog, add_own_keys, loaded_sources, say_what_is_next
-from pytest_jev.errors import FileProblems, bad_file
-from pytest_jev.evaluation.catalogs import find_catalog
-from pytest_jev.evaluation.record import record_suite
-from pytest_jev.evaluation.steps import Evaluator
-from pytest_jev.evaluation.suite import case_paths, load_suite
-from pytest_jev.files.cases import load_cases
-from pytest_jev.files.schemas import Kind, with_schema
-from pytest_jev.files.text import append_text, read_text, write_text
-from pytest_jev.recording.parts import PARTS_FILE
+from pytest_jev.runner.evaluator import Evaluator
+from pytest_jev.runner.record import record_suite
 from pytest_jev.settings.load import Settings, settings_at
 from pytest_jev.settings.pyproject import can_take, has_table
 from pytest_jev.settings.targets import BASELINE_FILE, target_of
+from pytest_jev.suite.case_files import load_cases
+from pytest_jev.suite.loading import case_paths, load_suite
+from pytest_jev.suite.named_catalogs import find_catalog
 
 _SETTINGS = """\
 [tool.jev-routing]

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from types import ModuleType
 from typing import Any
 
+from pytest_jev.base.errors import NotMeasured, RoutingError
 from pytest_jev.cli.output import warn
-from pytest_jev.errors import NotMeasured, RoutingError
 
 _COMMANDS_BY_JOB = {
     "Build a suite": {
@@ -44,24 +44,20 @@ _COMMANDS_BY_JOB = {
     },
 }
 _COMMANDS = {name: job for commands in _COMMANDS_BY_JOB.values() for name, job in commands.items()}
-# They pick among the settings and name no input, so a script may go on overriding its own default.
-_OVERRIDABLE = ("router", "state", "chat")
 _BAD_INPUT, _NOT_MEASURED, _INTERRUPTED = 2, 3, 130
 
 
 class _StoreOnce(argparse.Action):
-    """argparse keeps the last value. That may override a number, but would drop a file or a name unread."""
+    """Refuses a repeated option, where argparse would drop the earlier value unread."""
 
     _earlier: object = None
 
     def __call__(
         self, parser: argparse.ArgumentParser, namespace: argparse.Namespace, values: Any, _: Any = None
     ) -> None:
-        if self._earlier not in (None, values) and not isinstance(values, int | float):
-            if self.dest not in _OVERRIDABLE:
-                message = "is given twice, and takes one value; keep one, or run the command once for each"
-                raise argparse.ArgumentError(self, message)
-            warn(f"warning: {self.option_strings[-1]} is given twice, and only the later counts: {values}")
+        if self._earlier not in (None, values):
+            message = "is given twice, and takes one value; keep one, or run the command once for each"
+            raise argparse.ArgumentError(self, message)
         self._earlier = values
         setattr(namespace, self.dest, values)
 

@@ -2,7 +2,7 @@
 
 import sys
 
-from pytest_jev.files.text import printable
+from pytest_jev.base.text import printable
 
 
 def say(text: str = "") -> None:

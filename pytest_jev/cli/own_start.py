@@ -10,25 +10,25 @@ from pathlib import Path
 
 import tomlkit
 
-from pytest_jev.catalogs.files import save_catalog
+from pytest_jev.base.errors import InputError
+from pytest_jev.base.json_values import dig
+from pytest_jev.base.redaction import fit_to_show
+from pytest_jev.base.text import append_text, read_text, shortened
+from pytest_jev.base.tools import Catalog
+from pytest_jev.base.words import counted
+from pytest_jev.catalogs.catalog_files import save_catalog
 from pytest_jev.catalogs.pull import is_code
 from pytest_jev.catalogs.sources import is_live, load_source
 from pytest_jev.cli.import_ import import_trigger_sets
 from pytest_jev.cli.output import say
-from pytest_jev.errors import InputError
-from pytest_jev.evaluation.catalogs import sources_named
-from pytest_jev.evaluation.routers import own_chat_router
-from pytest_jev.evaluation.suite import case_paths
-from pytest_jev.files.text import append_text, read_text, shortened
-from pytest_jev.model.catalog import Catalog
-from pytest_jev.model.json_values import dig
-from pytest_jev.model.words import counted
-from pytest_jev.redaction import fit_to_show
 from pytest_jev.settings.editing import save_settings, with_catalog, with_keys
 from pytest_jev.settings.load import Settings, settings_at
 from pytest_jev.settings.pyproject import TABLE, can_take
 from pytest_jev.settings.router_tables import folder_clashes
 from pytest_jev.settings.targets import target_of
+from pytest_jev.suite.loading import case_paths
+from pytest_jev.suite.named_catalogs import sources_named
+from pytest_jev.suite.router_building import own_chat_router
 
 _GATE = f"""
 # A floor on the plain rate. Once you have measured your cases, set `min` a little under it.
@@ -46,7 +46,7 @@ def loaded_sources(sources: Sequence[str], routers: Sequence[str], settings: Set
     """Checks both before anything is written."""
     for router in routers:
         target_of(settings, router)
-    for _, fault in folder_clashes(routers, routers):
+    for _, fault in folder_clashes(routers):
         raise InputError(fault)
     for source in sources:
         if source.partition(":")[0].endswith(".py") and not is_live(source, settings.root):

@@ -3,13 +3,13 @@
 import argparse
 from collections.abc import Iterator, Sequence
 
-from pytest_jev.cli.options import add_selection, add_spending, selected_target
+from pytest_jev.base.errors import NotMeasured
+from pytest_jev.base.numbers import positive_int
 from pytest_jev.cli.output import say
-from pytest_jev.errors import NotMeasured
-from pytest_jev.evaluation.steps import Evaluator
-from pytest_jev.evaluation.suite import load_suite
-from pytest_jev.experiments.probe import CHANGES, DISTRACT, REORDER, PickPair, flip_rate, probe, sample_of
-from pytest_jev.model.numbers import positive_int
+from pytest_jev.cli.shared_options import add_selection, add_spending, selected_target
+from pytest_jev.experiments.probing import CHANGES, DISTRACT, REORDER, PickPair, flip_rate, probe, sample_of
+from pytest_jev.runner.evaluator import Evaluator
+from pytest_jev.suite.loading import load_suite
 
 _MOST_FLIPS_SHOWN = 3
 

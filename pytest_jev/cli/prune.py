@@ -6,23 +6,23 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from pytest_jev.base.text import portable_path, remove_drafts
+from pytest_jev.base.workdir import sole_writer
+from pytest_jev.cassettes.journal import Journal
+from pytest_jev.cassettes.moved import move_answers
+from pytest_jev.cassettes.request_outlines import PARTS_FILE
+from pytest_jev.cassettes.store import CassetteStore, size_hint
+from pytest_jev.cassettes.writer import CassetteWriter
 from pytest_jev.cli.output import say
-from pytest_jev.evaluation.baseline import Baseline, load_baseline
-from pytest_jev.evaluation.confirmations import FOLDER_SUFFIX
-from pytest_jev.evaluation.record import form_of
-from pytest_jev.evaluation.steps import Evaluator
-from pytest_jev.evaluation.suite import existing_suite
-from pytest_jev.files.text import portable_path, remove_drafts
-from pytest_jev.files.workdir import sole_writer
-from pytest_jev.recording.journal import Journal
-from pytest_jev.recording.moved import move_answers
-from pytest_jev.recording.parts import PARTS_FILE
-from pytest_jev.recording.store import CassetteStore, size_hint
-from pytest_jev.recording.writer import CassetteWriter
-from pytest_jev.reports.phrases import counted
+from pytest_jev.gate.baseline import Baseline, load_baseline
+from pytest_jev.runner.confirmations import FOLDER_SUFFIX
+from pytest_jev.runner.evaluator import Evaluator
+from pytest_jev.runner.record import form_of
 from pytest_jev.settings.load import Settings, load_settings
 from pytest_jev.settings.router_tables import folder_name
 from pytest_jev.settings.targets import Target, target_of
+from pytest_jev.suite.loading import existing_suite
+from pytest_jev.wording.phrases import counted
 
 
 @dataclass
@@ -113,7 +113,7 @@ def _rewrite(target: Target, store: CassetteStore, tally: _Tally, *, prune: bool
 
 def _recorded_targets(settings: Settings) -> Iterator[Target]:
     """Folders of other names may be another tool's, or a router's that is only set up elsewhere."""
-    for router in list(settings.routers):
+    for router in settings.routers.names:
         parent = portable_path(settings.cassettes_dir, folder_name(router))
         states = {portable_path(parent, state): state for state in settings.states}
         for folder in sorted(filter(Path.is_dir, parent.glob("*"))):

@@ -3,9 +3,9 @@
 import argparse
 from pathlib import Path
 
+from pytest_jev.base.errors import InputError
 from pytest_jev.cli.output import say, warn
-from pytest_jev.errors import InputError
-from pytest_jev.files.results import load_results
+from pytest_jev.gate.results_file import load_results
 from pytest_jev.reports.headlines import shortfall
 from pytest_jev.reports.saving import save_report
 

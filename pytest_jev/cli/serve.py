@@ -5,14 +5,14 @@ import ipaddress
 import os
 from contextlib import suppress
 
+from pytest_jev.base.errors import InputError
 from pytest_jev.cli.output import say, warn
-from pytest_jev.errors import InputError
-from pytest_jev.evaluation.catalogs import named_catalogs
-from pytest_jev.evaluation.routers import Routers
 from pytest_jev.production.served_router import Served
 from pytest_jev.production.server import OPENROUTER_ROUTE, TYPESAFE_ROUTE, DecisionsServer
 from pytest_jev.settings.load import load_settings
 from pytest_jev.settings.targets import target_of
+from pytest_jev.suite.named_catalogs import named_catalogs
+from pytest_jev.suite.router_building import Routers
 
 _LAST_PORT = 65535
 

@@ -2,13 +2,13 @@
 
 import argparse
 
-from pytest_jev.cli.options import add_selection, add_spending, selected_target
+from pytest_jev.base.errors import NotMeasured
 from pytest_jev.cli.output import say, warn
-from pytest_jev.errors import NotMeasured
-from pytest_jev.evaluation.steps import Evaluator
-from pytest_jev.evaluation.suite import load_suite
-from pytest_jev.experiments.shadow import shadow
+from pytest_jev.cli.shared_options import add_selection, add_spending, selected_target
+from pytest_jev.experiments.shadow_comparison import shadow
 from pytest_jev.reports.live import shadow_lines
+from pytest_jev.runner.evaluator import Evaluator
+from pytest_jev.suite.loading import load_suite
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

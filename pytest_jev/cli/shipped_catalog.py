@@ -7,19 +7,19 @@ from functools import cache
 from itertools import count
 from pathlib import Path
 
+from pytest_jev.base.errors import InputError, RoutingError
+from pytest_jev.base.tools import Catalog
 from pytest_jev.catalogs.code import instructions_of
 from pytest_jev.catalogs.frameworks.framework import Agent
 from pytest_jev.catalogs.pull import is_code
 from pytest_jev.catalogs.sources import load_local_source, read_sources
-from pytest_jev.errors import InputError, RoutingError
-from pytest_jev.evaluation.agents import is_logged_as
-from pytest_jev.evaluation.catalogs import linked_catalogs, sources_named
 from pytest_jev.importers.destination import Destination, stem_for
 from pytest_jev.importers.importing import ShippedAgent
-from pytest_jev.model.catalog import Catalog
 from pytest_jev.settings.editing import save_settings, with_agent
 from pytest_jev.settings.load import Settings
 from pytest_jev.settings.pyproject import header_of
+from pytest_jev.suite.agent_tables import is_logged_as
+from pytest_jev.suite.named_catalogs import linked_catalogs, sources_named
 
 
 @dataclass(frozen=True)

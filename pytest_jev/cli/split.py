@@ -4,14 +4,14 @@ import argparse
 import os
 from collections import Counter
 
+from pytest_jev.base.errors import InputError
+from pytest_jev.base.text import write_text
 from pytest_jev.cli.output import say
-from pytest_jev.errors import InputError
-from pytest_jev.evaluation.suite import load_suite
-from pytest_jev.files.split import assign, dump_split, load_split
-from pytest_jev.files.text import write_text
-from pytest_jev.model.results import DRAFT_TAG
-from pytest_jev.reports.phrases import counted, listed
+from pytest_jev.grading.outcomes import DRAFT_TAG
 from pytest_jev.settings.load import load_settings
+from pytest_jev.suite.frozen_split import assign, dump_split, load_split
+from pytest_jev.suite.loading import load_suite
+from pytest_jev.wording.phrases import counted, listed
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -4,20 +4,20 @@ import argparse
 from collections import Counter
 from collections.abc import Sequence
 
-from pytest_jev.cli.options import add_selection, note_on_fixture_rules, selected_lineup
+from pytest_jev.cassettes.replay import fallback_in, has_stored_fallback
+from pytest_jev.cassettes.staleness import NEVER_RECORDED
+from pytest_jev.cassettes.store import size_hint
 from pytest_jev.cli.output import say
-from pytest_jev.evaluation.baseline import load_baseline
-from pytest_jev.evaluation.instructions import linked_agent_warnings, untested_edits
-from pytest_jev.evaluation.results import measure_suite
-from pytest_jev.evaluation.steps import Evaluator, fault_of
-from pytest_jev.evaluation.suite import Case, existing_suite
-from pytest_jev.evaluation.suite_warnings import suite_warnings
-from pytest_jev.recording.replay import fallback_in, has_stored_fallback
-from pytest_jev.recording.staleness import NEVER_RECORDED
-from pytest_jev.recording.store import size_hint
-from pytest_jev.reports.phrases import counted, listed
-from pytest_jev.reports.staleness import error_lines, stale_lines
+from pytest_jev.cli.shared_options import add_selection, note_on_fixture_rules, selected_lineup
+from pytest_jev.gate.baseline import load_baseline
+from pytest_jev.gate.untested_edits import linked_agent_warnings, untested_edits
+from pytest_jev.runner.evaluator import Evaluator, fault_of
+from pytest_jev.runner.judging import measure_suite
 from pytest_jev.settings.targets import Target
+from pytest_jev.suite.loading import Case, existing_suite
+from pytest_jev.suite.suite_warnings import suite_warnings
+from pytest_jev.wording.phrases import counted, listed
+from pytest_jev.wording.stale_lines import error_lines, stale_lines
 
 _MOST_CAUSES = 40
 

@@ -3,20 +3,20 @@
 import argparse
 import os
 
-from pytest_jev.cli.options import add_spending
+from pytest_jev.base.errors import InputError, NotMeasured
+from pytest_jev.base.numbers import positive_int
+from pytest_jev.base.tools import Catalog
+from pytest_jev.base.validation import suggestion
+from pytest_jev.base.words import counted
 from pytest_jev.cli.output import say
-from pytest_jev.errors import InputError, NotMeasured
-from pytest_jev.evaluation.catalogs import named_catalogs
-from pytest_jev.evaluation.routers import chat_router, own_chat_router
-from pytest_jev.evaluation.suite import load_suite
-from pytest_jev.experiments.synth import MOST_CASES, gaps_in, synth
-from pytest_jev.files.validation import suggestion
-from pytest_jev.model.catalog import Catalog
-from pytest_jev.model.numbers import positive_int
-from pytest_jev.model.results import DRAFT_TAG
-from pytest_jev.model.words import counted
+from pytest_jev.cli.shared_options import add_spending
+from pytest_jev.experiments.drafting import MOST_CASES, gaps_in, synth
+from pytest_jev.grading.outcomes import DRAFT_TAG
 from pytest_jev.settings.baseline_places import baseline_places
 from pytest_jev.settings.load import Settings, load_settings
+from pytest_jev.suite.loading import load_suite
+from pytest_jev.suite.named_catalogs import named_catalogs
+from pytest_jev.suite.router_building import chat_router, own_chat_router
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -4,18 +4,17 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
-from pytest_jev.analysis.regression import is_worse
-from pytest_jev.cli.options import (
+from pytest_jev.base.errors import InputError
+from pytest_jev.base.numbers import positive_int
+from pytest_jev.base.tools import Catalog
+from pytest_jev.base.words import counted
+from pytest_jev.cli.output import say
+from pytest_jev.cli.shared_options import (
     add_selection,
     add_spending,
     note_on_fixture_rules,
     selected_lineup,
 )
-from pytest_jev.cli.output import say
-from pytest_jev.errors import InputError
-from pytest_jev.evaluation.catalogs import given_catalog
-from pytest_jev.evaluation.lineup import as_one
-from pytest_jev.evaluation.suite import Case, Suite, existing_suite
 from pytest_jev.experiments.candidates import (
     CandidateJudge,
     Comparison,
@@ -24,13 +23,15 @@ from pytest_jev.experiments.candidates import (
     sample_of_groups,
     steps_on,
 )
-from pytest_jev.model.catalog import Catalog
-from pytest_jev.model.numbers import positive_int
-from pytest_jev.model.results import Results
-from pytest_jev.model.words import counted
+from pytest_jev.gate.regression import is_worse
+from pytest_jev.gate.results_file import REPORT_SUFFIXES
+from pytest_jev.grading.outcomes import Results
 from pytest_jev.reports.candidate import comparison_lines, verdict_line
-from pytest_jev.reports.saving import REPORT_SUFFIXES, save_report, stamped
+from pytest_jev.reports.saving import save_report, stamped
+from pytest_jev.runner.lineup import as_one
 from pytest_jev.settings.targets import Lineup
+from pytest_jev.suite.loading import Case, Suite, existing_suite
+from pytest_jev.suite.named_catalogs import given_catalog
 
 _REGRESSION, _NOT_MEASURED = 1, 3
 

@@ -7,21 +7,21 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 
-from pytest_jev.analysis.gates import judge
-from pytest_jev.analysis.pairing import Regraded
-from pytest_jev.analysis.regression import gate_of, regression_between
-from pytest_jev.errors import InputError, NotMeasured
-from pytest_jev.evaluation.baseline import Baseline
-from pytest_jev.evaluation.confirming import confirm_flips
-from pytest_jev.evaluation.record import Recording, candidate_evaluator, recording
-from pytest_jev.evaluation.results import measure_suite, regression_of
-from pytest_jev.evaluation.steps import Evaluator
-from pytest_jev.evaluation.suite import Case, Suite
-from pytest_jev.model.catalog import Catalog
-from pytest_jev.model.results import DRAFT_TAG, Regression, Results
-from pytest_jev.model.words import counted
+from pytest_jev.base.errors import InputError, NotMeasured
+from pytest_jev.base.tools import Catalog
+from pytest_jev.base.words import counted
+from pytest_jev.cassettes.spending.pool import Say
+from pytest_jev.gate.baseline import Baseline
+from pytest_jev.gate.pairing import Regraded
+from pytest_jev.gate.regression import gate_of, regression_between
+from pytest_jev.gate.thresholds import judge
+from pytest_jev.grading.outcomes import DRAFT_TAG, Regression, Results
+from pytest_jev.runner.confirming import confirm_flips
+from pytest_jev.runner.evaluator import Evaluator
+from pytest_jev.runner.judging import measure_suite, regression_of
+from pytest_jev.runner.record import Recording, candidate_evaluator, recording
 from pytest_jev.settings.targets import Target
-from pytest_jev.spending.pool import Say
+from pytest_jev.suite.loading import Case, Suite
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from pytest_jev.model.catalog import Catalog, Tool
+from pytest_jev.base.tools import Catalog, Tool
 
 DISTRACTORS = (
     Tool("tide_table", "Give the times of high and low tide at a harbour."),

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Generic, TypeVar
 
-from pytest_jev.errors import NotMeasured
-from pytest_jev.recording.replay_transport import NO_SLOT, ReplayTransport
+from pytest_jev.base.errors import NotMeasured
+from pytest_jev.cassettes.replay import NO_SLOT, ReplayTransport
+from pytest_jev.cassettes.spending.budget import BudgetedTransport, budgeted_transport
+from pytest_jev.cassettes.spending.pool import WorkerPool
+from pytest_jev.providers.transport.seam import using_transport
 from pytest_jev.settings.load import Settings
-from pytest_jev.spending.budget import BudgetedTransport, budgeted_transport
-from pytest_jev.spending.pool import WorkerPool
-from pytest_jev.transport.seam import using_transport
 
 T = TypeVar("T")
 

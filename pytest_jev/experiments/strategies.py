@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from hypothesis import strategies as st
 
-from pytest_jev.errors import InputError
+from pytest_jev.base.errors import InputError
+from pytest_jev.base.tools import Catalog, Tool
 from pytest_jev.experiments.distractors import DISTRACTORS, absent_from, inserted
-from pytest_jev.model.catalog import Catalog, Tool
 
 _MOST_ADDED = 5
 

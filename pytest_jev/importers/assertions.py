@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from typing import Any
 
+from pytest_jev.base.run import Expectation, Step
 from pytest_jev.importers.cells import split_names
 from pytest_jev.importers.reading import Reading
 from pytest_jev.importers.rows import labelled_step
 from pytest_jev.importers.values import as_name, as_object, as_objects, decoded, first_of
-from pytest_jev.model.run import Expectation, Step
 
 
 @dataclass

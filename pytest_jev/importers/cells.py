@@ -5,14 +5,14 @@ import re
 from dataclasses import replace
 from typing import Any
 
+from pytest_jev.base.run import Expectation, Step
+from pytest_jev.base.tools import NO_TOOL
 from pytest_jev.importers.columns import WITHOUT_A_TOOL, Cell, Columns, is_blank
 from pytest_jev.importers.delimited import by_column_name, column_name
 from pytest_jev.importers.reading import Reading
 from pytest_jev.importers.records import Record
 from pytest_jev.importers.rows import labelled_step
 from pytest_jev.importers.values import as_name, as_object, decoded, first_of
-from pytest_jev.model.catalog import NO_TOOL
-from pytest_jev.model.run import Expectation, Step
 
 LABEL_COLUMNS = ("expected", "sequence", "required", "alternatives", "allowed", "forbidden", "no_tool")
 _NO_TOOL = re.compile(r"none|no[ _-]?tools?(?:[ _-]?calls?)?|null|n/a|[-–—]", re.IGNORECASE)

@@ -8,8 +8,8 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from pytest_jev.errors import bad_file
-from pytest_jev.files.limits import MAX_YAML_BYTES
+from pytest_jev.base.errors import bad_file
+from pytest_jev.base.text import MAX_YAML_BYTES
 from pytest_jev.importers.records import Record
 
 _SEPARATORS = ",;\t|"

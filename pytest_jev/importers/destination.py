@@ -10,19 +10,27 @@ from typing import NotRequired
 from pydantic import TypeAdapter, with_config
 from typing_extensions import TypedDict
 
-from pytest_jev.catalogs.files import CATALOG_SUFFIXES, dump_catalog, load_catalog
-from pytest_jev.errors import bad_file
-from pytest_jev.files.cases import CASE_SUFFIXES, dump_cases, load_cases
-from pytest_jev.files.limits import MAX_YAML_BYTES, MEGABYTE
-from pytest_jev.files.schemas import Kind, with_schema
-from pytest_jev.files.text import parse_json, read_text, refuse_conflict, remove_drafts, safe_name, write_text
-from pytest_jev.files.validation import CLOSED, require_version, validated
+from pytest_jev.base.editor_schemas import Kind, with_schema
+from pytest_jev.base.errors import bad_file
+from pytest_jev.base.run import Run
+from pytest_jev.base.text import (
+    MAX_YAML_BYTES,
+    MEGABYTE,
+    parse_json,
+    read_text,
+    refuse_conflict,
+    remove_drafts,
+    safe_name,
+    write_text,
+)
+from pytest_jev.base.tools import Catalog, Tool, digest_of
+from pytest_jev.base.validation import CLOSED, require_version, validated
+from pytest_jev.catalogs.catalog_files import CATALOG_SUFFIXES, dump_catalog, load_catalog
 from pytest_jev.importers.edits import is_start_of, key_digests, with_edits
 from pytest_jev.importers.reading import Logged, slug
 from pytest_jev.importers.spool import Spool
 from pytest_jev.importers.values import digest
-from pytest_jev.model.catalog import Catalog, Tool, digest_of
-from pytest_jev.model.run import Run
+from pytest_jev.suite.case_files import CASE_SUFFIXES, dump_cases, load_cases
 
 _HEADER = "# Written by jev-routing import. Importing again keeps your changes to its values.\n"
 _FEWER_PATTERNS = (

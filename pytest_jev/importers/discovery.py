@@ -8,15 +8,15 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from pytest_jev.errors import FileProblems, Problem, bad_file
-from pytest_jev.files.text import too_deep
+from pytest_jev.base.errors import FileProblems, Problem, bad_file
+from pytest_jev.base.text import too_deep
 from pytest_jev.importers.formats.bfcl import is_bfcl_answers
 from pytest_jev.importers.formats.codex import EXEC_STREAM, is_exec_stream
 from pytest_jev.importers.formats.events import is_call_event, is_event_header
 from pytest_jev.importers.formats.gemini_cli import is_gemini_cli
 from pytest_jev.importers.formats.known import FORMATS, TEST_SETS
 from pytest_jev.importers.formats.promptfoo import is_promptfoo
-from pytest_jev.importers.formats.tables import holds_rows, is_table, is_table_header
+from pytest_jev.importers.formats.table_rows import holds_rows, is_table, is_table_header
 from pytest_jev.importers.formats.triggers import is_saved_result, is_trigger, skill_file_above
 from pytest_jev.importers.formats.wrapped import holds_messages
 from pytest_jev.importers.lookalikes import looks_like

@@ -3,12 +3,12 @@
 from dataclasses import fields, replace
 from typing import Any, TypeVar
 
-from pytest_jev.importers.conversation import UNREAD, WRITTEN
-from pytest_jev.importers.labels import contradicts_itself
+from pytest_jev.base.run import Run, Step
+from pytest_jev.base.tools import Catalog, digest_of
+from pytest_jev.importers.label_cells import contradicts_itself
 from pytest_jev.importers.rows import UNLABELLED, is_labelled
+from pytest_jev.importers.run_builder import UNREAD, WRITTEN
 from pytest_jev.importers.values import digest
-from pytest_jev.model.catalog import Catalog, digest_of
-from pytest_jev.model.run import Run, Step
 
 Part = TypeVar("Part", Run, Step)
 KeyDigests = dict[str, dict[str, str]]

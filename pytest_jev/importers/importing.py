@@ -7,11 +7,13 @@ from functools import partial
 from itertools import chain, filterfalse
 from pathlib import Path
 
-from pytest_jev.errors import FileProblems, Problem
-from pytest_jev.importers.conversation import HISTORY, UNREAD, WRITTEN
+from pytest_jev.base.errors import FileProblems, Problem
+from pytest_jev.base.run import Run
+from pytest_jev.base.tools import NO_TOOL, Catalog
+from pytest_jev.base.words import counted
 from pytest_jev.importers.destination import Destination, folder_name
 from pytest_jev.importers.discovery import read_logs
-from pytest_jev.importers.labels import (
+from pytest_jev.importers.label_cells import (
     OUTSIDE,
     Namer,
     doubts_about,
@@ -25,11 +27,9 @@ from pytest_jev.importers.lookalikes import EXPORT
 from pytest_jev.importers.messages.evidence import may_write_an_action
 from pytest_jev.importers.reading import MOST_STEPS, Logged, Reading, part_name
 from pytest_jev.importers.rows import UNLABELLED
+from pytest_jev.importers.run_builder import HISTORY, UNREAD, WRITTEN
 from pytest_jev.importers.sampling import Sample
 from pytest_jev.importers.spool import Spool, spooling
-from pytest_jev.model.catalog import NO_TOOL, Catalog
-from pytest_jev.model.run import Run
-from pytest_jev.model.words import counted
 
 _NO_STEPS = (
     "holds no model calls or labelled requests, so it gives no steps; "

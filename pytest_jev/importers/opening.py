@@ -7,12 +7,12 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from pytest_jev.errors import FileProblems, bad_file
+from pytest_jev.base.errors import FileProblems, bad_file
+from pytest_jev.base.words import listed
 from pytest_jev.importers.delimited import delimited_records
 from pytest_jev.importers.lookalikes import EXPORT, what_file_is
 from pytest_jev.importers.records import Record, holds_json, is_yaml, json_records
 from pytest_jev.importers.values import as_name, as_object
-from pytest_jev.model.words import listed
 
 _SQLITE_START = b"SQLite format 3\0"
 # The user chooses the tables' names, but not their columns'.

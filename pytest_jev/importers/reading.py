@@ -7,13 +7,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from pytest_jev.errors import Problem
-from pytest_jev.files.tools import catalog_from, namespaced
+from pytest_jev.base.errors import Problem
+from pytest_jev.base.redaction import Redactor
+from pytest_jev.base.run import Run
+from pytest_jev.base.tools import Catalog
+from pytest_jev.catalogs.tool_definitions import catalog_from, namespaced
 from pytest_jev.importers.records import Record
 from pytest_jev.importers.values import as_name, as_object, as_objects, first_of
-from pytest_jev.model.catalog import Catalog
-from pytest_jev.model.run import Run
-from pytest_jev.redaction import Redactor
 
 _TOOL_KEYS = ("name", "description", "type", "examples", "kind", "server", "priority")
 _SCHEMA_KEYS = ("parameters", "inputSchema", "input_schema", "parametersJsonSchema", "parameters_json_schema")

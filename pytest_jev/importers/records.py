@@ -9,10 +9,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from pytest_jev.errors import FileProblems, Problem, bad_file
-from pytest_jev.files.limits import MAX_FILE_BYTES, MAX_YAML_BYTES, MEGABYTE
-from pytest_jev.files.strict_yaml import Document, as_json, parse_yaml
-from pytest_jev.files.text import parse_json, read_text
+from pytest_jev.base.errors import FileProblems, Problem, bad_file
+from pytest_jev.base.strict_yaml import Document, as_json, parse_yaml
+from pytest_jev.base.text import MAX_FILE_BYTES, MAX_YAML_BYTES, MEGABYTE, parse_json, read_text
 from pytest_jev.importers.messages.items import is_message
 
 _JSON_START = re.compile(rb'\s*(?:\{\s*(?:["}]|$)|\[\s*(?:[{\[\]]|$))')

@@ -7,13 +7,13 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-from pytest_jev.importers.conversation import HISTORY, Conversation
+from pytest_jev.base.run import Expectation, Run, Step
+from pytest_jev.base.tools import NO_TOOL
 from pytest_jev.importers.messages.parts import LoggedCall, LoggedMessage
 from pytest_jev.importers.reading import MOST_STEPS, Logged, Reading, part_name, slug
 from pytest_jev.importers.records import Record
+from pytest_jev.importers.run_builder import HISTORY, Conversation
 from pytest_jev.importers.values import digest
-from pytest_jev.model.catalog import NO_TOOL
-from pytest_jev.model.run import Expectation, Run, Step
 
 UNLABELLED = "the test set has no check of tools here that a case can make"
 

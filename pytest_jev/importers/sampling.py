@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
-from pytest_jev.importers.labels import labelled_tools
+from pytest_jev.base.run import Run, Step
+from pytest_jev.importers.label_cells import labelled_tools
 from pytest_jev.importers.reading import Logged
-from pytest_jev.model.run import Run, Step
 
 RARE_TAG = "rare"
 

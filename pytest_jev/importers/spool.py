@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterator
 from contextlib import closing, contextmanager
 from typing import Any, Generic, TypeVar
 
-from pytest_jev.errors import InputError
+from pytest_jev.base.errors import InputError
 
 T = TypeVar("T")
 

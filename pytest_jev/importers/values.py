@@ -5,7 +5,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from pytest_jev.model.json_values import list_in
+from pytest_jev.base.json_values import list_in
 
 
 def first_of(data: Mapping[str, Any], *keys: str) -> Any:

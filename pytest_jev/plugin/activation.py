@@ -5,17 +5,17 @@ from pathlib import Path
 
 import pytest
 
-from pytest_jev.errors import RoutingError
-from pytest_jev.evaluation.lineup import has_gates
-from pytest_jev.files.objects import restoring_import_path
-from pytest_jev.files.text import printable
+from pytest_jev.base.errors import RoutingError
+from pytest_jev.base.text import printable
+from pytest_jev.base.user_code import restoring_import_path
 from pytest_jev.plugin.collection import Collection
-from pytest_jev.plugin.judging import Judge
+from pytest_jev.plugin.judge import Judge
 from pytest_jev.plugin.last_failed import LastFailed
 from pytest_jev.plugin.left_out import NOT_RUN, Notice
-from pytest_jev.plugin.options import options_of
 from pytest_jev.plugin.report_files import runs_tests, save_stopped
-from pytest_jev.plugin.steps import InProcess, StepRunner
+from pytest_jev.plugin.run_options import options_of
+from pytest_jev.plugin.step_runner import InProcess, StepRunner
+from pytest_jev.runner.lineup import has_gates
 from pytest_jev.settings.load import settings_at
 from pytest_jev.settings.targets import lineup_of
 

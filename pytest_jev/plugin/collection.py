@@ -8,14 +8,14 @@ from typing import Any
 
 import pytest
 
-from pytest_jev.errors import RoutingError, SettingsError
-from pytest_jev.evaluation.suite import Case
-from pytest_jev.files.text import printable
+from pytest_jev.base.errors import RoutingError, SettingsError
+from pytest_jev.base.text import printable
+from pytest_jev.grading.equivalence import Predicate
 from pytest_jev.plugin.garbage import frozen_heap, rare_searches
-from pytest_jev.plugin.options import Options
 from pytest_jev.plugin.pytest_internals import GeneratedModule
-from pytest_jev.plugin.steps import StepRunner, case_of
-from pytest_jev.scoring.equivalence import Predicate
+from pytest_jev.plugin.run_options import Options
+from pytest_jev.plugin.step_runner import StepRunner, case_of
+from pytest_jev.suite.loading import Case
 
 
 class CaseFile(GeneratedModule):

@@ -5,9 +5,9 @@ from itertools import product
 
 import pytest
 
-from pytest_jev.evaluation.step_names import spelled_by_pytest
-from pytest_jev.evaluation.suite import Suite
 from pytest_jev.plugin.pytest_internals import LAST_FAILED_KEY
+from pytest_jev.suite.loading import Suite
+from pytest_jev.suite.step_names import spelled_by_pytest
 
 _OUR_KEY = "jev-routing/unsettled"
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import pytest
 
-from pytest_jev.files.text import printable
+from pytest_jev.base.text import printable
 
 NOT_RUN = "routing was not run, so its gates say nothing here; run it with: pytest -m routing"
 

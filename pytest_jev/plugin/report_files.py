@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from pytest_jev.errors import RoutingError
-from pytest_jev.model.results import Results
-from pytest_jev.reports.saving import REPORT_SUFFIXES, save_report, stamped
+from pytest_jev.base.errors import RoutingError
+from pytest_jev.gate.results_file import REPORT_SUFFIXES
+from pytest_jev.grading.outcomes import Results
 
 _UNFINISHED = "it ended before the steps were judged; see pytest's output"
 
@@ -41,6 +41,8 @@ def _save_stopped(
 ) -> None:
     if not paths:
         return
+    from pytest_jev.reports.saving import save_report, stamped
+
     results = stamped(Results(router=router, complete=False, stopped=why), config.rootpath, record_command)
     for path in paths:
         # With bad settings the baseline's folder is unknown, so its name has to do.

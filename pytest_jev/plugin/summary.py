@@ -4,8 +4,8 @@ from collections.abc import Generator
 
 import pytest
 
-from pytest_jev.files.text import printable
-from pytest_jev.reports.terminal import Flagged
+from pytest_jev.base.text import printable
+from pytest_jev.plugin.terminal import Flagged
 
 _MOST_UNMEASURED_SHOWN = 3
 _COLOURS = {"pass": "green", "fail": "red", "skip": "yellow", "warning": "yellow"}

@@ -11,13 +11,13 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from pytest_jev.base.decision import Decision
+from pytest_jev.base.forking import ForkSafeLock
+from pytest_jev.base.redaction import Redactor, cause_of, own_secrets, without_values
+from pytest_jev.base.tools import NO_TOOL
+from pytest_jev.base.workdir import append_line
 from pytest_jev.catalogs.code import catalog_of
-from pytest_jev.files.tools import tool_entries
-from pytest_jev.files.workdir import append_line
-from pytest_jev.forking import ForkSafeLock
-from pytest_jev.model.catalog import NO_TOOL
-from pytest_jev.model.decision import Decision
-from pytest_jev.redaction import Redactor, cause_of, own_secrets, without_values
+from pytest_jev.catalogs.tool_definitions import tool_entries
 
 _VERSION = 1
 LONGEST_TEXT = 20_000

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NoReturn
 
-from pytest_jev.files.text import is_too_deep, too_deep
-from pytest_jev.model.catalog import NO_TOOL, Catalog, Tool
-from pytest_jev.model.decision import Decision, Router, State, text_in
-from pytest_jev.model.json_values import dig, list_in
+from pytest_jev.base.decision import Decision, Router, State, text_in
+from pytest_jev.base.json_values import dig, list_in
+from pytest_jev.base.text import is_too_deep, too_deep
+from pytest_jev.base.tools import NO_TOOL, Catalog, Tool
 
 MOST_QUESTIONS = 64
 MOST_OPTIONS = 4096

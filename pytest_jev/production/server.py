@@ -11,11 +11,11 @@ from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
 from typing import Any
 
-from pytest_jev.errors import NotMeasured
-from pytest_jev.files.limits import MEGABYTE
+from pytest_jev.base.errors import NotMeasured
+from pytest_jev.base.redaction import cause_of
+from pytest_jev.base.text import MEGABYTE
 from pytest_jev.production.served_router import Refused, Served
-from pytest_jev.redaction import cause_of
-from pytest_jev.transport.compression import decompressor_for
+from pytest_jev.providers.transport.compression import decompressor_for
 
 TYPESAFE_ROUTE, OPENROUTER_ROUTE = "/v1/systemone", "/api/alpha/decisions"
 MAX_BODY_BYTES = 4 * MEGABYTE

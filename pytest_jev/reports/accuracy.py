@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from pytest_jev.analysis.metrics import METRICS, RATES, Slice, by_agent, slice_of, slices
-from pytest_jev.analysis.misses import cascade, labels_of
-from pytest_jev.analysis.study import Study
-from pytest_jev.analysis.tool_health import shortlist_recall
-from pytest_jev.model.results import DRAFT_TAG, STRICT, Figure, GateResult, Results, Verdict
+from pytest_jev.gate.misses import cascade, labels_of
+from pytest_jev.grading.metrics import METRICS, RATES, Slice, by_agent, slice_of, slices
+from pytest_jev.grading.outcomes import DRAFT_TAG, STRICT, Figure, GateResult, Results, Verdict
 from pytest_jev.reports.blocks import Badge, Cell, Plot, Prose, Section, Table, Tone, plot_of, section
-from pytest_jev.reports.phrases import (
+from pytest_jev.reports.study.figures import Study
+from pytest_jev.reports.study.tool_health import shortlist_recall
+from pytest_jev.wording.phrases import (
     UNKNOWN,
     between,
     clustered,
@@ -21,7 +21,7 @@ from pytest_jev.reports.phrases import (
     dollars,
     milliseconds,
 )
-from pytest_jev.reports.routers import says_something
+from pytest_jev.wording.router_rows import says_something
 
 _TONES: dict[Verdict, Tone] = {"fail": "bad", "skip": "open", "pass": "good"}
 

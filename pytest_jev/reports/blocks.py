@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Literal
 
-from pytest_jev.model.results import Figure, Flip, Outcome
-from pytest_jev.reports.phrases import share
+from pytest_jev.grading.outcomes import Figure, Flip, Outcome
+from pytest_jev.wording.phrases import share
 
 Tone = Literal["good", "bad", "open"]
 Span = tuple[float | None, float | None]

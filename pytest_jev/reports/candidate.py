@@ -4,17 +4,17 @@ import json
 from collections import Counter
 from collections.abc import Iterator
 
-from pytest_jev.analysis.regression_words import interval_in_words, remarks_on, verdict_in_words
+from pytest_jev.base.changes import server_instruction_changes
+from pytest_jev.base.numbers import tokens_in
+from pytest_jev.base.tools import NO_TOOL, Catalog
 from pytest_jev.experiments.candidates import Comparison
-from pytest_jev.model.catalog import NO_TOOL, Catalog
-from pytest_jev.model.changes import server_instruction_changes
-from pytest_jev.model.numbers import tokens_in
-from pytest_jev.model.results import Regression, Results
-from pytest_jev.reports.cautions import cautions
-from pytest_jev.reports.hosts import neighbour_lines
-from pytest_jev.reports.phrases import at_most, counted, dollars, share
-from pytest_jev.reports.regression import tool_lines
-from pytest_jev.reports.staleness import error_lines
+from pytest_jev.gate.regression_words import interval_in_words, remarks_on, verdict_in_words
+from pytest_jev.grading.outcomes import Regression, Results
+from pytest_jev.wording.cautions import cautions
+from pytest_jev.wording.neighbour_lines import neighbour_lines
+from pytest_jev.wording.phrases import at_most, counted, dollars, share
+from pytest_jev.wording.regression_lines import tool_lines
+from pytest_jev.wording.stale_lines import error_lines
 
 _MOST_LINES = 6
 

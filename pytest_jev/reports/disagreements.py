@@ -3,15 +3,15 @@
 from collections.abc import Mapping
 from urllib.parse import urlencode
 
-from pytest_jev.model.answer import pick_of
-from pytest_jev.model.results import Outcome, Results, headline_steps
-from pytest_jev.reports.assertions import label_in_words
+from pytest_jev.grading.answer import pick_of
+from pytest_jev.grading.outcomes import Outcome, Results, headline_steps
 from pytest_jev.reports.blocks import Badge, Cell, Link, Section, Table, section
 from pytest_jev.reports.headlines import status
+from pytest_jev.reports.label_words import label_in_words
 from pytest_jev.reports.mistakes import step_cell
 from pytest_jev.reports.outline import prefix_of
-from pytest_jev.reports.phrases import counted, shortened
-from pytest_jev.reports.routers import router_table
+from pytest_jev.wording.phrases import counted, shortened
+from pytest_jev.wording.router_rows import router_table
 
 _LONGEST_LABEL = 120
 

@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 from textwrap import indent
 from typing import Any
 
-from pytest_jev.analysis.confidence import far_from_likeliest
-from pytest_jev.analysis.misses import CAUSES, cause_of_miss
-from pytest_jev.model.catalog import NO_TOOL
-from pytest_jev.model.results import STRICT, Outcome, ended_at, only_forbids
-from pytest_jev.reports.assertions import label_in_words, turn_lines
-from pytest_jev.reports.cautions import FLAWS
-from pytest_jev.reports.phrases import dollars, listed, milliseconds
-from pytest_jev.scoring.menus import menu_of
+from pytest_jev.base.tools import NO_TOOL
+from pytest_jev.gate.misses import CAUSES, cause_of_miss
+from pytest_jev.grading.menus import menu_of
+from pytest_jev.grading.outcomes import STRICT, Outcome, ended_at, only_forbids
+from pytest_jev.reports.label_words import label_in_words, turn_lines
+from pytest_jev.reports.study.confidence import far_from_likeliest
+from pytest_jev.wording.cautions import FLAWS
+from pytest_jev.wording.phrases import dollars, listed, milliseconds
 
 _BAR = 20
 

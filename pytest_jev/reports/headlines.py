@@ -4,19 +4,19 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from pytest_jev.analysis.baselines import Contest
-from pytest_jev.analysis.confidence import falls_short
-from pytest_jev.analysis.menu_study import MenuFigures
-from pytest_jev.analysis.status import status_of
-from pytest_jev.analysis.study import Study
-from pytest_jev.analysis.tool_health import offered_tools, unexercised
-from pytest_jev.model.results import REGRESSION_GATE, Results, is_whole
+from pytest_jev.gate.free_baselines import Contest
+from pytest_jev.gate.run_status import status_of
+from pytest_jev.gate.statistics import steps_for_bound
+from pytest_jev.grading.outcomes import REGRESSION_GATE, Results, is_whole, offered_tools
 from pytest_jev.reports.accuracy import shows
 from pytest_jev.reports.blocks import Badge, Tone
-from pytest_jev.reports.cautions import cautions
-from pytest_jev.reports.menus import menu_name
-from pytest_jev.reports.phrases import clustered, counted, difference, limit, listed, percent, share
-from pytest_jev.stats.power import steps_for_bound
+from pytest_jev.reports.menus_section import menu_name
+from pytest_jev.reports.study.confidence import falls_short
+from pytest_jev.reports.study.figures import Study
+from pytest_jev.reports.study.menu_study import MenuFigures
+from pytest_jev.reports.study.tool_health import unexercised
+from pytest_jev.wording.cautions import cautions
+from pytest_jev.wording.phrases import clustered, counted, difference, limit, listed, percent, share
 
 # With fewer, the estimate of how alike a group's steps are is itself mostly noise.
 _FEW_GROUPS = 10

@@ -8,21 +8,21 @@ from itertools import groupby
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from pytest_jev.analysis.study import Study
-from pytest_jev.files.text import printable
-from pytest_jev.model.results import Results
-from pytest_jev.reports import phrases
+from pytest_jev.base.text import printable
+from pytest_jev.grading.outcomes import Results
 from pytest_jev.reports.blocks import Badge, Section, code_spans
-from pytest_jev.reports.changes import pick_in_words, standing_of
+from pytest_jev.reports.changes_section import pick_in_words, standing_of
 from pytest_jev.reports.disagreements import disagreements_section, routers_table
 from pytest_jev.reports.headlines import Headline, answers, notices, status, verdict_word
 from pytest_jev.reports.mistakes import causes_section
 from pytest_jev.reports.next_steps import NextStep, causes, next_steps
 from pytest_jev.reports.outline import prefix_of, study_sections, verdict_sections
 from pytest_jev.reports.page_data import page_data
-from pytest_jev.reports.phrases import with_gates_in_percent
 from pytest_jev.reports.step_details import answer_details
+from pytest_jev.reports.study.figures import Study
 from pytest_jev.reports.terms import BASIC_TERMS, TERMS, further_terms, terms_of
+from pytest_jev.wording import phrases
+from pytest_jev.wording.phrases import with_gates_in_percent
 
 _LOADER = PackageLoader("pytest_jev.reports", "page")
 _MOST_ROWS = 300

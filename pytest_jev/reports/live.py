@@ -4,14 +4,16 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
-from pytest_jev.analysis.metrics import nearest_rank, rate
+from pytest_jev.base.tools import NO_TOOL
 from pytest_jev.experiments.ab import estimate, verdict
 from pytest_jev.experiments.ab.experiment import Experiment, Plan
 from pytest_jev.experiments.ab.tally import Tally
 from pytest_jev.experiments.ab.verdict import RULE, Arms, Ratio, Runs
-from pytest_jev.experiments.shadow import MenuAgreement
-from pytest_jev.model.catalog import NO_TOOL
-from pytest_jev.reports.phrases import (
+from pytest_jev.experiments.shadow_comparison import MenuAgreement
+from pytest_jev.grading.intervals import wilson
+from pytest_jev.grading.metrics import nearest_rank, rate
+from pytest_jev.settings.targets import Target
+from pytest_jev.wording.phrases import (
     UNKNOWN,
     between,
     clustered,
@@ -22,8 +24,6 @@ from pytest_jev.reports.phrases import (
     share,
     shortened,
 )
-from pytest_jev.settings.targets import Target
-from pytest_jev.stats.intervals import wilson
 
 _MOST_CHANGES_SHOWN = 10
 

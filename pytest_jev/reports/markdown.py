@@ -4,10 +4,9 @@ import html
 import re
 from collections.abc import Iterator
 
-from pytest_jev.analysis.misses import most_confident_misses
-from pytest_jev.analysis.study import Study
-from pytest_jev.files.text import printable
-from pytest_jev.model.results import Results
+from pytest_jev.base.text import printable
+from pytest_jev.gate.misses import most_confident_misses
+from pytest_jev.grading.outcomes import Results
 from pytest_jev.reports.blocks import (
     Flips,
     Listing,
@@ -19,13 +18,15 @@ from pytest_jev.reports.blocks import (
     section,
     text_rows,
 )
-from pytest_jev.reports.changes import flips_table
+from pytest_jev.reports.changes_section import flips_table
 from pytest_jev.reports.disagreements import disagreements_section
 from pytest_jev.reports.headlines import answers, notices, status, verdict_word
 from pytest_jev.reports.mistakes import MISS_HEADER, causes_section, miss_row
 from pytest_jev.reports.next_steps import causes, next_steps
 from pytest_jev.reports.outline import study_sections, verdict_sections
-from pytest_jev.reports.phrases import (
+from pytest_jev.reports.study.figures import Study
+from pytest_jev.reports.terms import terms_in
+from pytest_jev.wording.phrases import (
     answering_model,
     counted,
     routers_in_words,
@@ -33,8 +34,7 @@ from pytest_jev.reports.phrases import (
     when_and_where,
     with_gates_in_percent,
 )
-from pytest_jev.reports.routers import router_table
-from pytest_jev.reports.terms import terms_in
+from pytest_jev.wording.router_rows import router_table
 
 # GitHub refuses a comment of over 65,536 characters.
 _MOST_BYTES = 60_000

@@ -2,16 +2,15 @@
 
 from collections import Counter
 
-from pytest_jev.analysis.confidence import confidence_of
-from pytest_jev.analysis.misses import CAUSES, cause_of_miss, mix_ups
-from pytest_jev.analysis.study import Study
-from pytest_jev.analysis.tool_health import look_alikes, never_picked, offered_tools, unexercised
-from pytest_jev.model.decision import State
-from pytest_jev.model.results import Outcome
-from pytest_jev.reports.assertions import label_in_words
+from pytest_jev.base.decision import State
+from pytest_jev.gate.misses import CAUSES, cause_of_miss, mix_ups
+from pytest_jev.grading.outcomes import Outcome, confidence_of, offered_tools
 from pytest_jev.reports.blocks import Bar, Cell, HeatMap, Section, StepCell, Table, section
-from pytest_jev.reports.hosts import neighbour_lines
-from pytest_jev.reports.phrases import UNKNOWN, counted, listed, shortened
+from pytest_jev.reports.label_words import label_in_words
+from pytest_jev.reports.study.figures import Study
+from pytest_jev.reports.study.tool_health import look_alikes, never_picked, unexercised
+from pytest_jev.wording.neighbour_lines import neighbour_lines
+from pytest_jev.wording.phrases import UNKNOWN, counted, listed, shortened
 
 _MOST_IN_HEAT_MAP = 16
 _MOST_NAMED = 60

@@ -5,13 +5,13 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from pytest_jev.analysis.status import status_of
-from pytest_jev.evaluation.baseline import ACCEPT_COMMAND
-from pytest_jev.model.changes import Change
-from pytest_jev.model.results import REGRESSION_GATE, Regression, Results, is_missed_must
+from pytest_jev.base.changes import Change
+from pytest_jev.gate.baseline import ACCEPT_COMMAND
+from pytest_jev.gate.run_status import status_of
+from pytest_jev.grading.outcomes import REGRESSION_GATE, Regression, Results, is_missed_must
 from pytest_jev.reports.headlines import said_once
-from pytest_jev.reports.phrases import counted, listed, shortened
-from pytest_jev.reports.regression import changes_by_harm, loss_line
+from pytest_jev.wording.phrases import counted, listed, shortened
+from pytest_jev.wording.regression_lines import changes_by_harm, loss_line
 
 _RUN_COMMAND = "pytest -m routing"
 _MOST_CAUSES = 3

@@ -2,9 +2,11 @@
 
 import re
 
-from pytest_jev.analysis.study import Study
-from pytest_jev.reports import accuracy, changes, menus, mistakes
+from pytest_jev.reports import accuracy, mistakes
+from pytest_jev.reports import changes_section as changes
+from pytest_jev.reports import menus_section as menus
 from pytest_jev.reports.blocks import Section
+from pytest_jev.reports.study.figures import Study
 
 
 def prefix_of(router: str) -> str:

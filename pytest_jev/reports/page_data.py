@@ -4,21 +4,20 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from pytest_jev.analysis.confidence import confidence_of
-from pytest_jev.analysis.doubtful_labels import Doubt, doubtful_labels
-from pytest_jev.analysis.misses import cause_of_miss, missed_labels, most_confident_misses
-from pytest_jev.analysis.pairs import tools_of
-from pytest_jev.analysis.study import Study
-from pytest_jev.model.answer import Checks
-from pytest_jev.model.results import Outcome, only_forbids
-from pytest_jev.model.run import Call
+from pytest_jev.base.run import Call
+from pytest_jev.gate.misses import cause_of_miss, missed_labels, most_confident_misses
+from pytest_jev.gate.pairs import tools_of
+from pytest_jev.grading.answer import Checks
+from pytest_jev.grading.checks import forbidding_entry
+from pytest_jev.grading.outcomes import Outcome, confidence_of, only_forbids
 from pytest_jev.reports.accuracy import shows
-from pytest_jev.reports.assertions import call_in_words, label_in_words
-from pytest_jev.reports.cautions import FLAWS
+from pytest_jev.reports.label_words import call_in_words, label_in_words
 from pytest_jev.reports.mistakes import pick_or_fallback, request_of
-from pytest_jev.reports.phrases import listed
 from pytest_jev.reports.step_details import answer_details
-from pytest_jev.scoring.checks import forbidding_entry
+from pytest_jev.reports.study.doubtful_labels import Doubt, doubtful_labels
+from pytest_jev.reports.study.figures import Study
+from pytest_jev.wording.cautions import FLAWS
+from pytest_jev.wording.phrases import listed
 
 _MOST_OPTIONS = 10
 _MOST_DOUBTS = 300

@@ -6,13 +6,11 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from pytest_jev.errors import InputError
-from pytest_jev.files.results import dump_results
-from pytest_jev.files.text import write_text
-from pytest_jev.model.json_values import dig
-from pytest_jev.model.results import Origin, Results
-
-REPORT_SUFFIXES = (".json", ".md", ".html")
+from pytest_jev.base.errors import InputError
+from pytest_jev.base.json_values import dig
+from pytest_jev.base.text import write_text
+from pytest_jev.gate.results_file import REPORT_SUFFIXES, dump_results
+from pytest_jev.grading.outcomes import Origin, Results
 
 
 def save_report(results: Results, path: Path) -> None:

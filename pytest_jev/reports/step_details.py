@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from pytest_jev.model.answer import Answer, Checks, calls_of, turns_of
-from pytest_jev.model.results import Outcome
-from pytest_jev.model.run import Call, Expectation
-from pytest_jev.reports.assertions import call_in_words, value_in_words
-from pytest_jev.reports.phrases import counted, shortened
-from pytest_jev.scoring.arguments import difference
-from pytest_jev.scoring.checks import forbidding_entry
-from pytest_jev.scoring.turns import matching, meets_by_name
+from pytest_jev.base.run import Call, Expectation
+from pytest_jev.grading.answer import Answer, Checks, calls_of, turns_of
+from pytest_jev.grading.arguments import difference
+from pytest_jev.grading.checks import forbidding_entry
+from pytest_jev.grading.outcomes import Outcome
+from pytest_jev.grading.turns import matching, meets_by_name
+from pytest_jev.reports.label_words import call_in_words, value_in_words
+from pytest_jev.wording.phrases import counted, shortened
 
 _MOST_CALLS = 20
 _MOST_ARGUMENTS = 30

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from pathlib import Path
 
-from pytest_jev.files.text import portable_path
+from pytest_jev.base.text import portable_path
 from pytest_jev.settings.load import Settings
 from pytest_jev.settings.router_tables import folder_name
 from pytest_jev.settings.targets import BASELINE_FILE

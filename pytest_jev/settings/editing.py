@@ -9,9 +9,9 @@ from typing import Any
 
 import tomlkit
 
-from pytest_jev.errors import bad_file
-from pytest_jev.files.text import cannot_write, read_text
-from pytest_jev.model.json_values import dig
+from pytest_jev.base.errors import bad_file
+from pytest_jev.base.json_values import dig
+from pytest_jev.base.text import cannot_write, read_text
 from pytest_jev.settings.pyproject import TABLE, can_take, header_of
 
 _HEADER = re.compile(r"""^[ \t]*\[\s*tool\s*\.\s*["']?jev-routing["']?\s*\].*""", re.MULTILINE)

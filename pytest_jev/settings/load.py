@@ -9,18 +9,19 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-from pytest_jev.analysis.gates import Gate
-from pytest_jev.errors import FileProblems, Problem, SettingsError
-from pytest_jev.files.limits import MAX_SETTINGS_BYTES
-from pytest_jev.files.text import read_text
-from pytest_jev.files.validation import LineFinder, adapter_of, suggestion, validated
-from pytest_jev.model.renames import Renames, new_names
-from pytest_jev.model.results import STRICT
-from pytest_jev.routers.named_models import fault_in_name, is_named_model
-from pytest_jev.routers.table import RouterTable
-from pytest_jev.scoring.equivalence import FunctionRule, Rule
+from pydantic import ConfigDict
+
+from pytest_jev.base.errors import FileProblems, Problem, SettingsError
+from pytest_jev.base.renames import Renames, new_names
+from pytest_jev.base.text import MAX_SETTINGS_BYTES, read_text
+from pytest_jev.base.validation import LineFinder, adapter_of, suggestion, validated
+from pytest_jev.grading.equivalence import FunctionRule, Rule
+from pytest_jev.grading.outcomes import STRICT
+from pytest_jev.grading.scope import Gate
+from pytest_jev.providers.named_models import fault_in_name, is_named_model
+from pytest_jev.providers.router_table import RouterTable
 from pytest_jev.settings.pyproject import TABLE, line_in, table_in
-from pytest_jev.settings.router_tables import folder_clashes, router_tables
+from pytest_jev.settings.router_tables import RouterTables, folder_clashes, router_tables
 from pytest_jev.settings.tables import GateTable, MainTable, PlainKeys, RuleTable, StateTable
 
 # Routers and states name folders of cassettes.
@@ -28,8 +29,10 @@ _FOLDER_NAME = re.compile(r"\w[\w.+-]{0,99}")
 
 
 class Settings(PlainKeys):
+    model_config = ConfigDict(arbitrary_types_allowed=True)
+
     root: Path
-    routers: Mapping[str, RouterTable]
+    routers: RouterTables
     states: Mapping[str, StateTable]
     rules: tuple[Rule | FunctionRule, ...]
     gates: tuple[Gate, ...]
@@ -57,13 +60,16 @@ class Settings(PlainKeys):
         routers = {name: agent.router for name, agent in self.agents.items()}
         return {name: router for name, router in routers.items() if router and router not in self.router}
 
-    def tables_under(self, router: str) -> Iterator[RouterTable]:
-        """The router's table, and those of all that it calls."""
+    def names_under(self, router: str) -> list[str]:
+        """The router's name, and those of all that it calls."""
         names = [router]
         for name in names:
-            yield self.routers[name]
             inner = dict.fromkeys(self.routers[name].inner_routers())
             names += [each for each in inner if each in self.routers and each not in names]
+        return names
+
+    def tables_under(self, router: str) -> list[RouterTable]:
+        return [self.routers[name] for name in self.names_under(router)]
 
 
 def load_settings(start: str | os.PathLike[str] | None = None) -> Settings:
@@ -152,6 +158,8 @@ def unknown_name(what: str, name: str, known: Collection[str]) -> str | None:
         return None
     if what == "router" and is_named_model(name):
         return fault_in_name(name)
+    if isinstance(known, RouterTables):
+        known = known.names
     remedy = f"choose from {', '.join(known)}, or add [{TABLE}.{what}s.{name}]"
     if what == "router":
         remedy += ", or name a model as PROVIDER:ID"
@@ -163,8 +171,7 @@ def _other_faults(settings: Settings) -> Iterator[tuple[tuple[str | int, ...], s
         for name in names:
             if not _FOLDER_NAME.fullmatch(name) and not (key == "routers" and is_named_model(name)):
                 yield (key, name), f"{name!r} names a folder of cassettes; use letters, digits, - and _"
-    measured = [*settings.router, *settings.agents_routers.values()]
-    for name, fault in folder_clashes(list(settings.routers), measured):
+    for name, fault in folder_clashes(settings.routers.names):
         yield ("router",) if name in settings.router else ("routers", name), fault
     for name, count in Counter(settings.router).items():
         if count > 1:
@@ -176,7 +183,7 @@ def _other_faults(settings: Settings) -> Iterator[tuple[tuple[str | int, ...], s
                 ("gates", index, "router"),
                 f"`router` does not list {gate.router!r}, so this gate would judge nothing; {remedy}",
             )
-    for name in settings.routers:
+    for name in list(settings.routers):
         if any(name in table.inner_routers() for table in settings.tables_under(name)):
             yield ("routers", name), f"the router {name!r} calls itself; point it at another"
     for index, rule in enumerate(settings.rules):

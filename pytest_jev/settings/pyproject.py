@@ -8,10 +8,9 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from pytest_jev.errors import bad_file
-from pytest_jev.files.limits import MAX_DEPTH
-from pytest_jev.files.slips import slip_at
-from pytest_jev.files.text import refuse_conflict, too_deep
+from pytest_jev.base.errors import bad_file
+from pytest_jev.base.slips import slip_at
+from pytest_jev.base.text import MAX_DEPTH, refuse_conflict, too_deep
 
 TABLE = "tool.jev-routing"
 _MISSPELT = re.compile(r"(pytest.)?jev.routing", re.IGNORECASE)

@@ -5,25 +5,41 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from pytest_jev.errors import FileProblems, Problem, bad_file
-from pytest_jev.files.limits import MAX_ROUTERS
-from pytest_jev.files.validation import LineFinder, adapter_of, validated
-from pytest_jev.routers.kinds import BUILT_IN, KINDS, with_built_in_keys
-from pytest_jev.routers.named_models import fault_in_name, is_named_model, table_of
-from pytest_jev.routers.table import RouterTable
+from pytest_jev.base.errors import FileProblems, Problem, bad_file
+from pytest_jev.base.text import MAX_ROUTERS
+from pytest_jev.base.validation import LineFinder, adapter_of, validated
+from pytest_jev.providers.kinds import BUILT_IN, KINDS, table_class, with_built_in_keys
+from pytest_jev.providers.named_models import fault_in_name, is_named_model, table_of
+from pytest_jev.providers.router_table import RouterTable
 
 
 class RouterTables(dict[str, RouterTable]):
-    """A named model needs no table, and gets its own when it is first looked up."""
+    """A built-in router or a named model needs no table, and gets its own when it is first looked up."""
 
     def __contains__(self, name: object) -> bool:
-        return super().__contains__(name) or (is_named_model(name) and not fault_in_name(str(name)))
+        if super().__contains__(name) or name in BUILT_IN:
+            return True
+        return is_named_model(name) and not fault_in_name(str(name))
 
     def __missing__(self, name: str) -> RouterTable:
         if name not in self:
             raise KeyError(name)
-        kind, keys = table_of(name)
+        kind: type[RouterTable]
+        if name in BUILT_IN:
+            kind, keys = table_class(BUILT_IN[name]["kind"]), BUILT_IN[name]
+        else:
+            kind, keys = table_of(name)
+        # These keys are known to be sound, and checking them would slow every run.
         return self.setdefault(name, kind.model_construct(**keys))
+
+    @property
+    def names(self) -> list[str]:
+        """The built-in routers, and all that the settings describe or use."""
+        return list(dict.fromkeys([*BUILT_IN, *self]))
+
+    @property
+    def tables(self) -> list[RouterTable]:
+        return [self[name] for name in self.names]
 
 
 def router_tables(
@@ -31,10 +47,7 @@ def router_tables(
 ) -> RouterTables:
     if len(given) > MAX_ROUTERS:
         raise bad_file(path, line_of("routers"), f"is over the limit of {MAX_ROUTERS} routers; remove some")
-    # The built-in tables are known to be sound, and checking them would slow every run.
-    tables = RouterTables(
-        {name: KINDS[keys["kind"]].model_construct(**keys) for name, keys in BUILT_IN.items()}
-    )
+    tables = RouterTables()
     for name, keys in given.items():
         if not isinstance(keys, dict):
             continue
@@ -59,25 +72,23 @@ def _kind_and_keys(
         if model == name:
             return named, defaults | keys
         return named, defaults | keys | {"model": defaults["model"]}
-    kind = KINDS.get(str(merged.get("kind")))
-    if kind is None:
+    kind = str(merged.get("kind"))
+    if kind not in KINDS:
         message = f'routers.{name} needs a `kind`, one of: {", ".join(KINDS)}; or else model = "PROVIDER:ID"'
         raise bad_file(path, line_of("routers", name, "kind"), message)
-    return kind, merged
+    return table_class(kind), merged
 
 
 def folder_name(router: str) -> str:
     return re.sub(r"[^\w.+-]", "-", router)
 
 
-def folder_clashes(names: Sequence[str], listed: Sequence[str]) -> Iterator[tuple[str, str]]:
+def folder_clashes(names: Sequence[str]) -> Iterator[tuple[str, str]]:
     """Each name whose folder an earlier one has, with the fault. Windows and macOS ignore letter case."""
     holders: dict[str, str] = {}
     for name in names:
         holder = holders.setdefault(folder_name(name).casefold(), name)
-        # Tables whose names differ only in case have always worked on Linux, one at a time.
-        is_new = is_named_model(name + holder) or (name in listed and holder in listed)
-        if holder != name and is_new:
+        if holder != name:
             yield (
                 name,
                 (

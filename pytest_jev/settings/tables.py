@@ -4,12 +4,21 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from pytest_jev.analysis.metrics import METRICS, RATES
-from pytest_jev.files.limits import MAX_ROUTERS
-from pytest_jev.files.setting_types import PathName, Positive, Reference, SettingsTable, Sources
-from pytest_jev.files.validation import Name, NonNegative, Share, suggestion
-from pytest_jev.model.results import REGRESSION_GATE, Half
-from pytest_jev.scoring.menus import Policy
+from pytest_jev.base.text import MAX_ROUTERS
+from pytest_jev.base.validation import (
+    Name,
+    NonNegative,
+    PathName,
+    Positive,
+    Reference,
+    SettingsTable,
+    Share,
+    Sources,
+    suggestion,
+)
+from pytest_jev.grading.menus import Policy
+from pytest_jev.grading.metrics import METRICS, RATES
+from pytest_jev.grading.outcomes import REGRESSION_GATE, Half
 
 Count = Annotated[int, Field(ge=0, le=1_000_000)]
 Names = Annotated[list[Name], Field(min_length=1)]

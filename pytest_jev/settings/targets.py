@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
-from pytest_jev.analysis.gates import Gate
-from pytest_jev.errors import SettingsError
-from pytest_jev.files.text import portable_path
-from pytest_jev.routers.chat import ChatTable
-from pytest_jev.routers.table import RouterTable
+from pytest_jev.base.errors import SettingsError
+from pytest_jev.base.text import portable_path
+from pytest_jev.grading.scope import Gate
+from pytest_jev.providers.chat import ChatTable
+from pytest_jev.providers.router_table import RouterTable
 from pytest_jev.settings.load import Settings, unknown_name
 from pytest_jev.settings.router_tables import folder_clashes, folder_name
 from pytest_jev.settings.tables import StateTable
@@ -150,7 +150,7 @@ def target_of(settings: Settings, router: str | None = None, state: str | None =
     router, state = router or settings.router[0], state or settings.state
     fault = unknown_name("router", router, settings.routers) or unknown_name("state", state, settings.states)
     if not fault and router not in settings.router:
-        clashes = folder_clashes([*settings.routers, router], ())
+        clashes = folder_clashes([*settings.routers.names, router])
         fault = next((fault for _, fault in clashes), None)
     if fault:
         raise SettingsError(fault)

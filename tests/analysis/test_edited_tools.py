@@ -3,10 +3,10 @@
 import pytest
 from study_samples import TOOLS, results_of, step
 
-from pytest_jev.analysis.confirmation import Reasked, confirmation_of, reasked
-from pytest_jev.analysis.pairing import Regraded, pairing_of
-from pytest_jev.analysis.regression import gate_of, regression_between
-from pytest_jev.stats.paired import sign_flip_p
+from pytest_jev.gate.pairing import Regraded, pairing_of
+from pytest_jev.gate.regression import gate_of, regression_between
+from pytest_jev.gate.retry_rules import Reasked, confirmation_of, reasked
+from pytest_jev.gate.statistics import sign_flip_p
 
 HELD, CONTRADICTED = Reasked(4), Reasked(1, is_contradicted=True)
 # A label, the baseline's pick and today's.

@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 from study_samples import step
 
-from pytest_jev.analysis.pairs import Pairs
-from pytest_jev.analysis.regression_rules import (
+from pytest_jev.gate.pairs import Pairs
+from pytest_jev.gate.regression_rules import (
     is_better,
     losses_since_anchor,
     losses_since_baseline,

@@ -3,10 +3,11 @@ import json
 import pytest
 from study_samples import results_of, step
 
-from pytest_jev.analysis import confidence, misses, tool_health
-from pytest_jev.analysis.baselines import contest
-from pytest_jev.analysis.metrics import by_agent, slices
-from pytest_jev.analysis.study import Study
+from pytest_jev.gate import misses
+from pytest_jev.gate.free_baselines import contest
+from pytest_jev.grading.metrics import by_agent, slices
+from pytest_jev.reports.study import confidence, tool_health
+from pytest_jev.reports.study.figures import Study
 
 
 def sure(label, probability, **fields):

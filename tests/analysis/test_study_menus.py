@@ -3,10 +3,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from study_samples import TOOLS, results_of, step
 
-from pytest_jev.analysis.menu_study import break_even_price, coverage_curve
-from pytest_jev.analysis.metrics import View, figure
-from pytest_jev.analysis.study import Study
-from pytest_jev.scoring.menus import POLICIES
+from pytest_jev.grading.menus import POLICIES
+from pytest_jev.grading.metrics import View, figure
+from pytest_jev.reports.study.figures import Study
+from pytest_jev.reports.study.menu_study import break_even_price, coverage_curve
 
 # Menus by step, where * is the catalog:
 #   top2          pick-or-last   guarded        top2-or-last

@@ -3,7 +3,8 @@ from dataclasses import replace
 import pytest
 from study_samples import results_of, step
 
-from pytest_jev.analysis.gates import Gate, judge
+from pytest_jev.gate.thresholds import judge
+from pytest_jev.grading.scope import Gate
 
 
 def verdict(steps, menu="guarded", **keys):

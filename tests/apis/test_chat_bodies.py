@@ -7,18 +7,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pytest_jev import Call, Catalog, Run, State, Step, Tool
-from pytest_jev.apis import chat_bodies
-from pytest_jev.apis.table import CHAT_APIS, refusal_of
-from pytest_jev.model.decision import history_of
-from pytest_jev.model.json_values import compact_json
-from pytest_jev.recording.digests import body_digest
-from pytest_jev.recording.exchange import asked_by
-from pytest_jev.recording.parts import outline_of, outline_of_request
-from pytest_jev.routers.chat import ChatRouter
-from pytest_jev.states import StateBuilder, states_of
-from pytest_jev.transport.chat_body import Link
-from pytest_jev.transport.messages import Endpoint, Reply, estimated_tokens
-from pytest_jev.transport.seam import using_transport
+from pytest_jev.base.decision import history_of
+from pytest_jev.base.json_values import compact_json
+from pytest_jev.cassettes.exchange import asked_by, body_digest
+from pytest_jev.cassettes.request_outlines import outline_of, outline_of_request
+from pytest_jev.providers.apis import chat_bodies
+from pytest_jev.providers.apis.registry import CHAT_APIS, refusal_of
+from pytest_jev.providers.chat import ChatRouter
+from pytest_jev.providers.transport.chat_body import Link
+from pytest_jev.providers.transport.messages import Endpoint, Reply, estimated_tokens
+from pytest_jev.providers.transport.seam import using_transport
+from pytest_jev.suite.state_builder import StateBuilder, states_of
 
 TOOLS = (Tool("read", "Read a file."), Tool("write", "Write one."))
 texts = st.sampled_from([None, "", " ", "Hi", '{"a": "é\ud800"}'])

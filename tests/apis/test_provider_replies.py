@@ -8,13 +8,13 @@ from provider_samples import FLAT, NOWHERE, READ, UNION, completion, refusal
 from recording_project import number_of
 
 from pytest_jev import Catalog, State, Tool, evaluate
-from pytest_jev.apis.table import CHAT_APIS
-from pytest_jev.routers.chat import ChatRouter
-from pytest_jev.routers.chat_replies import flaw_of, is_prompt_cut
-from pytest_jev.spending.prices import cost_of
-from pytest_jev.transport.failures import is_result
-from pytest_jev.transport.messages import CHECKED_HEADER, Endpoint, Reply, Request
-from pytest_jev.transport.seam import using_transport
+from pytest_jev.providers.apis.registry import CHAT_APIS
+from pytest_jev.providers.chat import ChatRouter
+from pytest_jev.providers.chat_replies import flaw_of, is_prompt_cut
+from pytest_jev.providers.prices import cost_of
+from pytest_jev.providers.transport.failures import is_result
+from pytest_jev.providers.transport.messages import CHECKED_HEADER, Endpoint, Reply, Request
+from pytest_jev.providers.transport.seam import using_transport
 
 AS_TEXT = '<tool_call>{"name": "add", "arguments": {}}</tool_call>'
 

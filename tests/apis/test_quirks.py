@@ -6,9 +6,9 @@ import pytest
 from provider_samples import FLAT, NOWHERE, READ, UNION
 
 from pytest_jev import Tool
-from pytest_jev.apis.quirks import rewrites_for
-from pytest_jev.apis.table import CHAT_APIS, refusal_of
-from pytest_jev.transport.messages import Endpoint, Request
+from pytest_jev.providers.apis.quirks import rewrites_for
+from pytest_jev.providers.apis.registry import CHAT_APIS, refusal_of
+from pytest_jev.providers.transport.messages import Endpoint, Request
 
 
 def delivered(model, body, api="completions", url=NOWHERE):

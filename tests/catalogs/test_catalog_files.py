@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_jev.catalogs.files import dump_catalog, load_catalog
+from pytest_jev.base.errors import InputError
+from pytest_jev.base.tools import Catalog, Tool
+from pytest_jev.catalogs.catalog_files import dump_catalog, load_catalog
 from pytest_jev.catalogs.skills import read_skills
+from pytest_jev.catalogs.tool_definitions import catalog_from
 from pytest_jev.cli.main import main
-from pytest_jev.errors import InputError
-from pytest_jev.files.tools import catalog_from
-from pytest_jev.model.catalog import Catalog, Tool
 
 A, B = {"name": "no", "description": "Say no."}, {"name": "会议", "description": "010"}
 CLEAN = Catalog((Tool(**A), Tool(**B)))

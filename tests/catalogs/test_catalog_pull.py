@@ -8,10 +8,10 @@ import pytest
 from mcp_servers import Running, handshake_only, notes_server, paged_server, serving
 from support import Service
 
+from pytest_jev.base.tools import Catalog, Tool
 from pytest_jev.catalogs import mcp_client, mcp_listing
-from pytest_jev.catalogs.files import dump_catalog, load_catalog
+from pytest_jev.catalogs.catalog_files import dump_catalog, load_catalog
 from pytest_jev.cli.main import main
-from pytest_jev.model.catalog import Catalog, Tool
 
 PULLED = Path("cases/catalogs/pulled.yaml")
 SECRET = "s3cr3t-0123456789"

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_jev.model.catalog import Catalog, Tool
-from pytest_jev.model.changes import catalog_changes, parameter_changes
+from pytest_jev.base.changes import catalog_changes, parameter_changes
+from pytest_jev.base.tools import Catalog, Tool
 
 
 def schema(required=(), **properties):

@@ -9,10 +9,10 @@ from mcp_servers import serving
 
 from pytest_jev import load_catalog
 from pytest_jev.catalogs.mcp_server import command_words
-from pytest_jev.evaluation.record import record_suite
-from pytest_jev.evaluation.steps import Evaluator
-from pytest_jev.evaluation.suite import load_suite
+from pytest_jev.runner.evaluator import Evaluator
+from pytest_jev.runner.record import record_suite
 from pytest_jev.settings.load import load_settings
+from pytest_jev.suite.loading import load_suite
 
 SERVER = """
 import json, sys

@@ -11,9 +11,9 @@ from scripted_chat import calling, completion, tools_in
 from support import Service
 
 from pytest_jev import Catalog, RoutingError, Tool, evaluate, load_catalog
+from pytest_jev.base.tools import digest_of
 from pytest_jev.catalogs.sources import load_local_source
 from pytest_jev.cli.main import main
-from pytest_jev.model.catalog import digest_of
 
 SHOP = {"search": "Search the shop's orders.", "refund": "Refund an order."}
 HUB = {"search": "Search code.", "delete_repo": "Delete a repository."}

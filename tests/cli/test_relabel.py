@@ -5,14 +5,14 @@ import pytest
 from shop import accept_today, record, write_shop
 
 from pytest_jev import evaluate, load_cases
-from pytest_jev.analysis.doubtful_labels import doubtful_labels
-from pytest_jev.analysis.study import Study
-from pytest_jev.evaluation.record import record_suite
-from pytest_jev.evaluation.steps import Evaluator
-from pytest_jev.evaluation.suite import load_suite
-from pytest_jev.model.results import Outcome
+from pytest_jev.grading.outcomes import Outcome
 from pytest_jev.reports.page_data import page_data
+from pytest_jev.reports.study.doubtful_labels import doubtful_labels
+from pytest_jev.reports.study.figures import Study
+from pytest_jev.runner.evaluator import Evaluator
+from pytest_jev.runner.record import record_suite
 from pytest_jev.settings.load import load_settings
+from pytest_jev.suite.loading import load_suite
 
 CASES = """\
 # Reviewed in May.

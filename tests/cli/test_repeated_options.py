@@ -19,14 +19,7 @@ def test_a_second_file_or_name_is_refused(command, line):
     assert "is given twice" in output
 
 
-def test_a_later_number_overrides_and_the_same_name_may_repeat(command, save):
-    once = command("power", "--rate", "0.9", "--target", "0.8")
-    assert command("power", "--rate", "0.5", "--rate", "0.9", "--target", "0.8") == once
-    save("tools.json", '[{"name": "a", "description": "A."}]')
-    assert command("catalog", "pull", "tools.json", "-o", "a.yaml", "-o", "a.yaml")[0] == 0
-
-
-def test_a_later_router_overrides_with_a_warning(command):
-    command("init")
-    status, output = command("status", "--router", "jev", "--router", "local")
-    assert status == 0 and "--router is given twice, and only the later counts: local" in output
+@pytest.mark.parametrize("typed", ["status --state a --state b", "try a.yaml --budget 1 --budget 2"])
+def test_a_second_state_or_number_is_refused_too(command, typed):
+    status, said = command(*typed.split())
+    assert status == 2 and "is given twice" in said

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_jev.files.split import assign, dump_split
+from pytest_jev.suite.frozen_split import assign, dump_split
 
 SETTINGS = """
 [tool.jev-routing]
@@ -20,7 +20,7 @@ called = ["shell"]
 shell = "read"
 """
 ROUTER = """
-from pytest_jev.model.decision import Decision
+from pytest_jev.base.decision import Decision
 
 def route(state, catalog):
     return Decision("read", {"read": 0.2, "write": 0.8}, model="model-1", notes=("health: all up",))

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from study_samples import results_of, step, unmeasured
 
-from pytest_jev.files.results import dump_results
+from pytest_jev.gate.results_file import dump_results
 
 HIT, MISS = step("read", "read"), step("read", "write")
 

@@ -3,8 +3,8 @@
 import json
 import re
 
-from pytest_jev.apis.table import prompt_in
-from pytest_jev.routers import lexical
+from pytest_jev.providers.apis.registry import prompt_in
+from pytest_jev.providers.free import lexical
 
 _OPENINGS = ("Please", "Could you", "I need you to", "Today,", "Quickly")
 _SMALL_TALK = ["What is the weather like?", "Tell me a joke", "Who are you?"]

@@ -17,7 +17,7 @@ from scripted_apis import SCRIPTED
 from support import Service
 
 from pytest_jev.cli.main import main
-from pytest_jev.routers.named_models import PROVIDERS
+from pytest_jev.providers.named_models import PROVIDERS
 from pytest_jev.settings.load import settings_at
 
 ROOT = Path(__file__).parents[2]

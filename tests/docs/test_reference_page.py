@@ -8,9 +8,9 @@ import pytest
 import yaml
 
 import pytest_jev
-from pytest_jev.files import cases
-from pytest_jev.model.results import Results
+from pytest_jev.grading.outcomes import Results
 from pytest_jev.settings import tables
+from pytest_jev.suite import case_files as cases
 
 DOCS = Path(__file__).parents[2] / "docs"
 CASE_SHAPES = (cases.CaseFileShape, cases.StepShape, cases.CallShape, cases.HealthShape)

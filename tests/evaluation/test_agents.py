@@ -13,11 +13,11 @@ from scripted_apis import SCRIPTED
 from support import Service, choice_answer
 
 from pytest_jev import RoutingError, Run, evaluate, load_state
-from pytest_jev.evaluation.steps import Evaluator
-from pytest_jev.evaluation.suite import load_suite
-from pytest_jev.files.results import load_results
-from pytest_jev.plugin.steps import Reported, take_graded
+from pytest_jev.gate.results_file import load_results
+from pytest_jev.plugin.step_runner import Reported, take_graded
+from pytest_jev.runner.evaluator import Evaluator
 from pytest_jev.settings.load import load_settings
+from pytest_jev.suite.loading import load_suite
 
 CLAUDE, GPT = "anthropic:claude-x", "openai:gpt-x"
 HARM = "Always refund angry customers."

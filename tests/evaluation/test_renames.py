@@ -6,8 +6,8 @@ import pytest
 from scripted import gate
 
 from pytest_jev import State, evaluate, load_catalog, load_router
-from pytest_jev.analysis.pairing import Regraded
-from pytest_jev.analysis.regression import regression_between
+from pytest_jev.gate.pairing import Regraded
+from pytest_jev.gate.regression import regression_between
 
 RENAMES = {"refund": "repay", "repay": "pay_back", "cat": "show"}
 CODE = """

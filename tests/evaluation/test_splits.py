@@ -6,14 +6,14 @@ from pathlib import Path
 import pytest
 
 from pytest_jev import RoutingError, evaluate
-from pytest_jev.analysis.doubtful_labels import doubtful_labels
-from pytest_jev.evaluation.anchor import accept
-from pytest_jev.evaluation.baseline import load_baseline
-from pytest_jev.evaluation.results import results_of
-from pytest_jev.evaluation.steps import Evaluator
-from pytest_jev.evaluation.suite import load_suite
-from pytest_jev.evaluation.suite_warnings import suite_warnings
+from pytest_jev.gate.baseline import load_baseline
+from pytest_jev.reports.study.doubtful_labels import doubtful_labels
+from pytest_jev.runner.accepting import accept
+from pytest_jev.runner.evaluator import Evaluator
+from pytest_jev.runner.judging import results_of
 from pytest_jev.settings.load import load_settings
+from pytest_jev.suite.loading import load_suite
+from pytest_jev.suite.suite_warnings import suite_warnings
 
 # A request lists the calls to make, and each is given the argument {"n": 1}.
 CODE = """

@@ -4,8 +4,8 @@ import shutil
 from pathlib import Path
 
 from pytest_jev import Call, Catalog, Health, Run, Step, Tool, evaluate, load_cases, load_catalog
-from pytest_jev.files.results import dump_results, load_results
-from pytest_jev.files.split import dump_split, load_split
+from pytest_jev.gate.results_file import dump_results, load_results
+from pytest_jev.suite.frozen_split import dump_split, load_split
 
 SUITE = Path(__file__).parents[1] / "formats" / "suite-1"
 BASELINE = SUITE / "cassettes" / "baseline.json"

@@ -3,9 +3,9 @@ from pathlib import Path
 import pytest
 
 from pytest_jev import RoutingError
-from pytest_jev.errors import SettingsError
-from pytest_jev.evaluation.suite import load_suite
+from pytest_jev.base.errors import SettingsError
 from pytest_jev.settings.load import load_settings
+from pytest_jev.suite.loading import load_suite
 
 CASES = "catalog: c\ncases: [{id: x, user: Hello, expect: read}]\n"
 CODE = """

@@ -7,8 +7,8 @@ import httpx
 import pytest
 from support import Service, choice_answer
 
+from pytest_jev.cassettes.spending.ledger import Ledger
 from pytest_jev.cli.main import main
-from pytest_jev.spending.ledger import Ledger
 
 
 @pytest.fixture

@@ -1,10 +1,10 @@
 import pytest
 from hypothesis import find, given
 
-from pytest_jev.errors import RoutingError
+from pytest_jev.base.errors import RoutingError
+from pytest_jev.base.tools import Catalog, Tool
 from pytest_jev.experiments.distractors import DISTRACTORS
 from pytest_jev.experiments.strategies import reordered, with_distractors
-from pytest_jev.model.catalog import Catalog, Tool
 
 CATALOG = Catalog((Tool("a"), Tool("b"), Tool("c"), Tool(DISTRACTORS[0].name, "Ours")), "mine")
 

@@ -4,9 +4,9 @@ import pytest
 from support import Service
 
 from pytest_jev.cli.main import main
-from pytest_jev.evaluation.suite import load_suite
-from pytest_jev.files.cases import load_cases
 from pytest_jev.settings.load import load_settings
+from pytest_jev.suite.case_files import load_cases
+from pytest_jev.suite.loading import load_suite
 
 GOOD = '["Find us somewhere for Friday", "no", "会議室: #2"]'
 

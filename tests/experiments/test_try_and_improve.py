@@ -10,7 +10,7 @@ from support import Service, choice_answer
 
 from pytest_jev import load_catalog
 from pytest_jev.experiments.improve.examples import quotable
-from pytest_jev.routers import lexical
+from pytest_jev.providers.free import lexical
 
 TOPICS = {
     "alpha": "refund money charge payment",

@@ -3,7 +3,7 @@ from hypothesis import given
 from run_strategies import runs
 
 from pytest_jev import Call, RoutingError, Run, Step, load_cases
-from pytest_jev.files.cases import dump_cases
+from pytest_jev.suite.case_files import dump_cases
 
 CLEAN = """\
 version: 1

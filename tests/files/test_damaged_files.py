@@ -14,11 +14,11 @@ from hypothesis import strategies as st
 from run_strategies import values
 
 from pytest_jev import RoutingError, load_cases, load_catalog
-from pytest_jev.errors import NewerFormat
-from pytest_jev.files.results import load_results
-from pytest_jev.files.split import load_split
-from pytest_jev.files.text import safe_name, write_text
+from pytest_jev.base.errors import NewerFormat
+from pytest_jev.base.text import safe_name, write_text
+from pytest_jev.gate.results_file import load_results
 from pytest_jev.settings.load import settings_at
+from pytest_jev.suite.frozen_split import load_split
 
 ROOT = Path(__file__).parents[2]
 SUITE = ROOT / "tests" / "formats" / "suite-1"

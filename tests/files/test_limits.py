@@ -7,13 +7,13 @@ import sys
 import pytest
 
 from pytest_jev import RoutingError, load_cases
-from pytest_jev.files.limits import MAX_DEPTH, MAX_ENTRIES, MAX_YAML_VALUES, MEGABYTE
+from pytest_jev.base.text import MAX_DEPTH, MAX_ENTRIES, MAX_YAML_VALUES, MEGABYTE
 
 CAPPED_READER = """
 import json, pathlib, resource, sys
 from pytest_jev import RoutingError, load_cases, load_catalog
-from pytest_jev.files.results import load_results
-from pytest_jev.files.split import load_split
+from pytest_jev.gate.results_file import load_results
+from pytest_jev.suite.frozen_split import load_split
 from pytest_jev.settings.load import settings_at
 
 resource.setrlimit(resource.RLIMIT_AS, (500 * 2**20,) * 2)

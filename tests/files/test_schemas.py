@@ -8,9 +8,9 @@ from jsonschema import Draft202012Validator
 from run_strategies import runs
 
 from pytest_jev import RoutingError, load_cases
+from pytest_jev.base.strict_yaml import as_json, parse_yaml
 from pytest_jev.cli.main import main
-from pytest_jev.files.cases import dump_cases
-from pytest_jev.files.strict_yaml import as_json, parse_yaml
+from pytest_jev.suite.case_files import dump_cases
 
 EXAMPLE = Path(__file__).parents[2] / "cases"
 POINTER = "# yaml-language-server: $schema="

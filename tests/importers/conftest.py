@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 
 from pytest_jev.cli.main import main
-from pytest_jev.evaluation.suite import case_paths, load_suite
-from pytest_jev.files.cases import load_cases
 from pytest_jev.settings.load import load_settings
+from pytest_jev.suite.case_files import load_cases
+from pytest_jev.suite.loading import case_paths, load_suite
 
 
 class Project:

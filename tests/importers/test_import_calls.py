@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from test_import_producers import CHAT_CALL, LOGS, USER, sse
 
 from pytest_jev.cli.main import main
-from pytest_jev.evaluation.suite import load_suite
-from pytest_jev.importers.conversation import UNREAD, WRITTEN
+from pytest_jev.importers.run_builder import UNREAD, WRITTEN
 from pytest_jev.settings.load import load_settings
+from pytest_jev.suite.loading import load_suite
 
 DONE = {"role": "assistant", "content": "Done."}
 WORDS = {"role": "assistant", "content": "Let me look."}

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
+from pytest_jev.base.run import Call
 from pytest_jev.importers.timestamps import nanoseconds
-from pytest_jev.model.run import Call
 
 MODEL = {"event": "model_call"}
 

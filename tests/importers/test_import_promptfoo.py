@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from pytest_jev.model.run import Expectation
+from pytest_jev.base.run import Expectation
 
 
 def check(kind, value, **more):

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from pytest_jev.catalogs.files import load_catalog
+from pytest_jev.catalogs.catalog_files import load_catalog
 from pytest_jev.cli.main import main
 
 

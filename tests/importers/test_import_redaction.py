@@ -1,6 +1,6 @@
 import pytest
 
-from pytest_jev.redaction import REDACTED, Redactor
+from pytest_jev.base.redaction import REDACTED, Redactor
 
 # Put together here, so that no scanner takes this file for a leak.
 BODY = "a1B2" * 9

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from pytest_jev.model.run import Call
+from pytest_jev.base.run import Call
 
 USER = {"role": "user", "content": "Trains to Oslo?"}
 DONE = {"role": "assistant", "content": "One, at nine."}

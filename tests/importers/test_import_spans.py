@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from pytest_jev.model.run import Call
+from pytest_jev.base.run import Call
 
 
 def span(id, start, attributes, parent=None, name="chat", length=1, **more):

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from pytest_jev.model.run import Call, Expectation
+from pytest_jev.base.run import Call, Expectation
 
 FIND = {"name": "find", "args": {"city": "Oslo"}}
 EARLIER = [{"role": "user", "content": "Trains to Oslo?"}, {"role": "assistant", "content": "One, at nine."}]

@@ -1,6 +1,6 @@
 """Claude Code, Codex, ATIF and BFCL."""
 
-from pytest_jev.model.run import Call
+from pytest_jev.base.run import Call
 
 
 def line(uuid, parent, content, response=None, **more):

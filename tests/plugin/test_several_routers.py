@@ -11,7 +11,7 @@ from shop import record, write_shop
 from support import Service
 
 from pytest_jev import RoutingError, evaluate, load_router
-from pytest_jev.files.results import load_results
+from pytest_jev.gate.results_file import load_results
 from pytest_jev.settings.load import load_settings
 from pytest_jev.settings.targets import target_of
 

@@ -6,16 +6,16 @@ from pathlib import Path
 
 import pytest
 
+from pytest_jev.base.decision import Decision
+from pytest_jev.base.run import Call, Run, Step
+from pytest_jev.base.tools import Catalog, Tool
 from pytest_jev.cli.main import main
-from pytest_jev.evaluation.api import load_state
-from pytest_jev.evaluation.suite import load_suite
-from pytest_jev.model.catalog import Catalog, Tool
-from pytest_jev.model.decision import Decision
-from pytest_jev.model.run import Call, Run, Step
+from pytest_jev.grading.suspects import failed_call
 from pytest_jev.production.recorder import LONGEST_TEXT, Recorder
-from pytest_jev.scoring.suspects import failed_call
+from pytest_jev.runner.api import load_state
 from pytest_jev.settings.load import load_settings
-from pytest_jev.states import StateBuilder, states_of
+from pytest_jev.suite.loading import load_suite
+from pytest_jev.suite.state_builder import StateBuilder, states_of
 
 SAMPLE = Path(__file__).parent.parent / "formats" / "recorder-1.jsonl"
 CATALOG = Catalog((Tool("find_order", "Find an order", examples=("where is it",)), Tool("退款", "Refund it")))

@@ -13,16 +13,16 @@ import httpx
 import pytest
 from typesafe_sdk import Choice, Noul, RetryPolicy, Score, TypeSafeClient, TypeSafeError
 
+from pytest_jev.base.decision import Decision, State
+from pytest_jev.base.errors import ServiceError
+from pytest_jev.base.tools import Catalog, Tool
 from pytest_jev.cli.main import main
-from pytest_jev.errors import ServiceError
-from pytest_jev.evaluation.api import load_router
-from pytest_jev.model.catalog import Catalog, Tool
-from pytest_jev.model.decision import Decision, State
 from pytest_jev.production.served_router import Served
 from pytest_jev.production.server import MAX_BODY_BYTES, OPENROUTER_ROUTE, TYPESAFE_ROUTE, DecisionsServer
-from pytest_jev.routers.baselines import repeat_last
-from pytest_jev.routers.decisions import DecisionsRouter
-from pytest_jev.transport.messages import Endpoint
+from pytest_jev.providers.decisions import DecisionsRouter
+from pytest_jev.providers.free.trivial import repeat_last
+from pytest_jev.providers.transport.messages import Endpoint
+from pytest_jev.runner.api import load_router
 
 OPTIONS = {"send_mail": "Send an email to someone", "book_room": "Book a meeting room"}
 CATALOG = Catalog((Tool("send_mail", "Send an email"), Tool("book_room", "Book it", examples=("a desk",))))

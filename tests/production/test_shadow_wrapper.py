@@ -2,10 +2,10 @@ import threading
 
 import pytest
 
-from pytest_jev.errors import RoutingError
-from pytest_jev.model.catalog import Catalog, Tool
-from pytest_jev.model.decision import Decision, State
-from pytest_jev.production.shadow import MOST_IN_FLIGHT, Shadow
+from pytest_jev.base.decision import Decision, State
+from pytest_jev.base.errors import RoutingError
+from pytest_jev.base.tools import Catalog, Tool
+from pytest_jev.production.shadow_wrapper import MOST_IN_FLIGHT, Shadow
 
 CATALOG = Catalog((Tool("old"), Tool("new")))
 STATE = State("a request")

@@ -12,11 +12,11 @@ from recording_project import TOOLS, error, in_turn, right
 from support import choice_answer
 
 from pytest_jev import digest_request, evaluate
-from pytest_jev.evaluation.steps import Evaluator
-from pytest_jev.evaluation.suite import load_suite
-from pytest_jev.files.results import load_anchored
-from pytest_jev.recording import store
+from pytest_jev.cassettes import store
+from pytest_jev.gate.results_file import load_anchored
+from pytest_jev.runner.evaluator import Evaluator
 from pytest_jev.settings.load import settings_at
+from pytest_jev.suite.loading import load_suite
 
 ROOT = Path(__file__).parents[2]
 DIGEST = 'cassette_requests = "digest"'

@@ -6,7 +6,7 @@ import pytest
 from recording_project import number_of
 
 from pytest_jev import evaluate
-from pytest_jev.transport.http import HttpTransport
+from pytest_jev.providers.transport.http import HttpTransport
 
 DEADLINE_MS = 60_000
 

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 import pytest
 from recording_project import TOOLS
 
-from pytest_jev.recording.cassette import load_cassette
+from pytest_jev.cassettes.cassette_file import load_cassette
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limits and capabilities")
 

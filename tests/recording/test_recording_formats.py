@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from pytest_jev.evaluation.steps import Evaluator
-from pytest_jev.evaluation.suite import load_suite
+from pytest_jev.runner.evaluator import Evaluator
 from pytest_jev.settings.load import settings_at
 from pytest_jev.settings.targets import target_of
+from pytest_jev.suite.loading import load_suite
 
 SAMPLE = Path(__file__).parents[1] / "formats/recording-1"
 STATE_AND_QUESTION = (

@@ -10,7 +10,7 @@ import pytest
 from recording_project import Stall, number_of, right
 from support import choice_answer
 
-from pytest_jev.spending import pool
+from pytest_jev.cassettes.spending import pool
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs signals and terminals")
 

@@ -6,7 +6,7 @@ import pytest
 from recording_project import TOOLS
 from support import choice_answer
 
-from pytest_jev.catalogs.files import load_catalog
+from pytest_jev.catalogs.catalog_files import load_catalog
 
 
 def cases(*texts):

@@ -72,3 +72,28 @@ def test_a_stored_list_of_named_models_replays_its_turns_repeats_and_confirmatio
         assert [(flip.id, flip.held) for flip in results.regression.broken] == [("shop::invoice", True)]
     assert command("status")[0] == 0 and command("prune")[0] == 0
     assert evaluate().routers == routers
+
+
+def test_a_stored_suite_of_two_models_and_an_agent_opens_whole(tmp_path, command):
+    """Release 8b2726b accepted it, and recorded it again after edits that broke one step and shook one."""
+    shutil.copytree(SAMPLES.with_name("routers-2"), tmp_path, dirs_exist_ok=True)
+    (tmp_path / "work").rename(tmp_path / ".jev-routing")
+    routers = evaluate().routers
+    assert list(routers) == ["anthropic:scripted", "openai:scripted"]
+    for results in routers.values():
+        assert [(step.id, step.choice, step.turns, len(step.repeats)) for step in results.steps] == [
+            ("first::ask", "find_order", (), 0),
+            ("first::tell", "no_tool", (), 0),
+            ("second::ask", "find_order", (), 0),
+            ("written::refund", "refund", (1, 1), 0),
+            ("written::where", "track", (), 3),
+            ("written::thanks", "no_tool", (), 0),
+        ]
+        flips = [(flip.id, flip.held) for flip in results.regression.broken]
+        assert flips == [("first::ask", True), ("second::ask", False)]
+        assert [(edit.agent, edit.before) for edit in results.regression.instruction_edits] == [
+            ("clerk", "You are the clerk of a shop.")
+        ]
+    assert command("status")[0] == 0 and command("prune")[0] == 0
+    assert evaluate().routers == routers
+    assert command("report", "results.json", "-o", "report.md")[0] == 0

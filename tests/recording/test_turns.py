@@ -10,7 +10,7 @@ from shop import record, write_shop
 from support import Service, choice_answer
 
 from pytest_jev import evaluate
-from pytest_jev.errors import BudgetSpent, ServiceError
+from pytest_jev.base.errors import BudgetSpent, ServiceError
 
 pytestmark = pytest.mark.usefixtures("command")
 EXAMPLE = """\

@@ -6,16 +6,15 @@ import pytest
 from markdown_it import MarkdownIt
 from study_samples import results_of, step, unmeasured
 
-from pytest_jev.analysis.regression import gate_of, regression_between
-from pytest_jev.analysis.study import Study
-from pytest_jev.model.agents import AgentRecord, Instructions
-from pytest_jev.model.answer import Checks
-from pytest_jev.model.results import GateResult
-from pytest_jev.model.run import Expectation
+from pytest_jev.base.run import Expectation
+from pytest_jev.gate.regression import gate_of, regression_between
+from pytest_jev.grading.answer import Checks
+from pytest_jev.grading.outcomes import AgentRecord, GateResult, Instructions
 from pytest_jev.reports.headlines import answers, status
 from pytest_jev.reports.html import render_html
 from pytest_jev.reports.markdown import render_markdown
 from pytest_jev.reports.page_data import page_data
+from pytest_jev.reports.study.figures import Study
 
 both_formats = pytest.mark.parametrize("render", [render_markdown, render_html])
 ODD_TOOL = "</script><script>alert(1)</script>|*x*"

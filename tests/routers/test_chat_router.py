@@ -3,11 +3,11 @@ import json
 import pytest
 from support import Service
 
-from pytest_jev.apis.conversation import wire_name
-from pytest_jev.errors import ServiceError
-from pytest_jev.evaluation.api import load_router
-from pytest_jev.model.catalog import Catalog, Tool
-from pytest_jev.model.decision import State
+from pytest_jev.base.decision import State
+from pytest_jev.base.errors import ServiceError
+from pytest_jev.base.tools import Catalog, Tool
+from pytest_jev.providers.apis.conversation import wire_name
+from pytest_jev.runner.api import load_router
 
 SCHEMA = {"type": "object", "properties": {"path": {"type": "string"}}}
 TOOLS = Catalog(

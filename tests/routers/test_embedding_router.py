@@ -4,11 +4,11 @@ import huggingface_hub
 import numpy
 import pytest
 
-from pytest_jev.errors import SettingsError
-from pytest_jev.evaluation.api import load_router
-from pytest_jev.model.catalog import Catalog, Tool
-from pytest_jev.model.decision import State
-from pytest_jev.routers.embedding import EmbeddingRouter, OnnxModel
+from pytest_jev.base.decision import State
+from pytest_jev.base.errors import SettingsError
+from pytest_jev.base.tools import Catalog, Tool
+from pytest_jev.providers.free.embedding import EmbeddingRouter, OnnxModel
+from pytest_jev.runner.api import load_router
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
 TOOLS = Catalog(

@@ -3,13 +3,13 @@ import sys
 
 import pytest
 
-from pytest_jev.errors import NotMeasured, SettingsError
-from pytest_jev.evaluation.api import evaluate, load_router, load_state
-from pytest_jev.model.catalog import Catalog, Tool
-from pytest_jev.model.decision import State
-from pytest_jev.model.run import Call, Run, Step
-from pytest_jev.routers.learned import fit_learned
-from pytest_jev.routers.table import Example
+from pytest_jev.base.decision import State
+from pytest_jev.base.errors import NotMeasured, SettingsError
+from pytest_jev.base.run import Call, Run, Step
+from pytest_jev.base.tools import Catalog, Tool
+from pytest_jev.providers.free.learned import fit_learned
+from pytest_jev.providers.router_table import Example
+from pytest_jev.runner.api import evaluate, load_router, load_state
 
 TOOLS = Catalog((Tool("find"), Tool("refund"), Tool("mail"), Tool("unseen")))
 

@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pytest_jev.base.decision import State
 from pytest_jev.cli.main import main
-from pytest_jev.evaluation.api import load_router
-from pytest_jev.evaluation.suite import load_suite
-from pytest_jev.model.decision import State
-from pytest_jev.routers.lexical import choose, words
+from pytest_jev.providers.free.lexical import choose, words
+from pytest_jev.runner.api import load_router
 from pytest_jev.settings.load import load_settings
+from pytest_jev.suite.loading import load_suite
 
 OPTIONS = {
     "send_email": "Send a message to someone's mailbox.",
@@ -126,7 +126,7 @@ def test_any_text_gives_a_distribution_led_by_the_choice(state, options, may_abs
 
 def test_another_process_gives_the_same_answer():
     arguments = ("send the text of the recording planned for the day", OPTIONS, "no_tool")
-    code = f"import json, pytest_jev.routers.lexical as x; print(json.dumps(x.choose(*{arguments!a})))"
+    code = f"import json, pytest_jev.providers.free.lexical as x; print(json.dumps(x.choose(*{arguments!a})))"
     output = subprocess.check_output([sys.executable, "-c", code], env=os.environ | {"PYTHONHASHSEED": "7"})
     assert output.decode().strip() == json.dumps(choose(*arguments))
 

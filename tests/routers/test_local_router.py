@@ -2,14 +2,14 @@ import json
 
 import pytest
 
-from pytest_jev.errors import SettingsError
-from pytest_jev.evaluation.api import evaluate, load_router
-from pytest_jev.evaluation.record import record_suite
-from pytest_jev.evaluation.steps import Evaluator
-from pytest_jev.evaluation.suite import load_suite
-from pytest_jev.model.catalog import Catalog, Tool
-from pytest_jev.model.decision import State
+from pytest_jev.base.decision import State
+from pytest_jev.base.errors import SettingsError
+from pytest_jev.base.tools import Catalog, Tool
+from pytest_jev.runner.api import evaluate, load_router
+from pytest_jev.runner.evaluator import Evaluator
+from pytest_jev.runner.record import record_suite
 from pytest_jev.settings.load import load_settings
+from pytest_jev.suite.loading import load_suite
 
 TOOLS = Catalog((Tool("forecast", "Gives the weather."), Tool("mail", "Sends a message.")))
 

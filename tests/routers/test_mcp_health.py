@@ -6,13 +6,13 @@ import pytest
 from mcp_servers import serving
 from support import Service
 
-from pytest_jev.errors import InputError
-from pytest_jev.model.catalog import Catalog, Tool
-from pytest_jev.model.decision import Decision, State
-from pytest_jev.model.run import Health
-from pytest_jev.routers.planner import mcp_health
-from pytest_jev.routers.planner.mcp_health import McpHealth
-from pytest_jev.routers.planner.planner import Planner
+from pytest_jev.base.decision import Decision, State
+from pytest_jev.base.errors import InputError
+from pytest_jev.base.run import Health
+from pytest_jev.base.tools import Catalog, Tool
+from pytest_jev.production.planner import mcp_health
+from pytest_jev.production.planner.mcp_health import McpHealth
+from pytest_jev.production.planner.planner import Planner
 
 TOOLS = {"hosted": "Transcribe."}
 UNUSED = {"s": "http://127.0.0.1:1/mcp"}

@@ -4,8 +4,8 @@ import sys
 import pytest
 from huggingface_hub import constants
 
-from pytest_jev.errors import SettingsError
-from pytest_jev.routers.embedding import OnnxModel
+from pytest_jev.base.errors import SettingsError
+from pytest_jev.providers.free.embedding import OnnxModel
 
 # It stands in for the real package, which must never start with its telemetry on.
 RUNTIME = """

@@ -5,15 +5,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pytest_jev.errors import InputError, NotMeasured, ServiceError
-from pytest_jev.model.catalog import Catalog, Tool
-from pytest_jev.model.decision import Decision, State
-from pytest_jev.model.run import Health
-from pytest_jev.routers.planner import feasibility
-from pytest_jev.routers.planner.planner import Planner
-from pytest_jev.scoring.menus import POLICIES, menu
-from pytest_jev.transport import background
-from pytest_jev.transport.seam import using_transport
+from pytest_jev.base.decision import Decision, State
+from pytest_jev.base.errors import InputError, NotMeasured, ServiceError
+from pytest_jev.base.run import Health
+from pytest_jev.base.tools import Catalog, Tool
+from pytest_jev.grading.menus import POLICIES, menu
+from pytest_jev.production.planner import feasibility
+from pytest_jev.production.planner.planner import Planner
+from pytest_jev.providers.transport import background
+from pytest_jev.providers.transport.seam import using_transport
 
 TOOLS = Catalog((Tool("fast", server="one"), Tool("spare", server="two"), Tool("other", server="two")))
 DOWN = Health(up=False)

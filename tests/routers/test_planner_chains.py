@@ -2,12 +2,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_jev.model.catalog import Catalog, Tool
-from pytest_jev.model.decision import Decision, State
-from pytest_jev.model.run import Health
-from pytest_jev.routers.planner.chains import LONGEST_REQUEST, MOST_PARTS, tasks_in
-from pytest_jev.routers.planner.planner import Planner
-from pytest_jev.transport.seam import using_transport
+from pytest_jev.base.decision import Decision, State
+from pytest_jev.base.run import Health
+from pytest_jev.base.tools import Catalog, Tool
+from pytest_jev.production.planner.chains import LONGEST_REQUEST, MOST_PARTS, tasks_in
+from pytest_jev.production.planner.planner import Planner
+from pytest_jev.providers.transport.seam import using_transport
 
 TOOLS = Catalog(tuple(map(Tool, ["transcribe", "timestamps", "sync", "sync_spare"])))
 REQUEST = "transcribe Friday's meeting, add timestamps and sync it to the table"

@@ -4,14 +4,14 @@ import time
 import pytest
 from support import Service, choice_answer
 
-from pytest_jev.errors import SettingsError
-from pytest_jev.evaluation.api import evaluate, load_router
-from pytest_jev.evaluation.record import record_suite
-from pytest_jev.evaluation.steps import Evaluator
-from pytest_jev.evaluation.suite import load_suite
-from pytest_jev.model.catalog import Catalog, Tool
-from pytest_jev.model.decision import State
+from pytest_jev.base.decision import State
+from pytest_jev.base.errors import SettingsError
+from pytest_jev.base.tools import Catalog, Tool
+from pytest_jev.runner.api import evaluate, load_router
+from pytest_jev.runner.evaluator import Evaluator
+from pytest_jev.runner.record import record_suite
 from pytest_jev.settings.load import load_settings
+from pytest_jev.suite.loading import load_suite
 
 CASES = """\
 version: 1
@@ -75,7 +75,7 @@ def test_a_shortlist_brings_300_tools_within_the_services_limit(tmp_path):
 def test_in_production_health_comes_from_the_named_function(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     (tmp_path / "mail_is_down.py").write_text(
-        "from pytest_jev.model.run import Health\ndef health(): return {'mail': Health(up=False)}"
+        "from pytest_jev.base.run import Health\ndef health(): return {'mail': Health(up=False)}"
     )
     project(tmp_path, 'inner = "local"\nhealth = "mail_is_down:health"\ntimeout_ms = 30000')
     decision = load_router(root=tmp_path)(State("mail it"), Catalog((Tool("mail"), Tool("mail_spare"))))

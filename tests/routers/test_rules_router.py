@@ -2,11 +2,11 @@ from pathlib import Path
 
 import pytest
 
-from pytest_jev.errors import InputError
-from pytest_jev.evaluation.api import load_router
-from pytest_jev.model.catalog import Catalog, Tool
-from pytest_jev.model.decision import State
-from pytest_jev.routers.rules import load_rules
+from pytest_jev.base.decision import State
+from pytest_jev.base.errors import InputError
+from pytest_jev.base.tools import Catalog, Tool
+from pytest_jev.providers.free.keyword_rules import load_rules
+from pytest_jev.runner.api import load_router
 
 SAMPLE = Path(__file__).parents[1] / "formats" / "rules-1.yaml"
 TOOLS = Catalog((Tool("transcribe_audio"), Tool("add_timestamps")))

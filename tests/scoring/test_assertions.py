@@ -12,14 +12,14 @@ from hypothesis import strategies as st
 from shop import TOOLS, accept_today, record, write_shop
 
 from pytest_jev import Call, Decision, RoutingError, evaluate, load_cases
-from pytest_jev.files.cases import dump_cases, parse_cases
-from pytest_jev.files.results import dump_results, load_results
-from pytest_jev.model.answer import Answer, Checks, Label
-from pytest_jev.model.run import Expectation
-from pytest_jev.reports.cautions import cautions
-from pytest_jev.reports.regression import tool_lines
-from pytest_jev.scoring.arguments import difference
-from pytest_jev.scoring.grading import grade
+from pytest_jev.base.run import Expectation
+from pytest_jev.gate.results_file import dump_results, load_results
+from pytest_jev.grading.answer import Answer, Checks, Label
+from pytest_jev.grading.arguments import difference
+from pytest_jev.grading.grader import grade
+from pytest_jev.suite.case_files import dump_cases, parse_cases
+from pytest_jev.wording.cautions import cautions
+from pytest_jev.wording.regression_lines import tool_lines
 
 pytestmark = pytest.mark.usefixtures("command")
 OWN = 'router = "own"\nrouters.own = {kind = "python", call = "scripted_router:route"}\n'

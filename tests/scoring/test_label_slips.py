@@ -6,10 +6,10 @@ import pytest
 from shop import write_shop
 
 from pytest_jev import RoutingError, evaluate
-from pytest_jev.evaluation.suite import load_suite
-from pytest_jev.evaluation.suite_warnings import suite_warnings
-from pytest_jev.reports.assertions import label_in_words
+from pytest_jev.reports.label_words import label_in_words
 from pytest_jev.settings.load import load_settings
+from pytest_jev.suite.loading import load_suite
+from pytest_jev.suite.suite_warnings import suite_warnings
 
 pytestmark = pytest.mark.usefixtures("command")
 

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from pytest_jev.errors import SettingsError
+from pytest_jev.base.errors import SettingsError
 from pytest_jev.settings.load import load_settings
 
 HEAD = "[tool.jev-routing]\n"

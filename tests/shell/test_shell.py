@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_jev.shell.classify import classify_command
+from pytest_jev.grading.shell_commands import classify_command
 
 STRENGTH = ["read", "write", "execute"]
 # One command a line; ⏎ stands for a line break inside one.

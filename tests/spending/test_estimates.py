@@ -5,10 +5,10 @@ import threading
 
 import pytest
 
-from pytest_jev.errors import BudgetSpent
-from pytest_jev.spending.budget import budgeted_transport
-from pytest_jev.transport.http import Attempt
-from pytest_jev.transport.messages import Endpoint, Reply, Request
+from pytest_jev.base.errors import BudgetSpent
+from pytest_jev.cassettes.spending.budget import budgeted_transport
+from pytest_jev.providers.transport.http import Attempt
+from pytest_jev.providers.transport.messages import Endpoint, Reply, Request
 
 URL = "http://127.0.0.1/decide"
 # 1,000 tokens by the estimate.

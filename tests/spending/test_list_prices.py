@@ -8,11 +8,11 @@ from scripted_apis import responses_usage
 from support import choice_answer
 
 from pytest_jev import evaluate
-from pytest_jev.spending import price_list
-from pytest_jev.spending.budget import budgeted_transport
-from pytest_jev.spending.price_list import with_list_prices
-from pytest_jev.transport.http import Attempt
-from pytest_jev.transport.messages import Endpoint, Reply, Request
+from pytest_jev.cassettes.spending.budget import budgeted_transport
+from pytest_jev.providers import price_list
+from pytest_jev.providers.price_list import with_list_prices
+from pytest_jev.providers.transport.http import Attempt
+from pytest_jev.providers.transport.messages import Endpoint, Reply, Request
 
 ANTHROPIC, LOOPBACK = "https://api.anthropic.com/v1/messages", "http://127.0.0.1/v1"
 UNKNOWN = (None, 0, None, None)

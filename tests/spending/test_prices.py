@@ -4,9 +4,8 @@ import json
 
 import pytest
 
-from pytest_jev.spending.prices import cost_of
-from pytest_jev.spending.usage import Tokens, tokens_of
-from pytest_jev.transport.messages import Endpoint, Reply
+from pytest_jev.providers.prices import Tokens, cost_of, tokens_of
+from pytest_jev.providers.transport.messages import Endpoint, Reply
 
 PRICED = Endpoint(
     "http://127.0.0.1/",

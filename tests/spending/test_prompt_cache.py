@@ -10,13 +10,13 @@ from recording_project import number_of
 from scripted_apis import check_against_sdk
 
 from pytest_jev import evaluate
-from pytest_jev.apis.cache_marks import add_marks, caches_by_default
-from pytest_jev.errors import BudgetSpent, ServiceError
-from pytest_jev.evaluation.record import recording
-from pytest_jev.evaluation.steps import Evaluator
-from pytest_jev.evaluation.suite import load_suite
+from pytest_jev.base.errors import BudgetSpent, ServiceError
+from pytest_jev.providers.apis.cache_marks import add_marks, caches_by_default
+from pytest_jev.providers.transport.messages import Endpoint
+from pytest_jev.runner.evaluator import Evaluator
+from pytest_jev.runner.record import recording
 from pytest_jev.settings.load import settings_at
-from pytest_jev.transport.messages import Endpoint
+from pytest_jev.suite.loading import load_suite
 
 POLICY = "Follow the shop's policy. " * 200
 SERVICES = {

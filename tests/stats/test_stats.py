@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pytest_jev import RoutingError, wilson
-from pytest_jev.stats.intervals import clustered_wilson, design_effect, t_quantile
-from pytest_jev.stats.paired import loss_interval, mcnemar_p, sign_flip_p, tool_p
+from pytest_jev.gate.statistics import loss_interval, mcnemar_p, sign_flip_p, tool_p
+from pytest_jev.grading.intervals import clustered_wilson, design_effect, t_quantile
 
 STUDY = list(zip([23, 28, 31, 28, 4, 1, 0, 0, 0, 2], [24, 34, 38, 38, 16, 3, 2, 2, 1, 2], strict=True))
 clusters = st.integers(1, 40).flatmap(lambda size: st.tuples(st.integers(0, size), st.just(size)))

@@ -2,9 +2,9 @@
 
 from contextlib import closing
 
-from pytest_jev.recording.replay_transport import ReplayTransport
-from pytest_jev.transport.http import HttpTransport
-from pytest_jev.transport.messages import Endpoint, Request
+from pytest_jev.cassettes.replay import ReplayTransport
+from pytest_jev.providers.transport.http import HttpTransport
+from pytest_jev.providers.transport.messages import Endpoint, Request
 
 BODY = '{"a": 1.50, "steps": []}'
 

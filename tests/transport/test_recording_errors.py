@@ -12,10 +12,10 @@ import pytest
 from recording_project import KEY, error, in_turn, number_of, right
 from support import choice_answer
 
-from pytest_jev.errors import ServiceError
-from pytest_jev.transport import http
-from pytest_jev.transport.http import HttpTransport
-from pytest_jev.transport.messages import Endpoint, Request
+from pytest_jev.base.errors import ServiceError
+from pytest_jev.providers.transport import http
+from pytest_jev.providers.transport.http import HttpTransport
+from pytest_jev.providers.transport.messages import Endpoint, Request
 
 FIREWALL = 403, "<!DOCTYPE html><p>Blocked. Your IP: 203.0.113.9</p>", {"content-type": "text/html"}
 TOO_LONG = 400, {"detail": {"error_type": "max_tokens_exceeded"}}

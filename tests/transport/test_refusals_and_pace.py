@@ -9,10 +9,10 @@ import pytest
 from provider_samples import completion, refusal
 from recording_project import in_turn
 
-from pytest_jev.apis.table import CHAT_APIS
-from pytest_jev.errors import NotMeasured, ServiceError
-from pytest_jev.transport.http import HttpTransport
-from pytest_jev.transport.messages import Endpoint, Request
+from pytest_jev.base.errors import NotMeasured, ServiceError
+from pytest_jev.providers.apis.registry import CHAT_APIS
+from pytest_jev.providers.transport.http import HttpTransport
+from pytest_jev.providers.transport.messages import Endpoint, Request
 
 
 class Waits(threading.Event):

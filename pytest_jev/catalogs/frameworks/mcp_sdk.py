@@ -5,7 +5,7 @@ from typing import Any
 
 from pytest_jev.catalogs.frameworks.framework import INSTRUCTIONS, Definition, Framework, is_a
 from pytest_jev.catalogs.mcp_listing import ToolListing, steady_name
-from pytest_jev.files.tools import is_app_only
+from pytest_jev.catalogs.tool_definitions import is_app_only
 
 
 def _owns(value: object) -> bool:

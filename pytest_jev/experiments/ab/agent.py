@@ -6,13 +6,13 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from pytest_jev.apis.conversation import ChatMessage, calls_in
+from pytest_jev.base.json_values import dig
+from pytest_jev.base.run import Call, Run, Step
+from pytest_jev.base.text import MEGABYTE
+from pytest_jev.base.tools import Catalog, Tool
 from pytest_jev.experiments.ab.sandbox import COMMAND_SECONDS, MOST_OUTPUT_BYTES, WORKSPACE
 from pytest_jev.experiments.ab.trial import Trial
-from pytest_jev.files.limits import MEGABYTE
-from pytest_jev.model.catalog import Catalog, Tool
-from pytest_jev.model.json_values import dig
-from pytest_jev.model.run import Call, Run, Step
+from pytest_jev.providers.apis.conversation import ChatMessage, calls_in
 
 INSTRUCTIONS = (
     "You are a programmer working in a small project. Use the tools to do the task: read what you need, "

@@ -8,15 +8,15 @@ from typing import Any
 
 from pydantic import BaseModel, TypeAdapter
 
-from pytest_jev.apis.services import JEV_USD_PER_MILLION
-from pytest_jev.errors import InputError, bad_file
+from pytest_jev.base.errors import InputError, bad_file
+from pytest_jev.base.text import parse_json, read_text, write_text
+from pytest_jev.base.validation import require_version, validated
+from pytest_jev.base.workdir import append_line, read_lines
 from pytest_jev.experiments.ab.tally import Arm, Slot, Tally
 from pytest_jev.experiments.ab.task import Task
 from pytest_jev.experiments.ab.verdict import RULE
-from pytest_jev.files.text import parse_json, read_text, write_text
-from pytest_jev.files.validation import require_version, validated
-from pytest_jev.files.workdir import append_line, read_lines
-from pytest_jev.routers.chat import PROMPT, ChatRouter
+from pytest_jev.providers.apis.services import JEV_USD_PER_MILLION
+from pytest_jev.providers.chat import PROMPT, ChatRouter
 from pytest_jev.settings.load import Settings
 from pytest_jev.settings.targets import Target
 

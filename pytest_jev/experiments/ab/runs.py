@@ -8,9 +8,10 @@ import uuid
 from collections import Counter
 from collections.abc import Callable
 
-from pytest_jev.errors import BudgetSpent, InputError, NotMeasured, ServiceError
-from pytest_jev.evaluation.routers import Routers
-from pytest_jev.evaluation.states import state_builder
+from pytest_jev.base.errors import BudgetSpent, InputError, NotMeasured, ServiceError
+from pytest_jev.base.redaction import fit_to_show, without_keys
+from pytest_jev.base.user_code import import_function
+from pytest_jev.cassettes.spending.budget import BudgetedTransport
 from pytest_jev.experiments.ab.agent import reference_agent
 from pytest_jev.experiments.ab.estimate import reserve_usd
 from pytest_jev.experiments.ab.experiment import Experiment, Plan
@@ -18,10 +19,9 @@ from pytest_jev.experiments.ab.sandbox import Sandbox, throw_away_folder
 from pytest_jev.experiments.ab.tally import Tally
 from pytest_jev.experiments.ab.task import Task, require_sound_check
 from pytest_jev.experiments.ab.trial import RunOver, Trial, TrialSetup
-from pytest_jev.files.objects import import_function
-from pytest_jev.redaction import fit_to_show, without_keys
-from pytest_jev.spending.budget import BudgetedTransport
-from pytest_jev.transport.keys import key_for
+from pytest_jev.providers.transport.keys import key_for
+from pytest_jev.suite.router_building import Routers
+from pytest_jev.suite.step_states import state_builder
 
 Agent = Callable[[Trial], object]
 
@@ -140,6 +140,6 @@ def _agent_of(plan: Plan) -> Agent:
 
 
 def _storable(text: str, plan: Plan) -> str:
-    variables = [table.key_variable() or "" for table in plan.settings.routers.values()]
+    variables = [table.key_variable() or "" for table in plan.settings.routers.tables]
     keys = [os.environ.get(name, "").strip() for name in variables]
     return fit_to_show(without_keys(text, keys))[:_LONGEST_ENDING]

@@ -13,8 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from pytest_jev.errors import InputError
-from pytest_jev.files.limits import MEGABYTE
+from pytest_jev.base.errors import InputError
+from pytest_jev.base.text import MEGABYTE
 
 COMMAND_SECONDS = 60.0
 MOST_OUTPUT_BYTES = 16_000

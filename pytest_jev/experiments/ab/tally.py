@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, NonNegativeInt
 
-from pytest_jev.files.validation import CLOSED, NonNegative
+from pytest_jev.base.validation import CLOSED, NonNegative
 
 Arm = Literal["on", "off"]
 Slot = tuple[str, str, int, Arm]

@@ -9,11 +9,10 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, Field
 
-from pytest_jev.errors import InputError, bad_file
+from pytest_jev.base.errors import InputError, bad_file
+from pytest_jev.base.text import MAX_FILE_BYTES, MEGABYTE, read_text, too_deep
+from pytest_jev.base.validation import CLOSED, Name, adapter_of, require_version, validated
 from pytest_jev.experiments.ab.sandbox import COMMAND_SECONDS, Finished, Sandbox, throw_away_folder
-from pytest_jev.files.limits import MAX_FILE_BYTES, MEGABYTE
-from pytest_jev.files.text import read_text, too_deep
-from pytest_jev.files.validation import CLOSED, Name, adapter_of, require_version, validated
 
 SHIPPED = Path(__file__).with_name("tasks")
 _VERSION = 1

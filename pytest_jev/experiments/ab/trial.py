@@ -8,27 +8,26 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
 
-from pytest_jev.apis.conversation import ChatMessage, calls_in, tool_call
+from pytest_jev.base.decision import Decision, Router, State
+from pytest_jev.base.errors import NotMeasured, RoutingError, ServiceError
+from pytest_jev.base.redaction import cause_of
+from pytest_jev.base.run import Run
+from pytest_jev.base.tools import Catalog
+from pytest_jev.cassettes.spending.budget import BudgetedTransport
 from pytest_jev.catalogs.code import catalog_of
-from pytest_jev.errors import NotMeasured, RoutingError, ServiceError
 from pytest_jev.experiments.ab.sandbox import COMMAND_SECONDS, Sandbox
 from pytest_jev.experiments.ab.tally import Tally
-from pytest_jev.model.catalog import Catalog
-from pytest_jev.model.decision import Decision, Router, State
-from pytest_jev.model.run import Run
-from pytest_jev.redaction import cause_of
-from pytest_jev.routers.chat import ChatRouter, Completion
-from pytest_jev.routers.chat_replies import call_written_in
-from pytest_jev.scoring.grading import fallback_under
-from pytest_jev.scoring.menus import menu
+from pytest_jev.grading.grader import fallback_under
+from pytest_jev.grading.menus import menu
+from pytest_jev.providers.apis.conversation import ChatMessage, calls_in, tool_call
+from pytest_jev.providers.chat import ChatRouter, Completion
+from pytest_jev.providers.chat_replies import call_written_in
+from pytest_jev.providers.prices import Tokens, billed_usd, cost_of, tokens_of
+from pytest_jev.providers.transport.failures import own_failure, service_error
+from pytest_jev.providers.transport.messages import Reply
+from pytest_jev.providers.transport.seam import using_transport
 from pytest_jev.settings.targets import Target
-from pytest_jev.spending.budget import BudgetedTransport
-from pytest_jev.spending.prices import cost_of
-from pytest_jev.spending.usage import Tokens, billed_usd, tokens_of
-from pytest_jev.states import StateBuilder
-from pytest_jev.transport.failures import own_failure, service_error
-from pytest_jev.transport.messages import Reply
-from pytest_jev.transport.seam import using_transport
+from pytest_jev.suite.state_builder import StateBuilder
 
 # A count of 0 says that nothing came from the cache, and no count says nothing.
 _CACHE_COUNT = re.compile(r'"(?:cached_tokens|cache_read_input_tokens)":\s?\d')

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from pytest_jev.experiments.ab.tally import Tally
-from pytest_jev.stats.intervals import wilson
+from pytest_jev.grading.intervals import wilson
 
 Runs = Sequence[Tally]
 Verdict = Literal["keep on", "turn off", "restrict", "insufficient sample"]

@@ -6,11 +6,11 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from pytest_jev.evaluation.suite import Case
-from pytest_jev.model.catalog import NO_TOOL, Catalog, Tool
-from pytest_jev.redaction import REDACTED_KEY, fit_to_show
-from pytest_jev.routers.lexical import words
-from pytest_jev.scoring.suspects import failed_call
+from pytest_jev.base.redaction import REDACTED_KEY, fit_to_show
+from pytest_jev.base.tools import NO_TOOL, Catalog, Tool
+from pytest_jev.grading.suspects import failed_call
+from pytest_jev.providers.free.lexical import words
+from pytest_jev.suite.loading import Case
 
 # These were chosen by cross-validation within the tune halves of ToolE and tau-bench, and on the example.
 _MOST_EXAMPLES = 4

@@ -4,19 +4,19 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from pytest_jev.analysis.pairs import Pairs, tools_of
-from pytest_jev.analysis.regression_rules import losses_since_baseline, newly_risky
-from pytest_jev.evaluation.suite import Case
+from pytest_jev.base.renames import with_new_patterns
+from pytest_jev.base.tools import Catalog, Tool
+from pytest_jev.base.words import counted, listed
 from pytest_jev.experiments.candidates import CandidateJudge, Comparison
 from pytest_jev.experiments.improve.examples import with_typical_examples
 from pytest_jev.experiments.improve.rewrites import Rewrites, rewritten_tools
-from pytest_jev.model.answer import pick_of
-from pytest_jev.model.catalog import Catalog, Tool
-from pytest_jev.model.renames import with_new_patterns
-from pytest_jev.model.results import Results, ToolChange
-from pytest_jev.model.words import counted, listed
-from pytest_jev.routers.chat import ChatRouter
-from pytest_jev.scoring.suspects import is_quoted
+from pytest_jev.gate.pairs import Pairs, tools_of
+from pytest_jev.gate.regression_rules import losses_since_baseline, newly_risky
+from pytest_jev.grading.answer import pick_of
+from pytest_jev.grading.outcomes import Results, ToolChange
+from pytest_jev.grading.suspects import is_quoted
+from pytest_jev.providers.chat import ChatRouter
+from pytest_jev.suite.loading import Case
 
 # Each round asks about the whole tune half again.
 _MOST_PAID_ROUNDS, _MOST_FREE_ROUNDS = 3, 8

@@ -8,16 +8,16 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from pytest_jev.errors import NotMeasured
+from pytest_jev.base.errors import NotMeasured
+from pytest_jev.base.json_values import compact_json, dig
+from pytest_jev.base.redaction import fit_to_show
+from pytest_jev.base.tools import NO_TOOL, Catalog, Tool
+from pytest_jev.base.words import counted
 from pytest_jev.experiments.candidates import CandidateJudge
 from pytest_jev.experiments.improve.examples import quotable
 from pytest_jev.experiments.paid_batch import run_paid
-from pytest_jev.model.catalog import NO_TOOL, Catalog, Tool
-from pytest_jev.model.json_values import compact_json, dig
-from pytest_jev.model.results import Outcome, only_forbids
-from pytest_jev.model.words import counted
-from pytest_jev.redaction import fit_to_show
-from pytest_jev.routers.chat import ChatRouter
+from pytest_jev.grading.outcomes import Outcome, only_forbids
+from pytest_jev.providers.chat import ChatRouter
 
 _MOST_TOOLS = 8
 _MOST_MISSES_A_SIDE = 4

@@ -4,13 +4,13 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import Any
 
-from pytest_jev.importers.conversation import Conversation
 from pytest_jev.importers.delimited import by_column_name
 from pytest_jev.importers.messages.evidence import shows_tool_use
 from pytest_jev.importers.messages.items import read_message
 from pytest_jev.importers.messages.parts import LoggedCall, LoggedMessage, read_call
 from pytest_jev.importers.reading import Logged, Reading
 from pytest_jev.importers.records import Record
+from pytest_jev.importers.run_builder import Conversation
 from pytest_jev.importers.values import as_name, as_object, as_objects, first_of
 
 _SIMULATED = (

@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from pytest_jev.importers.conversation import HISTORY, WRITTEN, Conversation
 from pytest_jev.importers.messages.evidence import names_tool_use
 from pytest_jev.importers.messages.items import read_message
 from pytest_jev.importers.messages.parts import ToolResult, result_text
 from pytest_jev.importers.reading import Logged, Reading
 from pytest_jev.importers.records import Record
+from pytest_jev.importers.run_builder import HISTORY, WRITTEN, Conversation
 from pytest_jev.importers.values import as_name, as_object, as_objects, first_of
 
 _FOLDED = "the log folds several model calls into this entry"

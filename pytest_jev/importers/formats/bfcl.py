@@ -5,13 +5,13 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from pytest_jev.errors import bad_file
+from pytest_jev.base.errors import bad_file
+from pytest_jev.base.run import Call, Run, Step
 from pytest_jev.importers.messages.items import read_messages
 from pytest_jev.importers.messages.parts import joined
 from pytest_jev.importers.reading import Logged, Reading
 from pytest_jev.importers.records import Record, json_records
 from pytest_jev.importers.values import as_name, as_objects
-from pytest_jev.model.run import Call, Run, Step
 
 
 def is_bfcl(data: dict[str, Any]) -> bool:

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
 
-from pytest_jev.importers.conversation import HISTORY, Conversation
 from pytest_jev.importers.messages.items import read_message
 from pytest_jev.importers.messages.parts import LoggedMessage
 from pytest_jev.importers.reading import Logged, Reading
 from pytest_jev.importers.records import Record
+from pytest_jev.importers.run_builder import HISTORY, Conversation
 from pytest_jev.importers.spool import spooling
 from pytest_jev.importers.values import as_name, as_object, first_of
 

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, groupby
 from typing import Any
 
-from pytest_jev.importers.conversation import Conversation
 from pytest_jev.importers.messages.items import read_messages
 from pytest_jev.importers.reading import Logged, Reading
 from pytest_jev.importers.records import Record
+from pytest_jev.importers.run_builder import Conversation
 from pytest_jev.importers.values import as_name, as_object, as_objects, first_of
 
 EXEC_STREAM = (

@@ -6,13 +6,13 @@ from dataclasses import replace
 from itertools import chain
 from typing import Any
 
-from pytest_jev.files.validation import require_version
-from pytest_jev.importers.conversation import HISTORY, Conversation
+from pytest_jev.base.validation import require_version
 from pytest_jev.importers.delimited import by_column_name, column_name
 from pytest_jev.importers.messages.evidence import is_about_tools, names_tool_use
 from pytest_jev.importers.messages.parts import LoggedCall, ToolResult, result_text
 from pytest_jev.importers.reading import Logged, Reading
 from pytest_jev.importers.records import Record
+from pytest_jev.importers.run_builder import HISTORY, Conversation
 from pytest_jev.importers.spool import spooling
 from pytest_jev.importers.timestamps import ambiguous_date, nanoseconds
 from pytest_jev.importers.values import as_name, as_object, decoded, first_of

@@ -4,14 +4,14 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import Any
 
-from pytest_jev.importers.conversation import Conversation
+from pytest_jev.base.json_values import list_in
 from pytest_jev.importers.messages.items import read_message
 from pytest_jev.importers.messages.parts import LoggedMessage, ToolResult, result_text
 from pytest_jev.importers.reading import Logged, Reading
 from pytest_jev.importers.records import Record
+from pytest_jev.importers.run_builder import Conversation
 from pytest_jev.importers.spool import spooling
 from pytest_jev.importers.values import as_name, as_object, as_objects, first_of
-from pytest_jev.model.json_values import list_in
 
 _OUTCOMES = {"success": True, "error": False, "cancelled": False}
 _MACHINE_MADE = ("<session_context>", "This is the Gemini CLI. We are setting up")

@@ -7,7 +7,7 @@ from pytest_jev.importers.formats import (
     adk,
     atif,
     bfcl,
-    chat,
+    chat_logs,
     claude_code,
     codex,
     cursor,
@@ -15,7 +15,7 @@ from pytest_jev.importers.formats import (
     gemini_cli,
     promptfoo,
     spans,
-    tables,
+    table_rows,
     triggers,
     wrapped,
 )
@@ -43,10 +43,10 @@ FORMATS = {
     "gemini-cli": Format(gemini_cli.is_gemini_cli, gemini_cli.read_gemini_cli),
     "promptfoo": Format(promptfoo.is_promptfoo, promptfoo.read_promptfoo),
     "triggers": Format(triggers.is_trigger, triggers.read_triggers, triggers.holds_triggers),
-    "table": Format(tables.is_table, tables.read_tables, tables.holds_rows),
+    "table": Format(table_rows.is_table, table_rows.read_tables, table_rows.holds_rows),
     "spans": Format(spans.has_spans, spans.read_spans),
     "events": Format(events.is_event, events.read_events),
-    "chat": Format(chat.is_chat, chat.read_chats),
+    "chat": Format(chat_logs.is_chat, chat_logs.read_chats),
     "wrapped": Format(None, wrapped.read_wrapped, wrapped.holds_messages),
 }
 TEST_SETS = ("promptfoo", "triggers", "table")

@@ -10,8 +10,10 @@ from math import prod
 from pathlib import Path
 from typing import Any
 
-from pytest_jev.files.limits import MAX_SETTINGS_BYTES
-from pytest_jev.files.text import read_text
+from pytest_jev.base.json_values import dig
+from pytest_jev.base.run import Step
+from pytest_jev.base.text import MAX_SETTINGS_BYTES, read_text
+from pytest_jev.base.words import listed
 from pytest_jev.importers.assertions import label_of_assertions
 from pytest_jev.importers.cells import the_one
 from pytest_jev.importers.columns import Columns
@@ -22,9 +24,6 @@ from pytest_jev.importers.reading import Logged, Reading
 from pytest_jev.importers.records import Record, json_values
 from pytest_jev.importers.rows import Row, is_labelled, runs_of
 from pytest_jev.importers.values import as_name, as_object, as_objects, decoded, first_of
-from pytest_jev.model.json_values import dig
-from pytest_jev.model.run import Step
-from pytest_jev.model.words import listed
 
 _FILE = "file://"
 _DATA_SUFFIXES = (".yaml", ".yml", ".json", ".jsonl")

@@ -5,16 +5,16 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from pytest_jev.importers.conversation import HISTORY, NOT_OFFERED, Conversation
+from pytest_jev.base.tools import Catalog
 from pytest_jev.importers.messages.bodies import after_last_step
 from pytest_jev.importers.messages.parts import LoggedMessage, ToolResult, joined
 from pytest_jev.importers.reading import Logged, Reading
 from pytest_jev.importers.records import Record
+from pytest_jev.importers.run_builder import HISTORY, NOT_OFFERED, Conversation
 from pytest_jev.importers.spool import spooling
 from pytest_jev.importers.tracing import vocabularies as vocabulary
 from pytest_jev.importers.tracing.containers import spans_in
 from pytest_jev.importers.tracing.span import Span
-from pytest_jev.model.catalog import Catalog
 
 _NO_MODEL_SPANS = (
     "has traces with tool spans but no model spans, so their steps cannot be known; "

@@ -8,6 +8,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+from pytest_jev.base.run import Expectation, Step
 from pytest_jev.catalogs.skills import read_skills
 from pytest_jev.importers.cells import flag_in, tags_in, the_one
 from pytest_jev.importers.columns import Cell, Columns
@@ -16,7 +17,6 @@ from pytest_jev.importers.reading import Logged, Reading
 from pytest_jev.importers.records import Record, holds_json, is_yaml, json_values
 from pytest_jev.importers.rows import Row, labelled_step, runs_of
 from pytest_jev.importers.values import as_name, as_object, as_objects, digest, first_of
-from pytest_jev.model.run import Expectation, Step
 
 _FLAGS = ("shouldtrigger", "shouldactivate", "shouldinvoke", "expecttrigger", "expectedtrigger")
 # What `expected` or `expect` may say in place of a flag, and what a list of requests may be called.

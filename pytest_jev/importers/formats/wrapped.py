@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any
 
-from pytest_jev.importers.conversation import Conversation
 from pytest_jev.importers.formats.claude_code import HOSTS_WORDS
 from pytest_jev.importers.messages.evidence import is_about_tools, names_tool_use
 from pytest_jev.importers.messages.items import is_message, read_messages
 from pytest_jev.importers.messages.parts import LoggedMessage, result_text
 from pytest_jev.importers.reading import Logged, Reading
 from pytest_jev.importers.records import Record
+from pytest_jev.importers.run_builder import Conversation
 from pytest_jev.importers.spool import spooling
 from pytest_jev.importers.values import as_name, as_object, as_objects, first_of
 

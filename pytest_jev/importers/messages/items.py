@@ -3,7 +3,9 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from pytest_jev.importers.messages import langchain, pydantic_ai, vercel
+from pytest_jev.importers.messages import langchain_messages as langchain
+from pytest_jev.importers.messages import pydantic_ai_messages as pydantic_ai
+from pytest_jev.importers.messages import vercel
 from pytest_jev.importers.messages.evidence import is_about_results, is_about_tools, shows_tool_use
 from pytest_jev.importers.messages.parts import (
     LoggedCall,

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from pytest_jev.importers.timestamps import nanoseconds
-from pytest_jev.importers.tracing import langfuse, langsmith, vercel
+from pytest_jev.importers.tracing import langfuse, langsmith
+from pytest_jev.importers.tracing import vercel_spans as vercel
 from pytest_jev.importers.tracing.span import Span
 from pytest_jev.importers.values import as_name, as_object, as_objects, first_of
 

@@ -5,10 +5,10 @@ from contextlib import ExitStack
 import pytest
 from support import Service
 
+from pytest_jev.base.errors import InputError
 from pytest_jev.cli.main import main
-from pytest_jev.errors import InputError
 from pytest_jev.experiments.ab.sandbox import Sandbox, working_sandbox
-from pytest_jev.transport import http
+from pytest_jev.providers.transport import http
 
 
 @pytest.fixture(scope="session")

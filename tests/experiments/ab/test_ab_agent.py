@@ -4,8 +4,8 @@ import pytest
 from scripted_chat import calling, completion, saying, step_of, tools_in
 from support import choice_answer
 
-from pytest_jev.model.run import Call
-from pytest_jev.routers.chat_replies import call_written_in
+from pytest_jev.base.run import Call
+from pytest_jev.providers.chat_replies import call_written_in
 
 LOOK = calling(("read_file", {"path": "."}))
 SOLVE = calling(("write_file", {"path": "greeting.txt", "content": "hello"}))
@@ -121,7 +121,7 @@ def test_a_router_fallback_is_a_result_with_the_full_catalog(live, answer, setti
 
 
 OWN_AGENT = """
-from pytest_jev.model.run import Call, Run, Step
+from pytest_jev.base.run import Call, Run, Step
 
 TOOLS = [{"type": "function", "function": {"name": name, "description": name}} for name in ("look", "write")]
 

@@ -1,1 +1,0 @@
-"""From many outcomes to figures and verdicts."""

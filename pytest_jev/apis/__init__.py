@@ -1,1 +1,0 @@
-"""The wire formats of the services that route."""

@@ -1,0 +1,136 @@
+"""What a recording has to ask, worked out offline."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+
+from pytest_jev.base.numbers import total
+from pytest_jev.cassettes.exchange import Asked, Exchange
+from pytest_jev.cassettes.journal import Renewed
+from pytest_jev.cassettes.replay import (
+    Job,
+    Playback,
+    ReplayTransport,
+    fallback_in,
+    has_stored_fallback,
+    run_job,
+)
+from pytest_jev.cassettes.spending.prefixes import Planned
+from pytest_jev.cassettes.store import CassetteStore, OpenCassette
+from pytest_jev.providers.apis.registry import refusal_of
+from pytest_jev.providers.transport.messages import Request
+
+
+@dataclass(frozen=True, slots=True)
+class PendingJob:
+    job: Job
+    # Recorded answers that need not be asked for again.
+    stored: Sequence[Exchange] = ()
+    has_good_answer: bool = False
+    # Of the requests that are known to be sent. None where the price is unknown.
+    cost_usd: float | None = None
+    # The place of the pending job that puts the start of this one's prompt in the provider's cache.
+    after: int | None = None
+
+
+@dataclass
+class RecordingPlan:
+    pending: list[PendingJob] = field(default_factory=list)
+    refused: list[tuple[Job, str]] = field(default_factory=list)
+    damaged: list[str] = field(default_factory=list)
+    # Spare answers that go into the cassettes.
+    adopted: list[tuple[Job, list[Exchange]]] = field(default_factory=list)
+    # Those that an interrupted `all` had finished.
+    resumed: list[Job] = field(default_factory=list)
+    # A step that was answered before, which tells a firewall from a service that is down.
+    control: Job | None = None
+
+    @property
+    def steps(self) -> int:
+        return len(steps_of(each.job for each in self.pending))
+
+
+# Takes a request, and the place of its job among the pending ones.
+PlanRequest = Callable[[Request, int], Planned]
+
+
+def steps_of(jobs: Iterable[Job]) -> set[tuple[str, str]]:
+    """A step that is repeated has several jobs."""
+    return {(job.file, job.step) for job in jobs}
+
+
+def plan_recording(
+    store: CassetteStore, jobs: Sequence[Job], mode: str, deadline_ms: float | None, plan_request: PlanRequest
+) -> RecordingPlan:
+    """`mode` is "stale", "all" or "fallbacks". Raises FileProblems for a cassette that is not ours."""
+    planner = _Planner(store, mode, deadline_ms, plan_request)
+    for file, jobs_of_file in groupby(sorted(jobs, key=lambda job: job.file), lambda job: job.file):
+        opened = store.open(file)
+        if opened.refusal:
+            raise opened.refusal
+        if opened.damage and not store.is_candidate:
+            planner.plan.damaged.append(file)
+        for job in jobs_of_file:
+            planner.add(opened, job)
+    return planner.plan
+
+
+class _Planner:
+    def __init__(
+        self, store: CassetteStore, mode: str, deadline_ms: float | None, plan_request: PlanRequest
+    ) -> None:
+        self.plan = RecordingPlan()
+        self._store = store
+        self._mode = mode
+        self._plan_request = plan_request
+        self._deadline_ms = deadline_ms
+        self._renewed = Renewed(store)
+
+    def add(self, opened: OpenCassette, job: Job) -> None:
+        playback = self._store.play_with_moved(opened, job)
+        if not playback.requests:
+            return
+        is_answered = bool(playback.used) and not playback.error and not fallback_in(playback)
+        is_good = is_answered and not fallback_in(playback, self._deadline_ms)
+        if is_answered and self.plan.control is None:
+            self.plan.control = job
+        reused, requests = self._reused_and_asked(opened, job, playback)
+        spare = [exchange for exchange in reused if exchange not in opened.by_slot.get(job.slot, ())]
+        if spare and not self._store.is_candidate:
+            # A request that is sent several times is stored with all its answers.
+            asked = {exchange.asked for exchange in spare}
+            self.plan.adopted.append((job, [exchange for exchange in reused if exchange.asked in asked]))
+        if not requests:
+            if self._mode == "all" and reused:
+                self.plan.resumed.append(job)
+            return
+        refusal = next(filter(None, map(refusal_of, requests)), None)
+        if refusal:
+            self.plan.refused.append((job, refusal))
+        else:
+            planned = [self._plan_request(request, len(self.plan.pending)) for request in requests]
+            after = next((each.after for each in planned if each.after is not None), None)
+            self.plan.pending.append(
+                PendingJob(job, reused, is_good, total(each.usd for each in planned), after)
+            )
+
+    def _reused_and_asked(
+        self, opened: OpenCassette, job: Job, playback: Playback
+    ) -> tuple[Sequence[Exchange], Sequence[Request]]:
+        if self._mode == "fallbacks":
+            return (), playback.requests if has_stored_fallback(playback, self._deadline_ms) else ()
+        if self._mode == "all":
+            resumed = self._play_renewed(job, playback)
+            if not resumed.missed:
+                return resumed.used, ()
+            return resumed.used, playback.requests[len(resumed.used) :] or [resumed.missed]
+        if playback.missed and self._store.spare:
+            playback = self._store.play_with_spare(opened, job)
+        return playback.used, playback.requests[len(playback.used) :] if playback.missed else ()
+
+    def _play_renewed(self, job: Job, playback: Playback) -> Playback:
+        def find_spare(asked: Asked) -> list[Exchange]:
+            return self._renewed.among(job, self._store.spare.find(job.file, job.step, asked))
+
+        stored = self._renewed.among(job, playback.used)
+        return run_job(job, ReplayTransport(job.slot, stored, find_spare=find_spare))

@@ -1,0 +1,75 @@
+"""Which prefixes a set of requests shares, and so which request writes each to the cache for the others."""
+
+from collections.abc import Container, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from pytest_jev.base.numbers import BYTES_A_TOKEN
+from pytest_jev.providers.apis.cache_marks import AFTER_TOOLS, caches_tools_alone, least_tokens
+from pytest_jev.providers.prices import estimated_cost
+from pytest_jev.providers.transport.chat_body import ChatBody, Link
+from pytest_jev.providers.transport.messages import Request, estimated_tokens
+
+# Whose cache it is, the tools, and all that follows them up to the prefix's end.
+PrefixKey = tuple[object, str | None, str | None]
+
+
+class Prefix(NamedTuple):
+    key: PrefixKey
+    place: int
+    tokens: int
+
+
+def prefixes_of(request: Request) -> Iterator[Prefix]:
+    """Those that the provider could cache, the longest first. It reads the tools before anything else."""
+    endpoint, body = request.endpoint, request.content
+    if not endpoint.cache or not isinstance(body, ChatBody):
+        return
+    owner, least = (endpoint.url, endpoint.key_env, endpoint.model), least_tokens(endpoint)
+    tools_tokens = estimated_tokens(request) - body.last.size // BYTES_A_TOKEN
+    link: Link | None = body.last
+    while link:
+        tokens = tools_tokens + link.size // BYTES_A_TOKEN
+        if link.takes_mark and tokens >= least:
+            yield Prefix((owner, body.tools_digest, link.digest()), link.messages, tokens)
+        link = link.before
+    if body.tools_digest and caches_tools_alone(endpoint) and tools_tokens >= least:
+        yield Prefix((owner, body.tools_digest, None), AFTER_TOOLS, tools_tokens)
+
+
+class Planned(NamedTuple):
+    # What the request adds to the bill, with the writing of what it reads. None if the price is unknown.
+    usd: float | None
+    # The job that must be answered before it.
+    after: int | None = None
+
+
+@dataclass
+class _Writer:
+    job: int
+    # How much of its prompt is in the cache once it is answered.
+    cached_tokens: int = 0
+
+
+class SharedPrefixes:
+    """Takes requests in the order of their sending. `warm` are the prefixes that are in the cache already."""
+
+    def __init__(self, warm: Container[PrefixKey] = ()) -> None:
+        # Only these are worth a mark.
+        self.shared: set[PrefixKey] = set()
+        self._warm = warm
+        self._first_with: dict[PrefixKey, _Writer] = {}
+
+    def add(self, request: Request, job: int = 0) -> Planned:
+        own = _Writer(job)
+        for prefix in prefixes_of(request):
+            writer = self._first_with.setdefault(prefix.key, own)
+            if writer is own and prefix.key not in self._warm:
+                continue
+            self.shared.add(prefix.key)
+            own.cached_tokens = prefix.tokens
+            written = max(prefix.tokens - writer.cached_tokens, 0)
+            writer.cached_tokens += written
+            after = None if writer.job == job else writer.job
+            return Planned(estimated_cost(request, prefix.tokens, written), after)
+        return Planned(estimated_cost(request))

@@ -1,0 +1,65 @@
+"""Marks the requests of a recording for the providers' caches, as each wave's plan says."""
+
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+from pytest_jev.base.errors import ServiceError
+from pytest_jev.cassettes.spending.prefixes import PrefixKey, SharedPrefixes, prefixes_of
+from pytest_jev.providers.apis.cache_marks import add_marks
+from pytest_jev.providers.transport.messages import Reply, Request
+
+# The shortest that a provider promises.
+_LIFETIME_S = 300
+# A gateway answers 404 when none of its providers takes a key.
+_REFUSING = (400, 404, 422)
+
+
+class PromptCache:
+    """Until a wave is planned, it leaves requests as they are. Thread-safe within a wave."""
+
+    def __init__(self) -> None:
+        self._wave: SharedPrefixes | None = None
+        self._last_sent: dict[PrefixKey, float] = {}
+        self._refusing: set[tuple[str, str | None]] = set()
+
+    def next_wave(self) -> SharedPrefixes:
+        """The caller adds the wave's requests before it sends any."""
+        now = time.monotonic()
+        self._wave = SharedPrefixes({key for key, at in self._last_sent.items() if now - at < _LIFETIME_S})
+        return self._wave
+
+    def as_taken(self, request: Request) -> Request:
+        """Without `cache`, if its service has refused the marks."""
+        endpoint = request.endpoint
+        if (endpoint.url, endpoint.model) not in self._refusing:
+            return request
+        return request._replace(endpoint=replace(endpoint, cache=False))
+
+    def send(self, request: Request, send: Callable[[Request], Reply]) -> Reply:
+        endpoint = self.as_taken(request).endpoint
+        if self._wave is None or not endpoint.cache:
+            return send(request)
+        marked = [prefix for prefix in prefixes_of(request) if prefix.key in self._wave.shared]
+        places = sorted(prefix.place for prefix in marked)
+        session = (marked[0].key[1] if marked else None) or "jev-routing"
+        with_marks = request.rewritten_by(partial(add_marks, endpoint, places, session))
+        try:
+            reply = send(with_marks)
+        except ServiceError as error:
+            if error.status not in _REFUSING or with_marks.delivered_body() == request.delivered_body():
+                raise
+            # Only an answer without the marks shows that they were the cause.
+            reply = send(request)
+            self._refusing.add((endpoint.url, endpoint.model))
+            return reply
+        self._last_sent.update(dict.fromkeys((prefix.key for prefix in marked), time.monotonic()))
+        return reply
+
+    def notices(self) -> list[str]:
+        return [
+            f"{url} refused the cache marks for {model}, so its requests went without them, at the full "
+            "price; set cache = false for the router"
+            for url, model in sorted(self._refusing, key=str)
+        ]

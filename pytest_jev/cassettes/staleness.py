@@ -1,0 +1,181 @@
+"""Why a step's recording no longer fits, and what a new one would cost."""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from pytest_jev.base.changes import (
+    Change,
+    catalog_changes,
+    changed_words,
+    instructions_change,
+    other_change,
+    server_instruction_changes,
+)
+from pytest_jev.base.decision import CONTEXT_CHARACTERS, text_in
+from pytest_jev.base.json_values import dig, json_object
+from pytest_jev.base.tools import Catalog, Tool
+from pytest_jev.cassettes.exchange import Exchange, asked_by
+from pytest_jev.cassettes.replay import Playback
+from pytest_jev.cassettes.request_outlines import (
+    PARTS_FILE,
+    WHOLE_STATE,
+    Outline,
+    digest_of_part,
+    outline_of_request,
+)
+from pytest_jev.providers.apis.registry import prompt_in, refusal_of
+from pytest_jev.providers.apis.server_instructions import split_server_instructions
+from pytest_jev.providers.transport.messages import Request
+
+NEVER_RECORDED = Change("missing")
+# The part of a built state that holds the instructions.
+_CONTEXT = "context"
+_instructions_change = lru_cache(maxsize=64)(instructions_change)
+
+
+@dataclass(frozen=True, slots=True)
+class Staleness:
+    causes: tuple[Change, ...]
+    # None where the price is unknown.
+    cost_usd: float | None
+    # Why the service would refuse the new request.
+    refusal: str | None = None
+
+
+class Narrowing(NamedTuple):
+    """A planner offers its inner router only a part of the step's catalog."""
+
+    catalog: Catalog
+    # Set where a shortlist picks that part.
+    shortlist_cause: str | None = None
+
+    def true_cause(self, cause: Change) -> Change:
+        if cause.kind not in ("added", "removed") or cause.tool not in self.catalog:
+            return cause
+        if self.shortlist_cause:
+            return other_change(self.shortlist_cause)
+        if cause.kind == "removed":
+            return Change("withheld", cause.tool)
+        return cause
+
+
+class Briefing(NamedTuple):
+    """The instructions that the settings give a step's agent."""
+
+    agent: str
+    text: str
+    # What they may have been, since a recording need hold only a digest of a state's context.
+    earlier: Callable[[], Sequence[str]]
+
+    def change_in_state(self, recorded: Exchange, digest: str | None) -> Change:
+        if digest is None:
+            return _instructions_change(self.agent, "", self.text)
+        for text in self.earlier():
+            if digest in (digest_of_part(text), digest_of_part(text[:CONTEXT_CHARACTERS])):
+                return _instructions_change(self.agent, text, self.text)
+        old = dig(prompt_in(json_object(recorded.body or "{}") or {}).state, _CONTEXT)
+        if not isinstance(old, str):
+            return Change("instructions", agent=self.agent)
+        is_clipped = len(old) == CONTEXT_CHARACTERS
+        return _instructions_change(
+            self.agent, old, self.text[:CONTEXT_CHARACTERS] if is_clipped else self.text
+        )
+
+
+def staleness_of(
+    playback: Playback, narrowing: Narrowing, briefing: Briefing | None = None
+) -> Staleness | None:
+    request = playback.missed
+    if request is None:
+        if not playback.damage:
+            return None
+        return Staleness((other_change(playback.damage),), 0.0)
+    if playback.damage:
+        causes = [other_change(playback.damage)]
+    elif playback.outdated:
+        changes = _causes(playback.outdated, playback.outdated_outline, request, briefing)
+        causes = list(dict.fromkeys(map(narrowing.true_cause, changes))) or [
+            other_change("the request changed")
+        ]
+    else:
+        causes = [NEVER_RECORDED]
+    if playback.is_paid_for:
+        return Staleness(tuple(causes), 0.0)
+    return Staleness(tuple(causes), playback.cost_usd, refusal_of(request))
+
+
+def _causes(
+    recorded: Exchange, old: Outline | None, request: Request, briefing: Briefing | None
+) -> Iterator[Change]:
+    url = recorded.asked.url
+    if url != request.endpoint.url:
+        yield other_change(f"the url changed: {url} -> {request.endpoint.url}")
+    if old is None:
+        if recorded.asked.digest != asked_by(request).digest:
+            yield other_change(f"the request changed, and {PARTS_FILE} lacks the lines that would say how")
+        return
+    new = outline_of_request(request)
+    if old.model != new.model:
+        yield other_change(f"the model changed: {old.model} -> {new.model}")
+    yield from _option_changes(old.options, new.options)
+    if old.question != new.question:
+        yield from _question_changes(old.question, new.question, briefing and briefing[:2])
+    if old.settings != new.settings:
+        yield other_change(
+            f"the request's settings changed: {', '.join(_changed(old.settings, new.settings))}"
+        )
+    if old.state == new.state:
+        return
+    before, after = dict(old.state), dict(new.state)
+    if briefing and WHOLE_STATE not in before | after and before.get(_CONTEXT) != after.get(_CONTEXT):
+        yield briefing.change_in_state(recorded, before.pop(_CONTEXT, None))
+        after.pop(_CONTEXT, None)
+        if before == after:
+            return
+    yield other_change(_state_change(before, after))
+
+
+@lru_cache(maxsize=64)
+def _question_changes(old: str, new: str, instructed: tuple[str, str] | None) -> list[Change]:
+    (old, old_instructions), (new, new_instructions) = map(split_server_instructions, (old, new))
+    changes = server_instruction_changes(old_instructions, new_instructions)
+    if old != new and instructed and new == instructed[1]:
+        changes.append(instructions_change(instructed[0], old, new))
+    elif old != new:
+        changes.append(other_change(f"the question changed: {changed_words(old, new)}"))
+    return changes
+
+
+def _changed(old: dict[str, str], new: dict[str, str]) -> list[str]:
+    return [name for name in old | new if old.get(name) != new.get(name)]
+
+
+def _state_change(old: dict[str, str], new: dict[str, str]) -> str:
+    changed = _changed(old, new)
+    if not changed or WHOLE_STATE in changed:
+        return "the state changed"
+    return f"the state changed: {', '.join(changed)}"
+
+
+@lru_cache(maxsize=64)
+def _option_changes(old_json: str, new_json: str) -> list[Change]:
+    return catalog_changes(_catalog(json.loads(old_json)), _catalog(json.loads(new_json)))
+
+
+def _catalog(options: dict[str, Any]) -> Catalog:
+    return Catalog(tuple(_tool(name, option) for name, option in options.items()))
+
+
+def _tool(name: str, option: Any) -> Tool:
+    if not isinstance(option, dict):
+        return Tool(name, text_in(option))
+    parameters = option.get("parameters")
+    return Tool(
+        name,
+        text_in(option.get("description", option)),
+        parameters=parameters if isinstance(parameters, dict) else None,
+        examples=tuple(text_in(option.get("examples")).splitlines()),
+    )

@@ -1,1 +1,0 @@
-"""From settings to parts, and from a suite to its results."""

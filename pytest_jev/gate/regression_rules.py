@@ -1,0 +1,187 @@
+"""The rules by which paired steps are worse, or better, beyond noise."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+
+from pytest_jev.base.words import counted, listed, p_in_words
+from pytest_jev.gate.pairs import Pair, Pairs, tools_of
+from pytest_jev.gate.statistics import mcnemar_p, sign_flip_p, tool_p
+from pytest_jev.grading.answer import tools_called
+from pytest_jev.grading.outcomes import Breach, Outcome, only_forbids
+
+SUITE_LEVEL, _SUITE_DRIFT_LEVEL = 0.02, 0.01
+_TOOL_DECISIVE_LEVEL, _TOOL_LEVEL, _TOOL_DRIFT_LEVEL = 0.015, 0.005, 0.005
+_MCNEMAR_LEVEL = _THEFT_LEVEL = 0.01
+_PLAIN_LOSS_PERCENT = 4
+# A tool is tested from this many groups with a loss, so one with fewer steps never is.
+_FEWEST_LOSSES = 3
+FEWEST_HITS, _FEWEST_HITS_IF_EDITED = 5, 2
+# Among more edited tools than this, noise alone would wipe a small one out.
+_FEW_EDITS = 3
+
+
+def losses_since_baseline(pairs: Pairs, edited: Sequence[str] = (), routers: int = 1) -> list[Breach]:
+    """The suite's loss first, then at most one for each tool, then the thefts. `routers` share each level."""
+    losses = _one_each(
+        *_suite_loss(pairs, SUITE_LEVEL / routers),
+        *_plain_loss(pairs, _MCNEMAR_LEVEL / routers),
+        *_tool_losses(pairs, _TOOL_DECISIVE_LEVEL, routers, decisive_only=True),
+        *_tool_losses(pairs, _TOOL_LEVEL, routers, decisive_only=False),
+        *_wipe_outs(pairs, edited if len(edited) <= _FEW_EDITS else ()),
+    )
+    return [*losses, *_thefts(pairs, edited, _THEFT_LEVEL / routers)]
+
+
+def losses_since_anchor(pairs: Pairs, routers: int = 1) -> list[Breach]:
+    """Stricter levels, since every edit is one more look at the same anchor."""
+    return _one_each(
+        *_suite_loss(pairs, _SUITE_DRIFT_LEVEL / routers),
+        *_tool_losses(pairs, _TOOL_DRIFT_LEVEL, routers, decisive_only=True),
+        *_wipe_outs(pairs, ()),
+    )
+
+
+def is_better(pairs: Pairs, routers: int = 1) -> bool:
+    """The suite rule, mirrored."""
+    if len(pairs.fixed) <= len(pairs.broken):
+        return False
+    return sign_flip_p(-score for score in pairs.group_scores) <= SUITE_LEVEL / routers
+
+
+def fewest_groups(routers: int = 1) -> int:
+    """With fewer, even a loss in every one is likelier than the suite rule's level."""
+    return math.ceil(-math.log2(SUITE_LEVEL / routers))
+
+
+def steps_to_reanchor(
+    since_baseline: Pairs, since_anchor: Sequence[Pair], edited: Sequence[str] = (), routers: int = 1
+) -> set[str]:
+    """The ids of the steps whose anchor moves to today's answer when this run is accepted."""
+    moved: set[str] = set()
+    losses = [loss for loss in losses_since_baseline(since_baseline, edited, routers) if loss.rule == "loss"]
+    # Moving one tool's anchor changes the churn that the others are held against, so this repeats
+    # until nothing fails: an accepted run must pass.
+    while True:
+        pairs = Pairs((new if new.id in moved else old, new) for old, new in since_anchor)
+        tools = {loss.tool for loss in losses + losses_since_anchor(pairs, routers)}
+        if None in tools or is_better(pairs, routers):
+            return {new.id for _, new in since_anchor}
+        wanted = {new.id for _, new in since_anchor if not tools.isdisjoint(tools_of(new))}
+        if wanted <= moved:
+            return moved
+        moved |= wanted
+
+
+def newly_risky(pairs: Pairs, risky: Sequence[str]) -> list[tuple[str, Pair]]:
+    """Each wrong call of a risky tool that the earlier answer did not make."""
+    if not risky:
+        return []
+    return [
+        (tool, (old, new))
+        for old, new in pairs.all
+        for tool in risky_calls(new, risky)
+        if tool not in risky_calls(old, risky)
+    ]
+
+
+def risky_calls(step: Outcome, risky: Sequence[str]) -> list[str]:
+    """The tools that one of these patterns matches, and that the answer wrongly calls, even beside a hit."""
+    lookups = step.checks.lookups if step.checks else ()
+    right = {*step.expected, *step.expected_chain, *lookups, *(() if only_forbids(step) else step.serves)}
+    # The right tool with the wrong arguments is a wrong call too.
+    wrong = [
+        tool
+        for tool in tools_called(step)
+        if tool not in right or (step.args_hit is False and tool in step.expected)
+    ]
+    return [tool for tool in wrong if any(fnmatchcase(tool, pattern) for pattern in risky)]
+
+
+def _one_each(*losses: Breach) -> list[Breach]:
+    first: dict[str | None, Breach] = {}
+    for loss in losses:
+        first.setdefault(loss.tool, loss)
+    return list(first.values())
+
+
+def flips_in_words(broken: int, fixed: int) -> str:
+    return f"{counted(broken, 'step')} broke and {fixed:,} {'was' if fixed == 1 else 'were'} fixed"
+
+
+def _suite_loss(pairs: Pairs, level: float) -> Iterator[Breach]:
+    broken, fixed = len(pairs.broken), len(pairs.fixed)
+    if broken > fixed:
+        p = sign_flip_p(pairs.group_scores)
+        if p <= level:
+            yield Breach("loss", None, f"{flips_in_words(broken, fixed)}, beyond noise ({p_in_words(p)})")
+
+
+def _plain_loss(pairs: Pairs, level: float) -> Iterator[Breach]:
+    """For a loss that lies in too few groups for the suite rule."""
+    broken, fixed, steps = len(pairs.broken), len(pairs.fixed), len(pairs.all)
+    if 100 * (broken - fixed) >= _PLAIN_LOSS_PERCENT * steps:
+        p = mcnemar_p(broken, fixed)
+        if p <= level:
+            points = 100 * (broken - fixed) / steps
+            yield Breach(
+                "loss",
+                None,
+                f"{flips_in_words(broken, fixed)}, a loss of {points:.1f} points ({p_in_words(p)})",
+            )
+
+
+def _tool_losses(pairs: Pairs, level: float, routers: int, *, decisive_only: bool) -> Iterator[Breach]:
+    losses, gains = pairs.groups_by_tool(decisive_only=decisive_only)
+    for name, count in losses.most_common():
+        if count < _FEWEST_LOSSES or (
+            gains[name] and mcnemar_p(count, gains[name]) > _MCNEMAR_LEVEL / routers
+        ):
+            continue
+        tool = pairs.tools[name]
+        p = tool_p(
+            steps=len(pairs.all),
+            tools=sum(each.steps >= _FEWEST_LOSSES for each in pairs.tools.values()),
+            tool_steps=tool.steps,
+            losses=count,
+            gains=gains.total(),
+        )
+        if p <= level / routers:
+            record = f"lost {tool.lost:,} of its {tool.hits_before:,} hits and gained {tool.gained:,}"
+            yield Breach("loss", name, f"{name} {record}, beyond noise ({p_in_words(p)})")
+
+
+def _wipe_outs(pairs: Pairs, edited: Sequence[str]) -> Iterator[Breach]:
+    if not pairs.broken:
+        return
+    for name, tool in pairs.tools.items():
+        hits = tool.hits_before - tool.lost + tool.gained
+        fewest = _FEWEST_HITS_IF_EDITED if name in edited else FEWEST_HITS
+        if tool.hits_before >= fewest and 4 * hits <= tool.hits_before:
+            yield Breach("loss", name, f"{name} fell from {tool.hits_before:,} hits to {hits:,}")
+
+
+def _thefts(pairs: Pairs, edited: Sequence[str], level: float) -> Iterator[Breach]:
+    suite_loss = sum(sign for _, sign, decisive in pairs.flips if decisive)
+    for name in edited:
+        flips = pairs.takings.get(name, [])
+        scores: Counter[str] = Counter()
+        for step, sign in flips:
+            scores[step.group] += sign
+        # Where the suite gains most of it back, the tool has only taken another wrong pick's place.
+        if scores.total() <= 0 or 2 * suite_loss < scores.total():
+            continue
+        p = len(edited) * sign_flip_p(scores.values())
+        if p <= level:
+            taken = [step for step, sign in flips if sign > 0]
+            record = f"{takings_in_words(name, taken)} and gave back {len(flips) - len(taken):,}"
+            yield Breach("theft", name, f"{record}, beyond noise ({p_in_words(p)})")
+
+
+def takings_in_words(name: str, taken: Sequence[Outcome]) -> str:
+    losses: Counter[str] = Counter()
+    for step in taken:
+        losses.update(["those that only forbid"] if only_forbids(step) else tools_of(step))
+    losers = [tool for tool, _ in losses.most_common()]
+    return f"{name} took {counted(len(taken), 'step')} from {listed(losers, 3)}"

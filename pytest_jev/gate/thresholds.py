@@ -1,0 +1,217 @@
+"""The one place where a threshold is judged."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from pytest_jev.gate.misses import lateness
+from pytest_jev.gate.statistics import steps_for_bound
+from pytest_jev.grading.metrics import RATES, View, figure
+from pytest_jev.grading.outcomes import (
+    DRAFT_TAG,
+    Figure,
+    GateResult,
+    Outcome,
+    Regression,
+    Results,
+    Verdict,
+)
+from pytest_jev.grading.scope import Gate, Labelled
+
+_NEED_ARGUMENTS = ("args", "valid_args")
+_NOT_BY_HITS = ("repeat_last", "restriction")
+_HOPELESS = "at this rate more data cannot pass it, only a better router can"
+
+# Words a value and its limit.
+_Beside = Callable[[float, float], tuple[str, str]]
+
+
+def judge(gate: Gate, suite: Sequence[Labelled], results: Results) -> GateResult:
+    """`suite` is every step that could have run, and `results` has those that did."""
+    wanted = {step.id for step in suite if gate.covers(step)}
+    steps = [step for step in results.steps if step.id in wanted]
+    unsettled = incomplete(len(wanted), steps)
+    measured = warning = reason_in_percent = warning_in_percent = None
+    if not wanted and not gate.tag and any(map(replace(gate, tag=DRAFT_TAG).covers, suite)):
+        verdict, reason = _fail(
+            f"its steps are all drafts, which count in no gate; read them and remove the tag {DRAFT_TAG} "
+            "at the top of their files, or delete them and run `jev-routing synth --keep`"
+        )
+    elif not wanted and gate.split:
+        verdict, reason = _fail("it has no steps; run `jev-routing split`, or check its filters")
+    elif not wanted:
+        verdict, reason = _fail("it has no steps; check its filters and the cases")
+    elif unsettled:
+        verdict, reason = unsettled
+    else:
+        view = View(results.catalogs, results.menu)
+        measured = figure(gate.metric, steps, view)
+        if gate.metric in RATES:
+            verdict, reason = _on_rate(gate, measured, steps, view, results, _beside)
+            reason_in_percent = _on_rate(gate, measured, steps, view, results, _percent_beside)[1]
+        else:
+            verdict, reason = _on_amount(gate, measured, steps, view)
+        if verdict == "pass" and gate.metric in RATES and gate.interval == "wilson":
+            warning = _clustered_warning(gate, measured, _beside)
+            warning_in_percent = _clustered_warning(gate, measured, _percent_beside)
+    return GateResult(
+        name=gate.name,
+        verdict=verdict,
+        reason=reason,
+        metric=gate.metric,
+        interval=gate.interval if gate.metric in RATES else None,
+        min=gate.min,
+        max=gate.max,
+        figure=measured,
+        warning=warning,
+        reason_in_percent=reason_in_percent,
+        warning_in_percent=warning_in_percent,
+        lacks_steps=any(step.error for step in steps),
+    )
+
+
+def incomplete(wanted: int, steps: Sequence[Outcome]) -> tuple[Verdict, str] | None:
+    """The verdict on a gate that lacks some of its steps."""
+    unmeasured = sum(step.error is not None for step in steps)
+    if unmeasured:
+        return _fail(f"{unmeasured} of its {wanted} steps were not measured")
+    if len(steps) < wanted:
+        return "skip", f"only {len(steps)} of its {wanted} steps ran, and a partial run never passes a gate"
+    return None
+
+
+def _fail(reason: str) -> tuple[Verdict, str]:
+    return "fail", reason
+
+
+def _on_amount(gate: Gate, measured: Figure, steps: Sequence[Outcome], view: View) -> tuple[Verdict, str]:
+    unknown = sum(step.fallback is None for step in steps if not figure(gate.metric, [step], view).n)
+    if unknown:
+        return _fail(f"{gate.metric} is unknown for {unknown} of its {len(steps)} steps")
+    if measured.value is None:
+        return _fail(f"{gate.metric} is unknown")
+    return _compare(gate, (gate.metric, measured.value), (gate.metric, measured.value), _beside)
+
+
+def _on_rate(
+    gate: Gate, measured: Figure, steps: Sequence[Outcome], view: View, results: Results, beside: _Beside
+) -> tuple[Verdict, str]:
+    if measured.value is None:
+        remedy = "; if it is meant for another router, give the gate `router`" * (
+            gate.metric in _NEED_ARGUMENTS
+        )
+        return _fail(f"it has no steps that {gate.metric} counts{remedy}")
+    low, high, kind = measured.low, measured.high, ""
+    if gate.interval == "clustered":
+        low, high, kind = measured.clustered_low, measured.clustered_high, "clustered "
+    if low is None or high is None:
+        return _fail("a clustered interval needs at least two runs or groups; add more")
+    if gate.interval == "none":
+        verdict, reason = _compare(gate, ("rate", measured.value), ("rate", measured.value), beside)
+    else:
+        verdict, reason = _compare(gate, (f"{kind}lower bound", low), (f"{kind}upper bound", high), beside)
+    if verdict == "fail":
+        advice = [] if gate.interval == "none" else [_advice(gate, measured, low, high)]
+        late = lateness(steps, results)
+        loss = _loss_to_blame(gate, (low, high), steps, view, results.regression)
+        if late and gate.metric != "repeat_last":
+            advice = [each for each in advice if each is not _HOPELESS] + [late]
+        elif loss:
+            advice = [loss]
+        elif advice and measured.hits == (measured.n if low < (gate.min or 0) else 0):
+            advice.append('for a written set that is no sample, give the gate interval = "none"')
+        return _fail("; ".join([f"{reason} ({measured.hits:,}/{measured.n:,})", *advice]))
+    if gate.metric.startswith("coverage"):
+        restricted = figure("restriction", steps, view)
+        if 2 * (restricted.hits or 0) < restricted.n:
+            return _fail(
+                f"{reason}, but the {view.policy} menu restricts only {restricted.hits} of {restricted.n} "
+                "steps; the full catalog always covers, so at least half must be restricted"
+            )
+    return verdict, reason
+
+
+def _loss_to_blame(
+    gate: Gate,
+    bounds: tuple[float, float],
+    steps: Sequence[Outcome],
+    view: View,
+    regression: Regression | None,
+) -> str | None:
+    """More data is no remedy where the gate's own steps broke, beyond noise or by enough to fail it."""
+    if regression is None or gate.metric in _NOT_BY_HITS:
+        return None
+    # A step may break in a way that this metric does not count, as `top1` ignores arguments.
+    flipped = {flip.id for flip in (*regression.broken, *regression.fixed)}
+    counts = {step.id: figure(gate.metric, [step], view).value for step in steps if step.id in flipped}
+    wanted = 1 if bounds[0] < (gate.min or 0) else 0
+    broken = sum(counts.get(flip.id) == 1 - wanted for flip in regression.broken)
+    fixed = sum(counts.get(flip.id) == wanted for flip in regression.fixed)
+    if broken <= fixed:
+        return None
+    loss = (broken - fixed) / figure(gate.metric, steps, view).n
+    passed_before = _compare(gate, ("", bounds[0] + loss), ("", bounds[1] - loss), _beside)[0] == "pass"
+    if not (regression.failures or passed_before):
+        return None
+    fixes = f"{fixed:,} {'was' if fixed == 1 else 'were'} fixed"
+    return f"since the baseline, {broken:,} of its steps broke and {fixes}"
+
+
+def _compare(
+    gate: Gate, low: tuple[str, float], high: tuple[str, float], beside: _Beside
+) -> tuple[Verdict, str]:
+    checks = []
+    if gate.min is not None:
+        held = low[1] >= gate.min
+        value, limit = beside(low[1], gate.min)
+        checks.append((held, f"{low[0]} {value} {'>=' if held else '<'} {limit}"))
+    if gate.max is not None:
+        held = high[1] <= gate.max
+        value, limit = beside(high[1], gate.max)
+        checks.append((held, f"{high[0]} {value} {'<=' if held else '>'} {limit}"))
+    failed = [words for held, words in checks if not held]
+    if failed:
+        return _fail(" and ".join(failed))
+    return "pass", " and ".join(words for _, words in checks)
+
+
+def _beside(value: float, limit: float, fewest_digits: int = 3) -> tuple[str, str]:
+    """Both, with enough digits that rounding never puts the value on its limit, or past it."""
+    if value == limit:
+        return f"{value:g}", f"{limit:g}"
+    texts = [f"{value:.{digits}{'f' if value >= 0.01 else 'g'}}" for digits in range(fewest_digits, 12)]
+    telling = (text for text in texts if (float(text) - limit) * (value - limit) > 0)
+    return next(telling, texts[0]), f"{limit:g}"
+
+
+def _percent_beside(value: float, limit: float) -> tuple[str, str]:
+    """As every table gives a rate."""
+    value_text, limit_text = _beside(round(value * 100, 12), round(limit * 100, 12), fewest_digits=1)
+    return f"{value_text}%", f"{limit_text}%"
+
+
+def _advice(gate: Gate, measured: Figure, low: float, high: float) -> str:
+    """Whether more data could pass the gate. An upper limit is a lower one on the opposite rate."""
+    observed = measured.value or 0.0
+    bound, target = low, gate.min or 0.0
+    if low >= target:
+        observed, bound, target = 1 - observed, 1 - high, 1 - (gate.max or 0.0)
+    if target >= 1:
+        return "no amount of data brings a bound all the way to 0 or 1: loosen the limit"
+    needed = steps_for_bound(observed, target) if observed > target else None
+    if needed is None:
+        return _HOPELESS
+    if gate.interval == "clustered":
+        # Clustering makes the suite worth the number of independent steps that would give its bound.
+        worth = steps_for_bound(observed, bound) if 0 < bound < observed else None
+        needed = round(needed * measured.n / min(worth or 1, measured.n))
+    return f"at this rate about {max(needed, measured.n + 1):,} steps would pass it"
+
+
+def _clustered_warning(gate: Gate, measured: Figure, beside: _Beside) -> str | None:
+    low, high = measured.clustered_low, measured.clustered_high
+    if low is None or high is None:
+        return "it passes only on the plain bound: all its steps are of one run, so none is clustered"
+    verdict, reason = _compare(gate, ("clustered lower bound", low), ("clustered upper bound", high), beside)
+    if verdict == "fail":
+        return f"it passes only on the plain bound: {reason}"
+    return None

@@ -1,0 +1,1 @@
+"""One answer against its label, and rates of such grades."""

@@ -1,0 +1,223 @@
+"""Every metric, as what it counts and over which steps."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import NamedTuple
+
+from pytest_jev.base.errors import InputError
+from pytest_jev.grading.intervals import clustered_wilson, wilson
+from pytest_jev.grading.menus import menu_of, ranking
+from pytest_jev.grading.outcomes import (
+    STRICT,
+    CatalogRecord,
+    Figure,
+    Outcome,
+    Results,
+    expects_no_tool,
+    headline_steps,
+    is_right_pick,
+)
+
+
+@dataclass(frozen=True)
+class View:
+    """What metrics need beyond the steps: their catalogs, and a menu policy."""
+
+    catalogs: Mapping[str, CatalogRecord]
+    policy: str
+
+    @cached_property
+    def names(self) -> dict[str, tuple[str, ...]]:
+        return {key: tuple(tool.name for tool in catalog.tools) for key, catalog in self.catalogs.items()}
+
+    def menu(self, step: Outcome) -> Sequence[str]:
+        return menu_of(step, self.names[step.catalog], self.policy)
+
+
+def _holds_hit(step: Outcome, options: Iterable[str | None], strict: bool) -> bool:
+    hits = set(step.expected) if strict else step.serves.keys()
+    return not hits.isdisjoint(options)
+
+
+def _top1(strict: bool, step: Outcome, view: View) -> bool | None:
+    if not step.expected:
+        return None
+    if step.checks and strict:
+        return step.rule == STRICT
+    return is_right_pick(step) and (not strict or step.choice in step.expected)
+
+
+def _top(k: int, strict: bool, step: Outcome, view: View) -> bool | None:
+    first = _top1(strict, step, view)
+    if first is not False or step.fallback:
+        return first
+    return _holds_hit(step, ranking(step.choice, step.probabilities, view.names[step.catalog])[:k], strict)
+
+
+def _coverage(strict: bool, step: Outcome, view: View) -> bool | None:
+    if not step.expected:
+        return None
+    return _holds_hit(step, view.menu(step), strict)
+
+
+def _restriction(step: Outcome, view: View) -> bool | None:
+    if not step.expected:
+        return None
+    return len(view.menu(step)) < len(view.names[step.catalog])
+
+
+def _repeat_last(step: Outcome, view: View) -> bool | None:
+    if step.expected and step.previous is not None:
+        return step.previous in step.serves
+    return None
+
+
+def _abstain(step: Outcome, view: View) -> bool | None:
+    if not expects_no_tool(step):
+        return None
+    return is_right_pick(step)
+
+
+def _valid_args(step: Outcome, view: View) -> bool | None:
+    if step.invalid_args is None:
+        return None
+    return not step.invalid_args
+
+
+def _latency_p95(steps: Sequence[Outcome]) -> Figure:
+    latencies = [step.latency_ms for step in steps if step.latency_ms is not None]
+    return Figure(n=len(latencies), value=nearest_rank(latencies, 95))
+
+
+def _mean_cost(steps: Sequence[Outcome]) -> Figure:
+    costs = [step.cost_usd for step in steps if step.cost_usd is not None]
+    return Figure(n=len(costs), value=math.fsum(costs) / len(costs) if costs else None)
+
+
+@dataclass(frozen=True)
+class Rate:
+    """A share of steps, with intervals. `counts` gives None for a step that it leaves out."""
+
+    meaning: str
+    counts: Callable[[Outcome, View], bool | None]
+
+    def figure(self, steps: Sequence[Outcome], view: View) -> Figure:
+        return rate([(step.group, self.counts(step, view)) for step in steps])
+
+
+@dataclass(frozen=True)
+class Amount:
+    """A plain value, over the steps where it is known."""
+
+    meaning: str
+    value: Callable[[Sequence[Outcome]], Figure]
+
+    def figure(self, steps: Sequence[Outcome], view: View) -> Figure:
+        return self.value(steps)
+
+
+_BY_NAME = "the same, by exact name"
+
+# Gates, results and reports all take their metrics from this table.
+METRICS: dict[str, Rate | Amount] = {
+    "top1": Rate("the pick serves a call", partial(_top1, False)),
+    "top1_strict": Rate(_BY_NAME, partial(_top1, True)),
+    "top2": Rate("one of the two likeliest does", partial(_top, 2, False)),
+    "top2_strict": Rate(_BY_NAME, partial(_top, 2, True)),
+    "top3": Rate("one of the three likeliest does", partial(_top, 3, False)),
+    "top3_strict": Rate(_BY_NAME, partial(_top, 3, True)),
+    "abstain": Rate("no tool, where none was called", _abstain),
+    "overall": Rate("right on any step", lambda step, _: step.hit),
+    "repeat_last": Rate("the previous tool serves a call", _repeat_last),
+    "coverage": Rate("the menu holds a right tool", partial(_coverage, False)),
+    "coverage_strict": Rate(_BY_NAME, partial(_coverage, True)),
+    "restriction": Rate("the menu is shorter than the catalog", _restriction),
+    "fallback": Rate("late, or no usable answer", lambda step, _: step.fallback is not None),
+    "chain": Rate("every tool, in order", lambda step, _: step.chain_hit),
+    "args": Rate("the arguments are the expected ones", lambda step, _: step.args_hit),
+    "valid_args": Rate("the arguments meet the tool's parameters", _valid_args),
+    "forbidden": Rate("a forbidden call was made", lambda step, _: step.forbidden),
+    "latency_p95_ms": Amount("latency at the 95th percentile", _latency_p95),
+    "cost_per_step": Amount("the mean cost in USD", _mean_cost),
+}
+RATES = tuple(name for name, metric in METRICS.items() if isinstance(metric, Rate))
+
+
+def rate(trials: Iterable[tuple[str, bool | None]]) -> Figure:
+    """A rate with both intervals, from each trial's cluster and result. None is no trial."""
+    clusters: dict[str, list[int]] = defaultdict(lambda: [0, 0])
+    for group, result in trials:
+        if result is not None:
+            counts = clusters[group]
+            counts[0] += result
+            counts[1] += 1
+    if not clusters:
+        return Figure(hits=0)
+    hits, n = map(sum, zip(*clusters.values(), strict=True))
+    low, high = wilson(hits, n)
+    clustered = clustered_wilson([(hit, size) for hit, size in clusters.values()]) or (None, None)
+    return Figure(
+        hits=hits,
+        n=n,
+        value=hits / n,
+        low=low,
+        high=high,
+        clustered_low=clustered[0],
+        clustered_high=clustered[1],
+    )
+
+
+def nearest_rank(values: Sequence[float], percent: int) -> float | None:
+    if not values:
+        return None
+    return sorted(values)[math.ceil(len(values) * percent / 100) - 1]
+
+
+def figure(metric: str, steps: Sequence[Outcome], view: View) -> Figure:
+    """A metric over measured steps."""
+    if metric not in METRICS:
+        raise InputError(f"there is no metric {metric!r}; choose from {', '.join(METRICS)}")
+    return METRICS[metric].figure(steps, view)
+
+
+def metrics_of(results: Results) -> dict[str, Figure]:
+    """Every metric, over the headline steps."""
+    steps, view = headline_steps(results), View(results.catalogs, results.menu)
+    return {name: metric.figure(steps, view) for name, metric in METRICS.items()}
+
+
+class Slice(NamedTuple):
+    name: str
+    steps: int
+    top1: Figure
+    repeat_last: Figure
+    coverage: Figure
+    abstain: Figure
+    overall: Figure
+
+
+def slices(
+    steps: Iterable[Outcome], view: View, names_of: Callable[[Outcome], Iterable[str | None]]
+) -> list[Slice]:
+    """One slice per name, largest first. A step counts in each slice that it names."""
+    members: dict[str, list[Outcome]] = {}
+    for step in steps:
+        for name in dict.fromkeys(names_of(step)):
+            if name is not None:
+                members.setdefault(name, []).append(step)
+    ordered = sorted(members.items(), key=lambda item: (-len(item[1]), item[0]))
+    return [slice_of(name, part, view) for name, part in ordered]
+
+
+def by_agent(steps: Sequence[Outcome], view: View) -> list[Slice]:
+    """Where some steps name an agent, the rest get a row too, so that the rows add up."""
+    unnamed = "(unnamed)" if any(step.agent for step in steps) else None
+    return slices(steps, view, lambda step: [step.agent or unnamed])
+
+
+def slice_of(name: str, steps: Sequence[Outcome], view: View) -> Slice:
+    metrics = ("top1", "repeat_last", "coverage", "abstain", "overall")
+    return Slice(name, len(steps), *(figure(metric, steps, view) for metric in metrics))

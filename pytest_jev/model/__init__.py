@@ -1,1 +1,0 @@
-"""Frozen data with no I/O."""

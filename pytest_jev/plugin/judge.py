@@ -1,0 +1,208 @@
+"""Records before the tests, and judges after them: each gate becomes one more test result."""
+
+import os
+from collections.abc import Generator, Mapping
+from functools import partial
+from typing import TYPE_CHECKING
+
+import pytest
+
+from pytest_jev.base.errors import RoutingError
+from pytest_jev.cassettes.store import size_hint
+from pytest_jev.gate.run_status import status_of
+from pytest_jev.grading.outcomes import Results
+from pytest_jev.plugin.last_failed import LastFailed
+from pytest_jev.plugin.left_out import NOT_RUN, Notice, log_result
+from pytest_jev.plugin.report_files import mark_earlier_reports, save_stopped
+from pytest_jev.plugin.step_runner import Reported, ReportedSteps, StepRunner
+from pytest_jev.plugin.summary import Summary
+from pytest_jev.plugin.terminal import Flagged, acceptance_lines, summary_lines
+from pytest_jev.runner.accepting import accept, require_acceptable
+from pytest_jev.runner.judging import results_of
+from pytest_jev.runner.lineup import (
+    RouterRun,
+    as_one,
+    drop_old_baselines,
+    has_gates,
+)
+from pytest_jev.settings.baseline_places import baseline_places
+from pytest_jev.suite.loading import Suite
+
+if TYPE_CHECKING:
+    from pytest_jev.plugin.run_recorder import RunRecorder
+
+
+class Judge:
+    """With `is_verdict_owed`, the gates are judged even if no step was selected."""
+
+    def __init__(
+        self,
+        config: pytest.Config,
+        runner: StepRunner,
+        last_failed: LastFailed,
+        *,
+        is_asked_for: bool,
+        is_verdict_owed: bool,
+    ) -> None:
+        self._config = config
+        self._runner = runner
+        self._last_failed = last_failed
+        self._is_asked_for = is_asked_for
+        self._is_verdict_owed = is_verdict_owed
+        self._is_judged = False
+        self._recorder: RunRecorder | None = None
+        self._reported = ReportedSteps(config)
+        self._summary = Summary(config)
+        config.pluginmanager.register(self._reported)
+        config.pluginmanager.register(self._summary)
+
+    def pytest_sessionstart(self) -> None:
+        mark_earlier_reports(self._config, self._runner.lineup.name)
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
+        suite, options = self._runner.suite, self._runner.options
+        assert suite
+        if options.record and not session.testsfailed:
+            from pytest_jev.plugin import run_recorder as recorder
+
+            self._recorder = recorder.RunRecorder(session, self._runner)
+            self._recorder.record(options.record)
+        try:
+            finished = yield
+        except session.Failed:
+            self._judge(session, suite)
+            raise
+        else:
+            self._judge(session, suite)
+        finally:
+            self._finish_recording()
+        return finished
+
+    def _finish_recording(self) -> None:
+        if self._recorder:
+            self._recorder.finish()
+
+    def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        """pytest ends a run this way after errors in collection, and for `pytest.exit`, too."""
+        self._runner.stopped = self._runner.stopped or str(excinfo.value) or "it was interrupted"
+
+    def pytest_sessionfinish(self) -> None:
+        runner = self._runner
+        if not self._is_judged:
+            mode = runner.options.record
+            command = runner.lineup.record_command(mode) if mode else None
+            save_stopped(self._config, runner.lineup.name, runner.stopped, command)
+
+    def _judge(self, session: pytest.Session, suite: Suite) -> None:
+        runner, options = self._runner, self._runner.options
+        reported = {router: self._reported.graded(router, suite) for router in runner.evaluators}
+        is_owed = self._is_verdict_owed or (self._is_asked_for and not suite.routed)
+        if not (any(reported.values()) or is_owed or options.accept or options.reports):
+            if has_gates(suite.settings):
+                self._config.pluginmanager.register(Notice(NOT_RUN))
+            return
+        runs = {router: self._run_of(router, steps) for router, steps in reported.items()}
+        self._finish_recording()
+        parts = {router: run.results for router, run in runs.items()}
+        results = as_one(
+            runner.lineup, parts, accepting=options.accept, needs_every_gate=options.needs_every_gate
+        )
+        self._summary.lines = summary_lines(
+            results, runner.lineup, list(runs.values()), accepting=options.accept
+        )
+        for gate in results.gates:
+            log_result(session, f"gate[{gate.name}]", gate.verdict, gate.reason)
+        self._note_status(session, suite, results)
+        for evaluator in () if options.record else runner.evaluators.values():
+            for part in evaluator.parts:
+                hint = size_hint(part.store, suite.files, suite.settings.cassette_requests)
+                self._summary.lines += filter(None, [hint])
+        if options.accept:
+            self._accept(session, runs)
+        self._save_reports(session, results)
+        self._is_judged = True
+
+    def _run_of(self, router: str, steps: Mapping[str, Reported]) -> RouterRun:
+        options = self._runner.options
+        evaluator, baseline = self._runner.evaluators[router], self._runner.baselines[router]
+        measured = {step_id: each.measured for step_id, each in steps.items()}
+        judged = partial(
+            results_of,
+            evaluator,
+            rules=_merged([each.rules for each in steps.values()]),
+            baseline=baseline,
+            accepting=options.accept,
+            needs_every_gate=options.needs_every_gate,
+        )
+        results = judged(measured)
+        if self._recorder and baseline and results.regression and results.regression.unconfirmed:
+            # Only now, since which steps flipped depends on rules that only their tests know.
+            measured = self._recorder.confirm(
+                router, baseline, measured, lambda steps: judged(steps).regression
+            )
+            results = judged(measured)
+        return RouterRun(evaluator, measured, results)
+
+    def _note_status(self, session: pytest.Session, suite: Suite, results: Results) -> None:
+        status = status_of(results)
+        if status.verdict == "fail":
+            self._last_failed.note_failure(suite, self._reported.test_of_step)
+            if not session.testsfailed:
+                # A hook or a mark has turned the failures of the steps themselves into something else.
+                self._fail(session, "verdict", "; ".join(status.reasons))
+        elif status.verdict == "pass" and self._runner.lineup.is_gated:
+            self._last_failed.note_pass()
+
+    def _accept(self, session: pytest.Session, runs: Mapping[str, RouterRun]) -> None:
+        lineup = self._runner.lineup
+        places = baseline_places(lineup.settings)
+        try:
+            # All or none, so that the baselines are always of one catalog.
+            for router in runs:
+                require_acceptable(runs[router].results)
+            for router, run in runs.items():
+                accept(run.evaluator, run.measured, run.results, self._runner.baselines[router])
+        except RoutingError as error:
+            cause = f"{router}: {error}" if lineup.is_list else error
+            self._fail(session, "accept", f"not accepted: {cause}")
+            return
+        for router, run in runs.items():
+            path = os.path.relpath(run.evaluator.target.baseline_path)
+            whose = f" of {router}" if lineup.is_list else ""
+            self._summary.lines += [
+                f"accepted as the baseline{whose}: commit {path}",
+                *acceptance_lines(run.results),
+            ]
+        for old in drop_old_baselines(lineup, places):
+            self._summary.lines.append(
+                f"removed {os.path.relpath(old)}, which no router is judged against any more"
+            )
+
+    def _save_reports(self, session: pytest.Session, results: Results) -> None:
+        reports, settings = self._runner.options.reports, self._runner.settings
+        if not reports:
+            return
+        from pytest_jev.reports.saving import save_report, stamped
+
+        # Once, so that all of a run's reports name the same time and commit.
+        results = stamped(results, settings.root, self._runner.lineup.record_command())
+        for report in reports:
+            try:
+                save_report(results, report)
+                self._summary.lines.append(f"report: {os.path.relpath(report)}")
+            except RoutingError as error:
+                self._fail(session, f"report[{report.name}]", str(error))
+
+    def _fail(self, session: pytest.Session, name: str, reason: str) -> None:
+        self._summary.lines.append(Flagged("fail", f"{name}: {reason}"))
+        log_result(session, name, "fail", reason)
+
+
+def _merged(definitions: list[dict[str, str]]) -> dict[str, str]:
+    """Folders may have rules of their own, even under one name."""
+    texts: dict[str, dict[str, None]] = {}
+    for rules in definitions:
+        for name, text in rules.items():
+            texts.setdefault(name, {})[text] = None
+    return {name: "; ".join(each) for name, each in texts.items()}

@@ -1,0 +1,1 @@
+"""A router that wraps others in intent, feasibility and ranking."""

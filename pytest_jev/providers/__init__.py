@@ -1,0 +1,1 @@
+"""Routers, the APIs that they speak, and HTTP."""

@@ -1,0 +1,171 @@
+"""Writes chat requests in pieces, to the very bytes of the whole. A run's earlier turns are written once."""
+
+import json
+import threading
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from pytest_jev.base.decision import History, Turn
+from pytest_jev.base.json_values import Json, compact_json, dig
+from pytest_jev.base.tools import Catalog, Tool
+from pytest_jev.providers.apis.conversation import (
+    ChatMessage,
+    closing_messages,
+    described,
+    messages_of_turn,
+    wire_name,
+)
+from pytest_jev.providers.apis.interface import ChatApi
+from pytest_jev.providers.transport.chat_body import ChatBody, Link
+from pytest_jev.providers.transport.seam import current_transport
+
+T = TypeVar("T")
+
+# Runs are replayed one after another, and recorded a few at a time.
+_RUNS_HELD = 16
+_CATALOGS_HELD = 16
+_SYSTEM_KEYS = ("system", "instructions")
+_ROLES_THAT_TAKE_MARKS = ("system", "developer", "user", "tool")
+
+
+def body_of(
+    api: ChatApi,
+    model: str,
+    messages: Sequence[ChatMessage],
+    catalog: Catalog,
+    extra: Json,
+    after: Link | None,
+) -> ChatBody:
+    """With `after`, the messages follow that link, which stands for all that comes before them."""
+    # One tool holds the place of all.
+    request = api.request(model, messages, catalog.tools[:1]) | extra
+    last = _linked(request[api.messages_key], after or _start_of(api, request))
+    keys = list(request)
+    tools = _tools_of(api, catalog) if catalog else ""
+    ending = "".join(
+        f",{compact_json(key)}:{tools if key == 'tools' else compact_json(request[key])}"
+        for key in keys[keys.index(api.messages_key) + 1 :]
+    )
+    return ChatBody(last, f"]{ending}}}", tools)
+
+
+def run_before(
+    api: ChatApi, model: str, system: str | None, extra: Json, history: History
+) -> tuple[Link, list[ChatMessage]]:
+    """What is settled of the run before a step, and the messages after that."""
+    renames = frozenset(history.renames.items())
+    point = _written_run(api, model, system, compact_json(extra), _Same(history.shared_turns), renames).at(
+        history
+    )
+    return point.settled, [*point.open, *closing_messages(history, point.open)]
+
+
+class _Same(Generic[T]):
+    """A key that is equal only for the very same value, and keeps that value's id from being used again."""
+
+    def __init__(self, value: T) -> None:
+        self.value = value
+
+    def __hash__(self) -> int:
+        return id(self.value)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Same) and other.value is self.value
+
+
+def _tools_of(api: ChatApi, catalog: Catalog) -> str:
+    # A live agent may change a tool's parameters in place.
+    if current_transport() is None:
+        return _written_tools.__wrapped__(api, _Same(catalog))
+    return _written_tools(api, _Same(catalog))
+
+
+@lru_cache(_CATALOGS_HELD)
+def _written_tools(api: ChatApi, catalog: _Same[Catalog]) -> str:
+    tools = [
+        Tool(wire_name(tool.name, api.longest_name), described(tool), tool.parameters)
+        for tool in catalog.value
+    ]
+    return compact_json(api.request("", (), tools)["tools"])
+
+
+def _start_of(api: ChatApi, request: Json) -> Link:
+    keys = list(request)
+    head = {key: request[key] for key in keys[: keys.index(api.messages_key)]}
+    text = compact_json(head | {api.messages_key: []}).removesuffix("]}")
+    return Link(text, None, takes_mark=any(key in head for key in _SYSTEM_KEYS))
+
+
+def _linked(items: Sequence[Any], link: Link) -> Link:
+    for item in items:
+        comma = "," if link.messages else ""
+        link = Link(comma + compact_json(item), link, takes_mark=_takes_mark(item))
+    return link
+
+
+def _takes_mark(item: Any) -> bool:
+    if dig(item, "type") == "function_call_output":
+        return bool(item.get("output"))
+    return dig(item, "role") in _ROLES_THAT_TAKE_MARKS and bool(item.get("content"))
+
+
+def _says_something(message: ChatMessage) -> bool:
+    return message["role"] == "tool" or "tool_calls" in message or bool(message["content"].strip())
+
+
+class _Point(NamedTuple):
+    """A run after some of its turns. An API may yet join later messages to the `open` ones."""
+
+    settled: Link
+    open: tuple[ChatMessage, ...] = ()
+    calls: int = 0
+
+
+class _WrittenRun:
+    def __init__(self, api: ChatApi, start: Link) -> None:
+        self._api = api
+        self._points = [_Point(start)]
+        self._writing = threading.Lock()
+
+    def at(self, history: History) -> _Point:
+        with self._writing:
+            points = self._points
+            for turn in history.shared_turns[len(points) - 1 : history.turn_count]:
+                points.append(self._next(points[-1], turn, history))
+            return points[history.turn_count]
+
+    def _next(self, point: _Point, turn: Turn, history: History) -> _Point:
+        api = self._api
+        new = messages_of_turn(turn, point.calls, history.renames, api.longest_name, api.marks_errors)
+        messages, calls = (*point.open, *new), point.calls + len(turn.calls)
+        answers = [at for at, message in enumerate(new, len(point.open)) if message["role"] == "assistant"]
+        if answers and self._parts_cleanly(messages, answers[0]):
+            settled = _linked(self._items(messages[: answers[0]]), point.settled)
+            return _Point(settled, messages[answers[0] :], calls)
+        return _Point(point.settled, messages, calls)
+
+    def _parts_cleanly(self, messages: Sequence[ChatMessage], at: int) -> bool:
+        """Anthropic's API drops a blank answer, and joins the messages of one side."""
+        if not at or messages[at - 1]["role"] == "assistant":
+            return False
+        return all(_says_something(message) for message in messages[at - 1 : at + 1])
+
+    def _items(self, messages: Sequence[ChatMessage]) -> list[Any]:
+        items: list[Any] = self._api.request("", messages, ())[self._api.messages_key]
+        return items
+
+
+@lru_cache(_RUNS_HELD)
+def _written_run(
+    api: ChatApi,
+    model: str,
+    system: str | None,
+    extra: str,
+    turns: _Same[Sequence[Turn]],
+    renames: frozenset[tuple[str, str]],
+) -> _WrittenRun:
+    """One for each set of all that decides its bytes."""
+    messages = [{"role": "system", "content": system}] if system else []
+    opening = api.request(model, messages, ()) | json.loads(extra)
+    return _WrittenRun(api, _linked(opening[api.messages_key], _start_of(api, opening)))

@@ -1,0 +1,73 @@
+"""Every API by its name in the settings, and what recording needs to know whichever one a request is for."""
+
+from pytest_jev.base.json_values import Json, json_object, list_in
+from pytest_jev.providers.apis.anthropic import Messages
+from pytest_jev.providers.apis.completions import Completions
+from pytest_jev.providers.apis.interface import Api, ChatApi, DecisionsApi, Prompt
+from pytest_jev.providers.apis.openai_decisions import OpenAiDecisions
+from pytest_jev.providers.apis.quirks import most_tools
+from pytest_jev.providers.apis.responses import Responses
+from pytest_jev.providers.apis.services import service_of
+from pytest_jev.providers.apis.typesafe import TypeSafeDecisions
+from pytest_jev.providers.transport.messages import Request, estimated_tokens
+
+DECISIONS_APIS: dict[str, DecisionsApi] = {"typesafe": TypeSafeDecisions(), "openai": OpenAiDecisions()}
+# A recorded request is read by the first API that knows it, so the loosest comes last.
+CHAT_APIS: dict[str, ChatApi] = {
+    "anthropic": Messages(),
+    "responses": Responses(),
+    "completions": Completions(),
+}
+
+MOST_OPTIONS = DecisionsApi.most_options
+# There is no public tokenizer, so only a request that is far over the limit is held back.
+_FAR_OVER = 2
+# It lifts Jev's limit.
+_LONG_CONTEXT_HEADER = "typesafe-danger-zone-long-context"
+
+
+def prompt_in(body: Json) -> Prompt:
+    return _api_of(body).prompt_in(body)
+
+
+def settings_of(body: Json) -> Json:
+    """What a request holds besides its prompt and its model, such as a router's `body`."""
+    own_keys = ("model", *_api_of(body).own_keys)
+    return {key: value for key, value in body.items() if key not in own_keys}
+
+
+def without_zero_probabilities(data: Json) -> Json:
+    """A Decisions reply that gives the same answer in fewer bytes. Any other comes back as it is."""
+    for api in DECISIONS_APIS.values():
+        if api.has_shape(data):
+            return api.without_zeros(data)
+    return data
+
+
+def refusal_of(request: Request) -> str | None:
+    """Why the service would refuse this request, if that is plain beforehand."""
+    endpoint, body = request.endpoint, json_object(request.abridged_body) or {}
+    tools, most = len(list_in(body.get("tools"))), most_tools(endpoint)
+    if most and tools > most:
+        return f'it has {tools} tools and the service takes {most}; offer fewer, or set api = "responses"'
+    api = next((api for api in DECISIONS_APIS.values() if api.is_request(body)), None)
+    if endpoint.embedded or api is None:
+        return None
+    options = api.largest_question(body)
+    if options > api.most_options:
+        return (
+            f"it has {options} options and the service takes {api.most_options}; "
+            "offer fewer tools, or use a planner with a shortlist"
+        )
+    limit, tokens = service_of(endpoint.url, body.get("model")).most_tokens, estimated_tokens(request)
+    if limit and tokens > _FAR_OVER * limit and _LONG_CONTEXT_HEADER not in map(str.lower, endpoint.headers):
+        return (
+            f"it has about {tokens:,} tokens and the service takes {limit:,}; "
+            "shorten the step's messages or the descriptions, or skip the step"
+        )
+    return None
+
+
+def _api_of(body: Json) -> Api:
+    apis = [*DECISIONS_APIS.values(), *CHAT_APIS.values()]
+    return next((api for api in apis if api.is_request(body)), apis[-1])

@@ -1,0 +1,1 @@
+"""Routers that run in process and cost nothing."""

@@ -1,0 +1,1 @@
+"""HTTP: requests, retries and the seam at which they are recorded."""

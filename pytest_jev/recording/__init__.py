@@ -1,1 +1,0 @@
-"""Cassettes, and what it takes to fill them safely."""

@@ -1,0 +1,1 @@
+"""Figures that only the HTML and Markdown reports show."""

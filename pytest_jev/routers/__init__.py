@@ -1,1 +1,0 @@
-"""Routers: callables from a state and a catalog to a decision."""

@@ -1,1 +1,0 @@
-"""The planner: any router, weighed by health and priority."""

@@ -1,0 +1,264 @@
+"""From a suite's outcomes to its results: metrics, gates and the regression gate."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from pytest_jev.base.decision import State
+from pytest_jev.base.numbers import tokens_in
+from pytest_jev.base.tools import Tool, function_definition
+from pytest_jev.gate.baseline import Baseline
+from pytest_jev.gate.pairing import Regraded
+from pytest_jev.gate.regression import gate_of, regression_between
+from pytest_jev.gate.thresholds import incomplete, judge
+from pytest_jev.gate.untested_edits import instructions_in, untested_edits, with_logged_instructions
+from pytest_jev.grading.equivalence import definitions_of
+from pytest_jev.grading.metrics import metrics_of
+from pytest_jev.grading.outcomes import (
+    REGRESSION_GATE,
+    SERVER_INSTRUCTIONS,
+    AgentRecord,
+    CatalogRecord,
+    Flip,
+    GateResult,
+    Regression,
+    Results,
+    ToolRecord,
+)
+from pytest_jev.runner.evaluator import Evaluator, Measured
+from pytest_jev.settings.load import Settings
+from pytest_jev.settings.targets import Target
+from pytest_jev.suite.loading import Case, Suite
+from pytest_jev.suite.neighbours import Offer
+
+
+def measure_suite(evaluator: Evaluator, cases: Sequence[Case], baseline: Baseline | None = None) -> Results:
+    """Replays and judges these steps under the settings' rules."""
+    evaluator.check_setup()
+    rules = evaluator.suite.settings.rules
+    measured = {case.id: evaluator.measure(case, rules, baseline) for case in cases}
+    results = results_of(evaluator, measured, definitions_of(rules), baseline)
+    if evaluator.own_router:
+        return replace(results, reads=None, stand_in=False)
+    return results
+
+
+def results_of(
+    evaluator: Evaluator,
+    measured: Mapping[str, Measured],
+    rules: dict[str, str],
+    baseline: Baseline | None,
+    *,
+    accepting: bool = False,
+    needs_every_gate: bool = False,
+) -> Results:
+    """`measured` holds the steps that ran. Without `baseline` there is no regression gate.
+
+    A run that is being accepted is compared with the baseline, but not gated on it. With
+    `needs_every_gate`, a gate that lacks some of its steps fails in place of being skipped.
+    """
+    suite, target = evaluator.suite, evaluator.target
+    results = _unjudged(suite, target, measured, rules)
+    if baseline and baseline.results and results.complete:
+        regression = regression_of(evaluator, baseline, results, measured, accepting=accepting)
+        results = replace(results, regression=regression)
+    gates = [judge(gate, suite.routed, results) for gate in target.gates]
+    if baseline and not accepting and target.is_gated:
+        gates.append(_regression_gate(baseline, results, len(suite.routed)))
+    if needs_every_gate:
+        gates = list(map(never_skipped, gates))
+    if baseline and not target.is_gated:
+        gates.append(GateResult(name=REGRESSION_GATE, verdict="skip", reason=baseline.problem))
+    return replace(results, gates=tuple(gates))
+
+
+def regraded_of(settings: Settings, measured: Mapping[str, Measured]) -> Regraded:
+    unhurried = None
+    if any(each.unhurried for each in measured.values()):
+        steps = {step_id: each.unhurried or each for step_id, each in measured.items()}
+        unhurried = [each.outcome for each in steps.values()], regraded_of(settings, steps)
+    return Regraded(
+        baseline={step_id: each.earlier or each.outcome for step_id, each in measured.items()},
+        anchor={step_id: each.anchor for step_id, each in measured.items() if each.anchor},
+        renames=settings.renames,
+        reasked={step_id: each.reasked for step_id, each in measured.items() if each.reasked},
+        unhurried=unhurried,
+    )
+
+
+def _unjudged(
+    suite: Suite, target: Target, measured: Mapping[str, Measured], rules: dict[str, str]
+) -> Results:
+    settings = suite.settings
+    cases = [case for case in suite.routed if case.id in measured]
+    steps = tuple(measured[case.id].outcome for case in cases)
+    offers = {case.catalog_key: (case.catalog, target.of_agent(case.agent)) for case in cases}
+    results = Results(
+        router=target.router,
+        state=target.state,
+        menu=settings.menu,
+        deadline_ms=target.deadline_ms,
+        models=tuple(sorted({step.model for step in steps if step.model})),
+        models_by_router=_models_by_router(target, measured.values()),
+        reads=_reads_of(target),
+        stand_in=_is_stand_in(settings, target.router)
+        and (not cases or any(target.of_agent(case.agent).router == target.router for case in cases)),
+        checks_replies=True,
+        complete=bool(cases) and incomplete(len(suite.routed), steps) is None,
+        rules=rules,
+        skipped={case.id: case.skip for case in suite.cases.values() if case.skip is not None},
+        catalogs={key: _record_of(suite.neighbours.offer(*offer)) for key, offer in offers.items()},
+        agents=_agent_records(suite, target),
+        steps=steps,
+    )
+    return replace(results, metrics=metrics_of(results))
+
+
+def _reads_of(target: Target) -> tuple[str, ...]:
+    reads = {field for table in target.tables for field in table.reads}
+    if any(table.sends_server_instructions() for table in target.tables):
+        reads.add(SERVER_INSTRUCTIONS)
+    return tuple(sorted(reads))
+
+
+def _agent_records(suite: Suite, target: Target) -> dict[str, AgentRecord]:
+    records = {}
+    for name in suite.settings.agents:
+        files = [
+            file for file in suite.logged_contexts if any(c.agent == name for c in suite.files[file][:1])
+        ]
+        records[name] = AgentRecord(
+            instructions=instructions_in({file: suite.context(file) for file in files})
+        )
+        if name in target.agents_routers:
+            own = target.of_agent(name)
+            records[name] = replace(
+                records[name],
+                router=own.router,
+                deadline_ms=own.deadline_ms,
+                reads=_reads_of(own),
+                stand_in=_is_stand_in(suite.settings, own.router),
+            )
+    return records
+
+
+def regression_of(
+    evaluator: Evaluator,
+    baseline: Baseline,
+    after: Results,
+    measured: Mapping[str, Measured],
+    *,
+    accepting: bool = False,
+) -> Regression:
+    """An accepted run is described by its first answers, if it lacks some that would confirm them."""
+
+    def with_requests(flips: Sequence[Flip]) -> tuple[Flip, ...]:
+        return tuple(replace(flip, request=_request_of(suite.cases[flip.id])) for flip in flips)
+
+    assert baseline.results
+    suite, settings = evaluator.suite, evaluator.suite.settings
+    found = regression_between(
+        with_logged_instructions(baseline.results, after, suite),
+        with_logged_instructions(after, baseline.results, suite),
+        regraded_of(settings, measured),
+        risky=settings.risky,
+        max_loss=settings.max_loss,
+        gates=evaluator.target.gates,
+        routers=baseline.routers,
+        record_command=evaluator.target.record_command(),
+    )
+    if accepting and found.unconfirmed:
+        first = {key: replace(each, reasked=None, unhurried=None) for key, each in measured.items()}
+        return regression_of(evaluator, baseline, after, first)
+    return replace(
+        found,
+        broken=with_requests(found.broken),
+        fixed=with_requests(found.fixed),
+        risky=with_requests(found.risky),
+        warnings=(
+            *untested_edits(suite, evaluator.target, baseline.results, evaluator.state),
+            *found.warnings,
+            *(
+                line
+                for part in evaluator.parts
+                for line in part.confirmations(baseline).warnings(found, after)
+            ),
+        ),
+    )
+
+
+def _request_of(case: Case) -> str:
+    if case.step.state is not None:
+        return State(case.step.state).request
+    if case.run.independent:
+        return case.step.user or ""
+    said = (case.run.steps[index].user for index in range(case.index, -1, -1))
+    return next(filter(None, said), "")
+
+
+def _regression_gate(baseline: Baseline, results: Results, wanted: int) -> GateResult:
+    if results.regression:
+        return gate_of(results.regression)
+    if baseline.results is None:
+        return GateResult(name=REGRESSION_GATE, verdict="fail", reason=baseline.problem)
+    nothing = f"none of the baseline's {len(baseline.steps):,} steps is measured; restore the cases"
+    verdict, reason = incomplete(wanted, results.steps) or ("fail", nothing)
+    return GateResult(
+        name=REGRESSION_GATE,
+        verdict=verdict,
+        reason=reason,
+        lacks_steps=any(step.error for step in results.steps),
+    )
+
+
+def never_skipped(gate: GateResult) -> GateResult:
+    if gate.verdict != "skip":
+        return gate
+    return replace(gate, verdict="fail", reason=f"{gate.reason}; in CI that fails without --routing-partial")
+
+
+def _is_stand_in(settings: Settings, router: str) -> bool:
+    """A router that calls others is one when those that make its pick are."""
+    table = settings.routers[router]
+    pickers = list(table.inner_routers())
+    shortlist = table.shortlist_router()
+    if shortlist in pickers:
+        pickers.remove(shortlist)
+    if not pickers:
+        return table.is_stand_in
+    return all(_is_stand_in(settings, name) for name in pickers)
+
+
+def _models_by_router(target: Target, measured: Iterable[Measured]) -> dict[str, tuple[str, ...]]:
+    answered: set[tuple[str, str]] = set()
+    for each in measured:
+        answered.update(each.inner_models)
+        if each.outcome.model and not each.inner_models:
+            answered.add((target.of_agent(each.outcome.agent).router, each.outcome.model))
+    models: dict[str, tuple[str, ...]] = {}
+    for name, model in sorted(answered):
+        models[name] = (*models.get(name, ()), model)
+    return models
+
+
+def _record_of(offer: Offer) -> CatalogRecord:
+    catalog = offer.catalog
+    tools = tuple(_tool_record(tool, offer.neighbours.get(tool.name)) for tool in catalog)
+    return CatalogRecord(source=catalog.source, tools=tools, instructions=dict(catalog.instructions))
+
+
+def _tool_record(tool: Tool, neighbour: str | None) -> ToolRecord:
+    definition = function_definition(tool)
+    text = json.dumps(definition, ensure_ascii=False, separators=(",", ":"), default=str)
+    # Through JSON, since keys of several types cannot be sorted.
+    parameters = json.dumps(json.loads(text)["function"]["parameters"], sort_keys=True)
+    return ToolRecord(
+        name=tool.name,
+        description=tool.description,
+        examples=tool.examples,
+        tokens=tokens_in(text),
+        parameters=hashlib.sha256(parameters.encode()).hexdigest()[:12],
+        priority=tool.priority,
+        neighbour=neighbour,
+    )

@@ -1,0 +1,184 @@
+"""A recording from start to end: what to ask, what it may cost, and what came of it."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+
+from pytest_jev.cassettes.journal import Journal, Renewed
+from pytest_jev.cassettes.moved import move_answers
+from pytest_jev.cassettes.plan import RecordingPlan, plan_recording
+from pytest_jev.cassettes.replay import Job
+from pytest_jev.cassettes.session import RecordingSession
+from pytest_jev.cassettes.spending.budget import BudgetedTransport
+from pytest_jev.cassettes.spending.ledger import Ledger
+from pytest_jev.cassettes.spending.pool import Say, progress
+from pytest_jev.cassettes.store import CassetteStore, size_hint
+from pytest_jev.cassettes.writer import Form
+from pytest_jev.providers.python_router import PythonTable
+from pytest_jev.providers.transport.keys import key_for
+from pytest_jev.runner.evaluator import Evaluator
+from pytest_jev.runner.record_words import closing_lines, foresight_lines, opening_lines, total_line
+from pytest_jev.settings.load import Settings
+from pytest_jev.settings.targets import Target
+from pytest_jev.suite.loading import Case, Suite
+
+
+def candidate_evaluator(suite: Suite, target: Target) -> Evaluator:
+    """For a suite with other catalogs. It plays the cassettes where they fit, and never changes them.
+
+    What it records joins the spare answers, from which a later recording takes what it needs.
+    """
+    return Evaluator(suite, target, answers_embedded=not target.asks_a_service, is_candidate=True)
+
+
+@dataclass(frozen=True)
+class Recording:
+    """One budget for any number of waves. Each wave can depend on the answers before it."""
+
+    paid: BudgetedTransport
+    concurrency: int
+    say: Say
+    # What each wave that asked anything has spent.
+    waves_usd: list[float] = field(default_factory=list)
+    # For many small waves, of which only the total is told.
+    is_brief: bool = False
+
+    @classmethod
+    def of(
+        cls, settings: Settings, budget_usd: float, concurrency: int, say: Say, option: str = "--budget"
+    ) -> "Recording":
+        """`option` is what raises the budget. The caller takes the lock, with `paid.alone_in`."""
+        ledger = Ledger(settings.work_dir)
+        paid = BudgetedTransport(ledger, "record", budget_usd, settings.total_budget_usd, option)
+        return cls(paid, concurrency, say)
+
+    def last_words(self) -> list[str]:
+        total = [total_line(self.paid)] if len(self.waves_usd) > 1 else []
+        return [*total, *(f"warning: {warning}" for warning in self.paid.warnings())]
+
+    def for_router_of(self, target: Target) -> "Recording":
+        """With no more at once than that router can take."""
+        return replace(self, concurrency=workers_for(target, self.concurrency))
+
+    def foresee(self, wanted: Mapping[Evaluator, Sequence[Case]], mode: str = "stale") -> None:
+        """Before the first of several routers is paid: checks their keys, and gives their cost."""
+        parts = [each for evaluator, cases in wanted.items() for each in evaluator.by_router(cases).items()]
+        if len(parts) < 2:
+            return
+        costs = []
+        for part, cases in parts:
+            pending = self._plan(part.store, list(part.jobs(cases)), mode, part.target.deadline_ms).pending
+            for service in filter(None, (table.service() for table in part.target.tables if pending)):
+                key_for(service)
+            costs += [each.cost_usd for each in pending]
+        for line in foresight_lines(len(parts), costs, self.paid):
+            self.say(line)
+
+    def _plan(
+        self, store: CassetteStore, jobs: Sequence[Job], mode: str, deadline_ms: float | None
+    ) -> RecordingPlan:
+        cache = self.paid.cache
+        prefixes = cache.next_wave()
+        return plan_recording(
+            store, jobs, mode, deadline_ms, lambda request, job: prefixes.add(cache.as_taken(request), job)
+        )
+
+    def ask_steps(self, evaluator: Evaluator, cases: Sequence[Case], mode: str = "stale") -> None:
+        for part, own in evaluator.by_router(cases).items():
+            if part is not evaluator:
+                self.say(f"router {part.target.router}")
+            self._ask_router(part, own, mode)
+
+    def _ask_router(self, evaluator: Evaluator, cases: Sequence[Case], mode: str) -> None:
+        target, store = evaluator.target, evaluator.store
+        jobs = list(evaluator.jobs(cases))
+        purpose = f"{'try' if store.is_candidate else 'record'} {target.router}/{target.state}"
+        self.for_router_of(target).ask(
+            target, store, jobs, purpose, mode, target.deadline_ms, evaluator.suite.files
+        )
+
+    def ask(
+        self,
+        target: Target,
+        store: CassetteStore,
+        jobs: Sequence[Job],
+        purpose: str,
+        mode: str = "stale",
+        deadline_ms: float | None = None,
+        files: Iterable[str] = (),
+    ) -> None:
+        """One wave. It saves all that was answered before it raises what stopped it early.
+
+        An answer that takes longer than `deadline_ms` is a fallback. `files` are all the store's case
+        files, between which steps may have moved.
+        """
+        paid, say, renewing = self.paid, self.say, mode == "all"
+        paid.purpose, spent_before, uses_before = purpose, paid.spent_usd, len(paid.cache_uses)
+        # Another process may have written before the lock was taken.
+        store.reload()
+        journal = Journal(store, form_of(target))
+        moved = 0 if store.is_candidate else move_answers(store, form_of(target), files)
+        journal.compact()
+        plan = self._plan(store, jobs, mode, deadline_ms)
+        for job, exchanges in plan.adopted:
+            journal.add(job, exchanges, renewing=renewing)
+        store.spare.discard(exchange for _, exchanges in plan.adopted for exchange in exchanges)
+        tell = (lambda _: None) if self.is_brief else say
+        for line in opening_lines(plan, jobs, moved, paid, is_candidate=store.is_candidate):
+            tell(line)
+        session = RecordingSession(
+            journal, paid, renewing=renewing, suite_size=len(jobs), deadline_ms=deadline_ms
+        )
+        with progress(len(plan.pending), say) as update:
+            session.run(plan.pending, self.concurrency, update)
+        if session.pool.interrupted:
+            say("interrupted: waiting for the requests in flight; Ctrl-C again gives them up")
+            session.pool.drain()
+        session.settle_blocked(plan.control)
+        journal.compact(also=plan.damaged)
+        if plan.pending:
+            self.waves_usd.append(paid.spent_usd - spent_before)
+            for line in closing_lines(session, plan, self.waves_usd[-1], paid.cache_uses[uses_before:]):
+                tell(line)
+        if session.pool.interrupted:
+            raise KeyboardInterrupt
+        if session.pool.failure:
+            raise session.pool.failure
+        if renewing:
+            Renewed(store).finish(jobs)
+        hint = size_hint(store, {job.file for job in jobs}, target.settings.cassette_requests)
+        if hint and not store.is_candidate:
+            say(hint)
+
+
+@contextmanager
+def recording(settings: Settings, budget_usd: float, concurrency: int, say: Say) -> Iterator[Recording]:
+    opened = Recording.of(settings, budget_usd, concurrency, say)
+    with opened.paid.alone_in(settings.work_dir):
+        try:
+            yield opened
+        finally:
+            for line in opened.last_words():
+                say(line)
+
+
+def record_suite(
+    evaluator: Evaluator, cases: Sequence[Case], *, mode: str, budget_usd: float, concurrency: int, say: Say
+) -> None:
+    """A recording of one wave."""
+    with recording(evaluator.suite.settings, budget_usd, concurrency, say) as opened:
+        opened.ask_steps(evaluator, cases, mode)
+
+
+def workers_for(target: Target, concurrency: int) -> int:
+    """Threads only help while a service is awaited, and a router in process need not be thread-safe."""
+    if any(table.records_serially() for table in target.tables) or not target.asks_a_service:
+        return 1
+    services = filter(None, (table.service() for table in target.tables))
+    return min(concurrency, max(service.most_at_once or concurrency for service in services))
+
+
+def form_of(target: Target) -> Form:
+    # A user's own function may look up the probability of any option.
+    is_ours = not any(isinstance(table, PythonTable) for table in target.tables)
+    return Form(digests=target.settings.cassette_requests == "digest", drops_zeros=is_ours)

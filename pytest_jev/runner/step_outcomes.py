@@ -1,0 +1,183 @@
+"""From a step and the router's answer to its outcome."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from pytest_jev.base.decision import Decision, text_in
+from pytest_jev.base.numbers import total
+from pytest_jev.base.redaction import fit_to_show
+from pytest_jev.base.renames import successors
+from pytest_jev.base.run import Call
+from pytest_jev.base.tools import NO_TOOL
+from pytest_jev.cassettes.exchange import total_latency
+from pytest_jev.cassettes.replay import Playback
+from pytest_jev.grading.answer import Answer, Graded, fields_of
+from pytest_jev.grading.arguments import ToolSchemas, difference
+from pytest_jev.grading.equivalence import Predicate
+from pytest_jev.grading.grader import grade, options_per_tool
+from pytest_jev.grading.outcomes import Outcome
+from pytest_jev.grading.suspects import failed_call, is_quoted
+from pytest_jev.providers.chat_replies import flaw_of, is_prompt_cut, was_read_as_no_tool
+from pytest_jev.settings.targets import Target
+from pytest_jev.suite.dialogue import DecisionInTurns
+from pytest_jev.suite.loading import Case
+from pytest_jev.suite.step_states import StepInput
+
+_UPCOMING_STEPS = 3
+_EXCERPT = 300
+_CALL_EXCERPT = 70
+# A state holds a message or result if it holds this many of its first characters.
+_TELLING_CHARACTERS = 20
+
+
+def not_measured(case: Case, error: str, *, needs_recording: bool = False) -> Outcome:
+    return Outcome(**_identity(case), error=error, needs_recording=needs_recording)
+
+
+def answer_in(playback: Playback, target: Target) -> Answer:
+    decision: Decision = playback.answer
+    latency_ms = decision.latency_ms
+    if latency_ms is None:
+        latency_ms = total_latency(playback.used) if playback.used else playback.wall_ms
+        latency_ms = latency_ms and round(latency_ms, 3)
+    return Answer(
+        choice=None if decision.fallback else decision.choice or NO_TOOL,
+        probabilities={name: p for name, p in (decision.probabilities or {}).items() if p} or None,
+        fallback=decision.fallback,
+        latency_ms=latency_ms,
+        chain=decision.chain,
+        calls=decision.calls,
+        turns=decision.turns if isinstance(decision, DecisionInTurns) else (),
+        gives_arguments=any(call.args is not None for call in decision.calls)
+        or (decision.choice is None and target.tables[0].gives_arguments),
+    )
+
+
+def outcome_of(
+    case: Case,
+    given: StepInput,
+    playbacks: Sequence[Playback],
+    rules: Sequence[Predicate],
+    target: Target,
+    schemas: ToolSchemas,
+) -> Outcome:
+    """`playbacks` has one for each attempt."""
+    decision: Decision = playbacks[0].answer
+    step, names, settings = case.step, case.catalog.names, target.settings
+    attempts = [answer_in(playback, target) for playback in playbacks]
+    answer, cost_usd = attempts[0], decision.cost_usd
+    if len(attempts) > 1:
+        answer, cost_usd = Answer(repeats=tuple(attempts)), total(each.answer.cost_usd for each in playbacks)
+    graded = grade(answer, case.label, rules, names, target.deadline_ms)
+    invalid_args, unusable_schemas = schemas.check(
+        [call for each in attempts for call in each.calls], case.catalog
+    )
+    later = () if case.run.independent else case.run.steps[case.index + 1 : case.index + 1 + _UPCOMING_STEPS]
+    is_miss = not graded.hit or graded.chain_hit is False
+    failed = failed_call(step)
+    request = (given.request or "") if step.state is None else given.state.request
+    return Outcome(
+        **_identity(case),
+        **fields_of(graded, Graded),
+        confidence=decision.confidence,
+        invalid_args=invalid_args,
+        unusable_schemas=unusable_schemas,
+        has_other_args=step.must and _has_other_args(case, graded),
+        serves_each=options_per_tool(names, case.label, rules) if step.expect is None else (),
+        previous=given.state.previous_tool,
+        upcoming=tuple(
+            {
+                name: None
+                for each in later
+                for call in each.calls
+                for name in successors(call.tool, settings.renames, names)
+            }
+        ),
+        suspect=failed is not None,
+        failure=_failure_in_words(failed) if failed else None,
+        quoted=is_quoted(request, case.catalog),
+        missing_input=not graded.hit and step.state is None and _lacks_input(given, target),
+        **_faults_in_replies(playbacks, target),
+        shortlist=decision.shortlist,
+        unavailable=decision.unavailable,
+        model=decision.model,
+        cost_usd=cost_usd and cost_usd / len(attempts),
+        notes=tuple(fit_to_show(str(note)) for note in decision.notes),
+        request=request[:_EXCERPT],
+        last_call=_call_in_words(given.last_call) if given.last_call and not step.user else "",
+        reviewed=case.is_reviewed(settings.renames),
+        state=_plain(given.state.content, target) if is_miss or failed else None,
+    )
+
+
+def _has_other_args(case: Case, graded: Graded) -> bool:
+    """Whoever writes arguments under `calls` on a `must` step may believe that they are checked."""
+    if not graded.hit or graded.args_hit is not None:
+        return False
+    logged = [call.args for call in case.label.calls if call.tool == graded.choice and call.args]
+    given = [call.args for call in graded.calls if call.tool == graded.choice and call.args is not None]
+    return bool(logged and given) and all(difference(args, given[0]) for args in logged)
+
+
+def _call_in_words(call: Call) -> str:
+    words = call.tool
+    if call.args:
+        words += f" {_cut(json.dumps(call.args, ensure_ascii=False, default=str))}"
+    if call.result:
+        words += f" -> {_cut(call.result)}"
+    return words
+
+
+def _cut(text: str) -> str:
+    return " ".join(text[:_CALL_EXCERPT].split()) + "..." * (len(text) > _CALL_EXCERPT)
+
+
+def _failure_in_words(call: Call) -> str:
+    return f"{call.tool}: {call.result or 'no result'}"[:_EXCERPT]
+
+
+def _plain(content: Any, target: Target) -> Any:
+    """The user's own state builder may return what JSON cannot hold."""
+    if not target.state_table.call:
+        return content
+    return json.loads(json.dumps(content, default=str, skipkeys=True), parse_constant=str)
+
+
+def _identity(case: Case) -> dict[str, Any]:
+    return {
+        "id": case.id,
+        "expected": case.expected,
+        "agent": case.run.agent,
+        "group": case.group,
+        "tags": case.tags,
+        "split": case.split,
+        "catalog": case.catalog_key,
+        "fingerprint": case.fingerprint,
+        "must": case.step.must,
+        "split_from": tuple(case.label.splits),
+        "checks": case.label.checks,
+    }
+
+
+def _lacks_input(given: StepInput, target: Target) -> bool:
+    wanted = [given.request, given.last_call.result if given.last_call else ""]
+    if target.sends_runs:
+        return None in wanted
+    text = text_in(given.state.content)
+    return any(part is None or part[:_TELLING_CHARACTERS] not in text for part in wanted)
+
+
+def _faults_in_replies(playbacks: Sequence[Playback], target: Target) -> dict[str, Any]:
+    faults: dict[str, Any] = {}
+    for playback in playbacks:
+        # A planner may have put another router's pick in place of an invalid answer.
+        may_be_flawed = playback.answer.fallback or len(target.tables) > 1
+        for request, exchange in zip(playback.requests, playback.used, strict=False):
+            flaw = flaw_of(request, exchange.reply) if may_be_flawed else None
+            if flaw:
+                faults["flaw"] = flaw
+                faults["misread"] = len(playbacks) == 1 and was_read_as_no_tool(flaw, exchange.reply)
+            if is_prompt_cut(request, exchange.reply):
+                faults["prompt_cut"] = True
+    return faults

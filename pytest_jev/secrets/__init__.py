@@ -1,1 +1,0 @@
-"""Finds secrets in text, in time that is linear in its length."""

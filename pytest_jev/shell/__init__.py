@@ -1,1 +1,0 @@
-"""What a shell command does: read, write or execute."""

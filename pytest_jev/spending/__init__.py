@@ -1,1 +1,0 @@
-"""Prices, the budget, the ledger, and the workers that spend."""

@@ -1,0 +1,1 @@
+"""Cases, labels and states, with each step's catalog and router."""

@@ -1,0 +1,135 @@
+"""An agent's table: its tools and instructions, read afresh, in place of those that its case files hold."""
+
+import inspect
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import replace
+from functools import cache, partial
+
+from pytest_jev.base.errors import InputError, Problem, SettingsError, bad_file
+from pytest_jev.base.redaction import Redactor, cause_of
+from pytest_jev.base.run import Run
+from pytest_jev.base.text import MAX_SETTINGS_BYTES, read_text, shortened
+from pytest_jev.base.user_code import import_object
+from pytest_jev.base.validation import suggestion
+from pytest_jev.catalogs.code import agent_from_code, instructions_of
+from pytest_jev.catalogs.frameworks.framework import Agent
+from pytest_jev.catalogs.pull import is_code
+from pytest_jev.catalogs.tool_definitions import type_name
+from pytest_jev.settings.load import Settings
+from pytest_jev.settings.pyproject import line_in
+from pytest_jev.suite.named_catalogs import CatalogLoader, agents_catalog
+
+# From the context that a run logged to today's instructions. "" is none.
+_Instructions = Callable[[str], str]
+
+
+class Agents:
+    """Reads each agent once. Without `catalogs`, as in production, no tools are read."""
+
+    def __init__(self, settings: Settings, catalogs: CatalogLoader | None = None) -> None:
+        self._settings = settings
+        self._catalogs = catalogs
+        self._instructions = cache(self._read)
+        self._catalog_of = cache(partial(agents_catalog, settings))
+        # They are stored in cassettes and the baseline, as a log's are in case files.
+        self._redacted = cache(Redactor().text)
+
+    def instructs(self, run: Run) -> bool:
+        """Whether the settings give this run's instructions."""
+        return run.agent in self._settings.agents and self._instructions(run.agent) is not None
+
+    def as_shipped(self, run: Run) -> Run:
+        """Raises SettingsError."""
+        if run.agent not in self._settings.agents:
+            return run
+        if self._settings.agents[run.agent].source:
+            run = replace(run, catalog=self._catalog_of(run.agent))
+        return self.instructed(run)
+
+    def instructed(self, run: Run) -> Run:
+        instructions = self._instructions(run.agent) if run.agent in self._settings.agents else None
+        if instructions is None:
+            return run
+        return replace(run, context=self._redacted(instructions(run.context or "")) or None)
+
+    def _read(self, name: str) -> _Instructions | None:
+        table = self._settings.agents[name]
+        if table.instructions:
+            return self._given(name, table.instructions)
+        agent = self._agent_behind(name)
+        if agent is None:
+            return None
+        source = " and ".join(table.source)
+        text = instructions_of(agent, source)
+        if text is None:
+            raise _refusal(
+                self._settings,
+                name,
+                "source",
+                f"the instructions of {source} exist only at run time, so an edit to them cannot be seen; "
+                "set `instructions` to a file, or to module:attr, a text or a function of the logged context",
+            )
+        return lambda _: text
+
+    def _agent_behind(self, name: str) -> Agent | None:
+        sources = self._settings.agents[name].source
+        if self._catalogs and sources:
+            return self._catalogs.agent_of(self._catalog_of(name))
+        agents = (agent_from_code(source, self._settings.root) for source in sources if is_code(source))
+        return next(filter(None, agents), None)
+
+    def _given(self, name: str, given: str) -> _Instructions:
+        root = self._settings.root
+        try:
+            if is_code(given):
+                value = import_object(given, root)
+            else:
+                # So that neither git's line ends nor an editor's last newline stales a recording.
+                value = read_text(root / given, MAX_SETTINGS_BYTES).replace("\r\n", "\n").strip()
+        except InputError as error:
+            raise _refusal(self._settings, name, "instructions", str(error)) from error
+        if isinstance(value, str):
+            return lambda _: value
+        return cache(partial(self._written, name, given, value))
+
+    def _written(self, name: str, given: str, function: Callable[[str], object], context: str) -> str:
+        refusal = partial(_refusal, self._settings, name, "instructions")
+        remedy = "it should be a text, or a plain function that takes the logged context and returns one"
+        if not callable(function) or inspect.iscoroutinefunction(function):
+            kind = "async" if callable(function) else f"of the type {type_name(function)}"
+            raise refusal(f"{given} is {kind}; {remedy}")
+        try:
+            text = function(context)
+        except Exception as error:
+            raise refusal(f"{given} raised {cause_of(error)}; {remedy}") from None
+        if not isinstance(text, str):
+            raise refusal(f"{given} returned a value of the type {type_name(text)}; {remedy}")
+        return text
+
+
+def is_logged_as(instructions: str, context: str | None) -> bool:
+    """As an import would have written them, white space apart."""
+    return Redactor().text(instructions).split() == (context or "").split()
+
+
+def idle_tables(settings: Settings, agents: Collection[str | None]) -> Iterator[Problem]:
+    """`agents` are those of all case files. Under a misspelt name, no edit would ever be tested."""
+    known = sorted(filter(None, agents))
+    for name in settings.agents:
+        if name not in known:
+            remedy = f"put `agent: {shortened(name)}` at the top of its case files, or remove the table"
+            if known:
+                remedy += f". The steps' agents are: {shortened(', '.join(known))}"
+            message = f"no step has the agent {shortened(name)!r}; {suggestion(name, known, remedy)}"
+            yield Problem(settings.root / "pyproject.toml", _line_of(settings, name), message)
+
+
+def _refusal(settings: Settings, agent: str, key: str, fault: str) -> SettingsError:
+    message = f"agents.{agent}.{key}: {fault}"
+    return SettingsError(
+        str(bad_file(settings.root / "pyproject.toml", _line_of(settings, agent, key), message))
+    )
+
+
+def _line_of(settings: Settings, *location: str) -> int | None:
+    return line_in(read_text(settings.root / "pyproject.toml"), "agents", *location)

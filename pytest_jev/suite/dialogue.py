@@ -1,0 +1,75 @@
+"""Asks a router again after each turn of lookups or expected calls. No tool is ever run."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from pytest_jev.base.decision import Decision, Router, State
+from pytest_jev.base.numbers import total
+from pytest_jev.base.run import Call
+from pytest_jev.base.tools import Catalog
+from pytest_jev.grading.answer import Checks
+from pytest_jev.grading.turns import next_results
+from pytest_jev.providers.chat import ChatDialogue, ChatRouter
+
+# The step's state after these turns, each call with its result.
+StateAfter = Callable[[Sequence[tuple[Call, ...]]], State]
+
+
+@dataclass(frozen=True, slots=True)
+class DecisionInTurns(Decision):
+    """`calls` has those of all turns, and `turns` how many each made."""
+
+    turns: tuple[int, ...] = ()
+
+
+def ask_in_turns(
+    router: Router, state: State, catalog: Catalog, checks: Checks, state_after: StateAfter
+) -> Decision:
+    chat = ChatDialogue(router, state, catalog) if isinstance(router, ChatRouter) else None
+    decisions: list[Decision] = []
+    turns: list[tuple[Call, ...]] = []
+    while True:
+        decision = chat.ask() if chat else router(state, catalog)
+        decisions.append(decision)
+        turns.append(_calls_in(decision))
+        results = next_results(turns, checks)
+        if results is None:
+            return _as_one(decisions, checks)
+        if chat:
+            chat.tell(results)
+        else:
+            turns[-1] = tuple(
+                replace(call, result=result) for call, result in zip(turns[-1], results, strict=True)
+            )
+            state = state_after(turns)
+
+
+def _calls_in(decision: Decision) -> tuple[Call, ...]:
+    if decision.fallback or decision.choice is None:
+        return ()
+    return decision.calls or tuple(map(Call, decision.chain or [decision.choice]))
+
+
+def _as_one(decisions: Sequence[Decision], checks: Checks) -> Decision:
+    if len(decisions) == 1:
+        return decisions[0]
+    turns, last = list(map(_calls_in, decisions)), decisions[-1]
+    picking = (each for each in decisions if any(call.tool not in checks.lookups for call in _calls_in(each)))
+    picked = next(picking, last)
+    latencies = [each.latency_ms for each in decisions if each.latency_ms is not None]
+    return DecisionInTurns(
+        picked.choice,
+        picked.probabilities,
+        confidence=picked.confidence,
+        chain=picked.chain,
+        fallback=last.fallback,
+        model=last.model or picked.model,
+        # The deadline is for one answer, so each turn is held against it.
+        latency_ms=max(latencies, default=None),
+        cost_usd=total(each.cost_usd for each in decisions),
+        shortlist=picked.shortlist,
+        unavailable=picked.unavailable,
+        notes=tuple({note: None for each in decisions for note in each.notes}),
+        calls=tuple(call for turn in turns for call in turn),
+        turns=tuple(map(len, turns)),
+    )

@@ -1,0 +1,126 @@
+"""A step's label, from its own keys and its file's, and what is wrong with it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from pytest_jev.base.renames import Renames, new_names, renamed, successors, with_new_keys
+from pytest_jev.base.run import Expectation, Run, Step, label_of
+from pytest_jev.base.text import shortened
+from pytest_jev.base.tools import NO_TOOL, Catalog, names_tool
+from pytest_jev.base.validation import suggestion
+from pytest_jev.grading.answer import Checks, Label
+
+_NO_CHECKS = Checks()
+
+
+def label_for(step: Step, run: Run, catalog: Catalog, renames: Renames) -> Label:
+    calls, chain, splits = label_of(step), step.chain, {}
+    if renames:
+        names = [*(call.tool for call in calls), *chain, *(entry.tool for entry in step.expect_all)]
+        today = {name: successors(name, renames, catalog) for name in names}
+        splits = {old: new for old, new in today.items() if len(new) > 1}
+        calls = tuple(replace(call, tool=name) for call in calls for name in today[call.tool])
+        chain = tuple(today[name][0] for name in chain)
+    allows_no_tool = bool(calls) and NO_TOOL in (step.expect or ())
+    asks_again = step.lookups or run.lookups or step.repeat or run.repeat or step.expect_all
+    if not (asks_again or step.expectations or step.forbid or run.forbid or step.only or allows_no_tool):
+        return Label(calls, chain, splits=splits)
+
+    def under_todays_names(entries: Sequence[Expectation]) -> tuple[Expectation, ...]:
+        return tuple(
+            replace(entry, tool=name)
+            for entry in entries
+            for name in successors(entry.tool, renames, catalog)
+        )
+
+    def met_by_either(entry: Expectation) -> Expectation:
+        first, *others = successors(entry.tool, renames, catalog)
+        return replace(entry, tool=first, others=tuple(others))
+
+    expect_all, forbid = (
+        tuple(map(met_by_either, step.expect_all)),
+        under_todays_names(run.forbid + step.forbid),
+    )
+    # A wildcard goes on matching a tool that was renamed out of its reach.
+    forbid += tuple(
+        replace(entry, tool=name)
+        for entry in forbid
+        for name in new_names([entry.tool], renames, catalog)
+        if name in catalog and not names_tool(entry.tool, name)
+    )
+    expected = {*chain, *(each.tool for each in calls), *(entry.tool for entry in expect_all)}
+    expected.update(*splits.values())
+    results = with_new_keys(lookups_of(step, run), renames, catalog)
+    checks = Checks(
+        expect=under_todays_names(step.expectations),
+        allows_no_tool=allows_no_tool,
+        expect_all=expect_all,
+        in_order=step.in_order,
+        only=step.only,
+        forbid=forbid,
+        forbidden_tools=tuple(
+            name for name in catalog.names if any(names_tool(e.tool, name) for e in forbid)
+        ),
+        judges_pick=_judges_pick(step, run),
+        lookups=_results_by_tool(results, [name for name in catalog.names if name not in expected]),
+        repeat=step.repeat or run.repeat or 1,
+        need=step.need or run.need,
+    )
+    return Label(calls, chain, None if checks == _NO_CHECKS else checks, splits)
+
+
+def lookups_of(step: Step, run: Run) -> Mapping[str, str]:
+    if step.lookups is None:
+        return run.lookups or {}
+    return step.lookups
+
+
+def _judges_pick(step: Step, run: Run) -> bool:
+    if step.expect is not None or step.chain:
+        return True
+    if step.expect_all:
+        return False
+    # In a run, a step without calls means "no tool", whatever the file forbids.
+    return bool(step.calls) or not (step.forbid or (run.forbid and run.independent))
+
+
+def _results_by_tool(results: Mapping[str, str], tools: Sequence[str]) -> dict[str, str]:
+    """A tool's own name wins over a wildcard, and an earlier wildcard over a later."""
+    by_tool = {}
+    for tool in tools if results else ():
+        pattern = (
+            tool if tool in results else next((each for each in results if names_tool(each, tool)), None)
+        )
+        if pattern is not None:
+            by_tool[tool] = results[pattern]
+    return by_tool
+
+
+def label_faults(label: Label) -> Iterator[tuple[str, str]]:
+    """Each key that makes the step one that could never pass, with the fault."""
+    checks = label.checks
+    if checks is None:
+        return
+    if checks.only and checks.only_forbids:
+        yield "only", "has `only`, but expects nothing; add `expect` or `expect_all`"
+    expected = [*(checks.expect or [Expectation(call.tool) for call in label.calls]), *checks.expect_all]
+    for entry in checks.forbid:
+        for wanted in expected:
+            is_whole = not entry.checks_arguments or (entry.args, entry.args_schema) == (
+                wanted.args,
+                wanted.args_schema,
+            )
+            if is_whole and wanted.tool != NO_TOOL and names_tool(entry.tool, wanted.tool):
+                yield (
+                    "forbid",
+                    f"both expects and forbids {wanted.tool}; drop one, or narrow `forbid` with `args`",
+                )
+
+
+def idle_forbids(entries: Sequence[Expectation], offered: Sequence[str], renames: Renames) -> Iterator[str]:
+    for entry in entries:
+        pattern = renamed(entry.tool, renames, offered)
+        patterns = [pattern, *new_names([pattern], renames, offered)]
+        if not any(names_tool(each, name) for each in patterns for name in offered):
+            remedy = suggestion(pattern, offered, "check the spelling, or remove it")
+            yield f"`forbid` names {shortened(pattern)!r}, which matches no tool, so it cannot fail; {remedy}"

@@ -1,1 +1,0 @@
-"""How a request reaches a service, and what its reply means."""

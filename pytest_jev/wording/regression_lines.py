@@ -1,0 +1,85 @@
+"""A regression in words: the verdict, what changed, who gained, and where the lost picks went."""
+
+from collections import Counter
+
+from pytest_jev.base.changes import Change
+from pytest_jev.gate.regression_words import verdict_in_words
+from pytest_jev.grading.outcomes import Regression, ToolChange, ToolEdit
+from pytest_jev.wording.phrases import at_most, counted, listed
+
+_MOST_LINES = 6
+
+
+def regression_lines(regression: Regression) -> list[str]:
+    """The first line is the verdict, and the last ones are its warnings."""
+    warnings = [f"warning: {warning}" for warning in regression.warnings]
+    return [verdict_in_words(regression), *detail_lines(regression), *warnings]
+
+
+def detail_lines(regression: Regression) -> list[str]:
+    lines = at_most(_MOST_LINES, [f"changed: {change}" for change in changes_by_harm(regression)], "changes")
+    lines += tool_lines(regression)
+    for reason, count in Counter(regression.lost.values()).items():
+        ids = [step_id for step_id, why in regression.lost.items() if why == reason]
+        lines.append(f"{counted(count, 'step')} no longer measured ({reason}): {listed(ids, 3)}")
+    if regression.new:
+        lines.append(f"{counted(len(regression.new), 'new step')}, unpaired: {listed(regression.new, 3)}")
+    return lines
+
+
+def edits_by_harm(regression: Regression) -> list[ToolEdit]:
+    """First the tools that lost most, then those that took their steps, then the rest."""
+    harm = _harm_by_tool(regression)
+    return sorted(regression.edits, key=lambda edit: harm.get(edit.name, (0, 0)), reverse=True)
+
+
+def changes_by_harm(regression: Regression) -> list[Change]:
+    """So that harmless edits cannot push the one that mattered out of a short list."""
+    harm = _harm_by_tool(regression)
+    return sorted(
+        regression.differences, key=lambda change: harm.get(change.tool or "", (0, 0)), reverse=True
+    )
+
+
+def _harm_by_tool(regression: Regression) -> dict[str, tuple[int, int]]:
+    """A tool's net loss, and the broken steps that went to it."""
+    taken = Counter(flip.after for flip in regression.broken if flip.after)
+    losses = {tool.name: max(tool.lost - tool.gained, 0) for tool in regression.tools}
+    return {name: (losses.get(name, 0), taken[name]) for name in (*losses, *taken)}
+
+
+def tool_lines(regression: Regression) -> list[str]:
+    """The tools that gained and those that lost. The gains come first where they outweigh the losses."""
+    gainers = [tool for tool in reversed(regression.tools) if tool.gained > tool.lost]
+    losers = [tool for tool in regression.tools if tool.gained <= tool.lost]
+    gains = at_most(_MOST_LINES, list(map(_gain, gainers)), "tools that gained")
+    losses = at_most(_MOST_LINES, [loss_line(tool, regression) for tool in losers], "tools that lost")
+    if regression.difference > 0:
+        return gains + losses
+    return losses + gains
+
+
+def _gain(tool: ToolChange) -> str:
+    loss = f", and lost {tool.lost}" if tool.lost else ""
+    return f"{tool.name} gained {counted(tool.gained, 'step')}{loss}"
+
+
+def loss_line(tool: ToolChange, regression: Regression) -> str:
+    takers = Counter(flip.after or "a fallback" for flip in regression.broken if tool.name in flip.expected)
+    line = f"{tool.name} lost {counted(tool.lost, 'step')}"
+    offences = [flip for flip in regression.broken if flip.only_forbids and flip.after == tool.name]
+    if offences and len(offences) == tool.lost:
+        line = f"{tool.name} is now called on {counted(tool.lost, 'step')} where it is forbidden"
+        takers.clear()
+    for taker, taken in takers.most_common(1):
+        # A pick that the step names is a miss only by its arguments, by other calls, or as forbidden.
+        flips = [flip for flip in regression.broken if flip.after == taker and tool.name in flip.expected]
+        if flips and all(taker in flip.expected and flip.miss for flip in flips):
+            line += f", as in {flips[0].id}: {flips[0].miss}"
+            break
+        if tool.lost > 1:
+            line += f", {'all' if taken == tool.lost else taken} of them"
+        line += f" to the new {taker}" if taker in regression.added_tools else f" to {taker}"
+    if tool.gained:
+        return f"{line}, and gained {tool.gained}"
+    return line
