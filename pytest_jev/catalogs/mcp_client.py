@@ -11,7 +11,7 @@ from dataclasses import replace
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any, TextIO, TypeVar
 
-from pytest_jev.base.errors import InputError, NotMeasured, RoutingError, missing_extra
+from pytest_jev.base.errors import InputError, NotMeasured, RoutingError
 from pytest_jev.base.tools import Catalog, Tool
 from pytest_jev.catalogs.mcp_listing import ToolListing, steady_name
 from pytest_jev.catalogs.mcp_server import Server
@@ -32,11 +32,10 @@ _NOT_STREAMABLE = (400, 404, 405)
 
 
 @cache
-def require_sdk() -> None:
-    try:
-        from mcp import Client  # noqa: F401
-    except ImportError as error:
-        raise missing_extra("mcp", "Talking to MCP servers") from error
+def load_sdk() -> None:
+    """Import the SDK, which takes about a second."""
+    from mcp import Client  # noqa: F401
+
     # Where logging is not set up, the SDK would print tracebacks that quote what a server sent.
     for name in ("mcp", "client"):
         logging.getLogger(name).addHandler(logging.NullHandler())
@@ -44,7 +43,7 @@ def require_sdk() -> None:
 
 def list_tools(servers: Sequence[Server], timeout_s: float) -> list[Catalog]:
     """A catalog for each server, under its name. Raises NotMeasured, naming every server that failed."""
-    require_sdk()
+    load_sdk()
 
     async def ask_all() -> list[Catalog | BaseException]:
         turns = asyncio.Semaphore(_AT_ONCE)

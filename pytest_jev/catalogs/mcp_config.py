@@ -11,7 +11,7 @@ from typing import Any, Literal
 from pydantic import ConfigDict, TypeAdapter, with_config
 from typing_extensions import TypedDict
 
-from pytest_jev.base.errors import FileProblems, InputError, Problem, bad_file, missing_extra
+from pytest_jev.base.errors import FileProblems, InputError, Problem, bad_file
 from pytest_jev.base.json_values import dig, list_in
 from pytest_jev.base.strict_yaml import Document
 from pytest_jev.base.text import MAX_SETTINGS_BYTES, MAX_YAML_BYTES, parse_json, read_text
@@ -190,10 +190,8 @@ def _local_server(entry: _EntryShape, variables: _Variables) -> Server:
 
 
 def _variables_in(env_file: Path) -> Mapping[str, str | None]:
-    try:
-        from dotenv import dotenv_values
-    except ImportError as error:
-        raise missing_extra("mcp", 'has an "envFile", which') from error
+    from dotenv import dotenv_values
+
     return dotenv_values(stream=io.StringIO(read_text(env_file, MAX_SETTINGS_BYTES)), interpolate=False)
 
 

@@ -9,7 +9,7 @@ from mcp_servers import Running, handshake_only, notes_server, paged_server, ser
 from support import Service
 
 from pytest_jev.base.tools import Catalog, Tool
-from pytest_jev.catalogs import mcp_client, mcp_listing
+from pytest_jev.catalogs import mcp_listing
 from pytest_jev.catalogs.catalog_files import dump_catalog, load_catalog
 from pytest_jev.cli.main import main
 
@@ -216,10 +216,3 @@ def test_bad_arguments(pull, arguments, message):
     Path("server.py").touch()
     status, output = pull(*arguments)
     assert status == 2 and message in output
-
-
-def test_without_the_sdk_the_extra_is_named(pull, monkeypatch):
-    monkeypatch.setitem(sys.modules, "mcp", None)
-    mcp_client.require_sdk.cache_clear()
-    status, output = pull(config(s={"command": "x"}))
-    assert status == 2 and "'mcp' extra" in output

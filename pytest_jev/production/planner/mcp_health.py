@@ -12,7 +12,7 @@ from pytest_jev.base.errors import InputError
 from pytest_jev.base.forking import delaying_forks, reset_after_fork
 from pytest_jev.base.numbers import amount
 from pytest_jev.base.run import Health
-from pytest_jev.catalogs.mcp_client import probe_ms, require_sdk
+from pytest_jev.catalogs.mcp_client import load_sdk, probe_ms
 from pytest_jev.catalogs.mcp_config import read_servers
 from pytest_jev.catalogs.mcp_server import Server, server_at
 
@@ -36,8 +36,7 @@ class McpHealth:
         wait_s: How long calls wait for a probe, counted from its start.
 
     Raises:
-        RoutingError: An argument or the file cannot be used, no server has a URL, or the `mcp` extra is
-            not installed.
+        RoutingError: An argument or the file cannot be used, or no server has a URL.
     """
 
     def __init__(
@@ -63,7 +62,7 @@ class McpHealth:
             raise InputError("McpHealth needs a server with a URL; those started by a command are not probed")
         self._wait_s = wait_s
         # The import takes about a second, which no call should pay.
-        require_sdk()
+        load_sdk()
 
     def __call__(self) -> dict[str, Health]:
         # The wait counts from a probe's start, so a server that hangs does not delay every call.

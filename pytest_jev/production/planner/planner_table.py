@@ -46,7 +46,7 @@ class PlannerTable(RouterTable):
         )
         for role in options.keys() & {"inner", "fallback", "shortlist"}:
             options[role] = context.router(options[role])
-        # A test takes health from its step, so it needs neither the health module nor the mcp extra.
+        # A test takes health from its step, so it needs no source of health.
         if not context.is_test:
             options["health"] = self._health_source(context)
         return Planner(**options)
