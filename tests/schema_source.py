@@ -17,6 +17,7 @@ HINTS = {
     "catalog": "A file's name in catalogs/, without its suffix, or a name in the settings.",
     "group": "Steps of one group form one cluster and share a half of the split.",
     "context": "The agent's system prompt or task.",
+    "sample": "Whether the steps are a sample of traffic. By default `steps` are, and `cases` are written.",
     "steps": "One run: an entry for each call to the chat model, in order.",
     "cases": "Independent requests of one step each.",
     "user": "What the person said just before this step.",

@@ -96,6 +96,7 @@ class Decision:
         shortlist: The tools that a planner's shortlist kept.
         unavailable: The tools that a planner dropped. Menus leave them out.
         notes: The router's reasons, which `jev-routing explain` prints.
+        text: What a chat model wrote in its answer.
     """
 
     choice: str | None
@@ -111,6 +112,7 @@ class Decision:
     unavailable: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     calls: tuple[Call, ...] = ()
+    text: str = ""
 
 
 Router = Callable[[State, Catalog], Decision]

@@ -134,6 +134,7 @@ class Run:
         context: The agent's system prompt or task.
         tags: Given to every step.
         independent: Whether the steps are unrelated cases, none of which sees another.
+        sample: Whether the steps are a sample of traffic, and not written cases. None is true for a run.
         forbid: Added to every step's own.
         lookups: For the steps that give none of their own. So are `repeat` and `need`.
     """
@@ -145,6 +146,7 @@ class Run:
     context: str | None = None
     tags: tuple[str, ...] = ()
     independent: bool = False
+    sample: bool | None = None
     forbid: tuple[Expectation, ...] = ()
     lookups: Mapping[str, str] | None = None
     repeat: int | None = None

@@ -85,6 +85,7 @@ class CaseFileShape(TypedDict, total=False):
     catalog: Name
     group: Name
     context: str
+    sample: bool
     tags: tuple[Name, ...]
     forbid: list[EntryShape]
     lookups: dict[Name, str]
@@ -265,7 +266,7 @@ def _step(
 
 
 def dump_cases(run: Run) -> str:
-    head = {key: getattr(run, key) for key in ("agent", "catalog", "group", "context")} | {
+    head = {key: getattr(run, key) for key in ("agent", "catalog", "sample", "group", "context")} | {
         "tags": run.tags or None,
         "lookups": run.lookups and dict(run.lookups),
         "forbid": written_entries(run.forbid) or None,
