@@ -27,7 +27,7 @@ TAU = "tau-bench-airline-gpt-4o.json"
 TAU_TOOLS = "tau-bench-airline.openai-tools.json"
 MULTIPLE, IRRELEVANCE = "BFCL_v4_multiple.json", "BFCL_v4_irrelevance.json"
 LEAD_OVER_REPEAT_LAST, LEAST_TOP2 = 0.10, 0.75
-AIMS_OF_VERSION_2 = {"top1": 0.63, "overall": 0.60}
+AIMS = {"top1": 0.63, "overall": 0.60}
 
 
 def settings_text(reranker):
@@ -37,7 +37,6 @@ def settings_text(reranker):
         "[tool.jev-routing]\ndeadline_ms = 600000\n[tool.jev-routing.routers]",
         f'rules = {{kind = "rules", path = {rules}}}',
         'embedding = {kind = "embedding", download = true}',
-        'learned-2 = {kind = "learned", version = 2}',
     ]
     if reranker:
         name = json.dumps(str(Path(reranker).resolve()) if Path(reranker).is_dir() else reranker)
@@ -116,7 +115,7 @@ def main():
     routers = ["repeat-last", "most-frequent", "rules", "local", "embedding"]
     if args.reranker:
         routers.append("reranked")
-    routers += ["learned", "learned-2"]
+    routers.append("learned")
     with tempfile.TemporaryDirectory() as scratch:
         importing_tau = ["import", find(data, TAU), "--catalog", find(data, TAU_TOOLS)]
         tau = make_suite(Path(scratch, "tau"), settings, importing_tau, ["split"])
@@ -129,10 +128,10 @@ def main():
     print(f"\nlearned: top1 {lead * 100:+.1f} points on repeat-last (aim {LEAD_OVER_REPEAT_LAST * 100:+.0f})")
     print(f"learned: top2 {top2:.1%} (aim {LEAST_TOP2:.0%})")
     missed = lead < LEAD_OVER_REPEAT_LAST or top2 < LEAST_TOP2
-    for metric, aim in AIMS_OF_VERSION_2.items():
-        first, second = (on_tau[router][metric].value for router in ("learned", "learned-2"))
-        print(f"learned: {metric} {first:.1%} in version 1, {second:.1%} in version 2 (aim {aim:.0%})")
-        missed |= second < aim
+    for metric, aim in AIMS.items():
+        value = on_tau["learned"][metric].value
+        print(f"learned: {metric} {value:.1%} (aim {aim:.0%})")
+        missed |= value < aim
     return int(missed)
 
 

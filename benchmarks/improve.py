@@ -20,7 +20,7 @@ MOST_FALSE_GAINS = 0.05
 TOOLE_SETTINGS = """
 [tool.jev-routing]
 deadline_ms = 600000
-routers.embedding = {kind = "embedding", download = true, version = 2}
+routers.embedding = {kind = "embedding", download = true}
 """
 # It is right on about 70% of steps, whatever the catalog says, and each catalog flips another 4% of picks.
 NOISY_ROUTER = """

@@ -35,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    plan = _plan_of(args)
+    plan = _build_plan(args)
     if args.estimate:
         say("\n".join(estimate_lines(plan)))
         return 0
@@ -44,8 +44,6 @@ def run(args: argparse.Namespace) -> int:
     experiment = Experiment(args.out, plan)
     if experiment.remaining():
         sandbox = Sandbox(None) if args.no_sandbox else working_sandbox()
-        if args.no_sandbox:
-            warn("warning: with --no-sandbox, a model's commands can reach your files and the network")
         with budgeted_transport(
             plan.settings.work_dir, "ab", args.budget, plan.settings.total_budget_usd
         ) as paid:
@@ -61,7 +59,7 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _plan_of(args: argparse.Namespace) -> Plan:
+def _build_plan(args: argparse.Namespace) -> Plan:
     target = selected_target(args)
     chats = {name: chat_router(target.settings, name) for name in args.chat}
     chats = {name: replace(chat, endpoint=with_list_prices(chat.endpoint)) for name, chat in chats.items()}

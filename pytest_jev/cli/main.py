@@ -25,22 +25,22 @@ _COMMANDS_BY_JOB = {
         "report": "render saved results as Markdown or HTML",
         "compare": "compare saved results step by step",
         "relabel": "apply a table of corrected labels to the case files",
-        "power": "work out how many steps or runs a question needs",
     },
     "Change a catalog": {
         "try": "judge a candidate catalog against today's answers",
         "improve": "propose a better catalog, and confirm it on validation",
-        "probe": "measure how many picks harmless changes flip",
     },
     "Keep recordings fresh": {
         "status": "show which recordings are stale, why, and what re-recording costs",
         "prune": "drop recordings that no step uses",
         "costs": "show what recording has cost",
     },
-    "Put a router in front of your agent": {
-        "shadow": "compare a chat model's picks with the catalog and with the menu",
-        "ab": "run tasks live with the router on and off",
-        "serve": "put a router behind the Decisions API",
+    "Run a router in production (testing needs none of these)": {
+        "serve": "serve a router or a planner over HTTP, as the Decisions API",
+        "shadow": "see whether a model picks the same tool from a router's short list",
+        "ab": "run tasks live, with and without a router, and compare them",
+        "probe": "count the picks that change when the tools are shuffled or added to",
+        "power": "work out how many steps or runs a comparison needs",
     },
 }
 _COMMANDS = {name: job for commands in _COMMANDS_BY_JOB.values() for name, job in commands.items()}
@@ -63,7 +63,7 @@ class _StoreOnce(argparse.Action):
 
 
 class _Parser(argparse.ArgumentParser):
-    """Subcommands' parsers are of this class too."""
+    """A parser whose options refuse a second value. Subcommands' parsers are of this class too."""
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
@@ -88,7 +88,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         for name, job in _COMMANDS.items():
             command = commands.add_parser(name, description=job[0].upper() + job[1:] + ".")
             if arguments[:1] == [name]:
-                module = _module_of(name)
+                module = _import_command(name)
                 module.add_arguments(command)
                 command.set_defaults(run_command=module.run)
         args = parser.parse_args(arguments)
@@ -110,8 +110,8 @@ def _overview() -> str:
     return "\n".join(lines)
 
 
-def _module_of(command: str) -> ModuleType:
-    """Only the command that runs is imported."""
+def _import_command(command: str) -> ModuleType:
+    """Import a command's module. Only the command that runs is imported."""
     if keyword.iskeyword(command):
         command += "_"
     return importlib.import_module(f"pytest_jev.cli.{command}")

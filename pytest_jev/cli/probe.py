@@ -7,7 +7,15 @@ from pytest_jev.base.errors import NotMeasured
 from pytest_jev.base.numbers import positive_int
 from pytest_jev.cli.output import say
 from pytest_jev.cli.shared_options import add_selection, add_spending, selected_target
-from pytest_jev.experiments.probing import CHANGES, DISTRACT, REORDER, PickPair, flip_rate, probe, sample_of
+from pytest_jev.experiments.probing import (
+    CHANGES,
+    DISTRACT,
+    REORDER,
+    PickPair,
+    flip_rate,
+    probe,
+    sample_steps,
+)
 from pytest_jev.runner.evaluator import Evaluator
 from pytest_jev.suite.loading import load_suite
 
@@ -23,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     target = selected_target(args)
     suite = load_suite(target.settings)
-    cases = sample_of(suite, args.steps)
+    cases = sample_steps(suite, args.steps)
     routers = dict.fromkeys(repr(target.of_agent(case.agent).router) for case in cases)
     say(f"Probing {len(cases)} steps with the router {' and '.join(routers)}, up to 4 live requests each.")
     batch = probe(Evaluator(suite, target), cases, args.budget, args.concurrency)

@@ -69,8 +69,6 @@ def _in_words(change: Correction) -> str:
 
 
 def _advice(changes: Sequence[Correction], lineup: Lineup) -> Iterator[str]:
-    if any(change.expect is not None for change in changes):
-        yield "note: relabelling only a router's misses flatters it, since wrong labels among its hits stay"
     if any(change.skip == "" for change in changes):
         yield f"a step that is measured again may need recording: {lineup.record_command()}"
     yield "see the new figures with: pytest -m routing"

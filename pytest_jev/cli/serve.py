@@ -39,10 +39,10 @@ def run(args: argparse.Namespace) -> int:
         raise InputError(
             f"cannot listen on {args.host}, port {args.port} ({error}); choose another --host or --port"
         ) from error
-    with server, suppress(KeyboardInterrupt):
+    with suppress(KeyboardInterrupt):
         say(f"Serving the router {target.router!r}. Stop with Ctrl-C.")
         say(f"  POST {server.url}{TYPESAFE_ROUTE}\n  POST {server.url}{OPENROUTER_ROUTE}")
-        server.serve_forever()
+        server.serve()
     return 0
 
 

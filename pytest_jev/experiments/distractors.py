@@ -22,7 +22,7 @@ DISTRACTORS = (
 
 
 def absent_from(catalog: Catalog, tools: Iterable[Tool]) -> list[Tool]:
-    """Those whose names are free, each name once."""
+    """Return the tools whose names the catalog does not use, each name once."""
     return list({tool.name: tool for tool in tools if tool.name not in catalog}.values())
 
 

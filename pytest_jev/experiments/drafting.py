@@ -70,7 +70,7 @@ class Draft:
 
 
 def gaps_in(suite: Suite, catalogs: Iterable[Catalog], count: int, negatives: int) -> list[Gap]:
-    """A tool that several catalogs hold is drafted once, for the first."""
+    """Find the tools that lack cases. A tool that is in several catalogs counts once, for the first."""
     expected = {name for case in suite.routed for name in case.expected}
     forbidden = {
         name
@@ -94,7 +94,7 @@ def gaps_in(suite: Suite, catalogs: Iterable[Catalog], count: int, negatives: in
 def synth(
     suite: Suite, gaps: Sequence[Gap], chat: ChatRouter, budget_usd: float, concurrency: int, *, keep: bool
 ) -> Batch[Draft]:
-    """Each file is written as its answer comes, so that stopping loses nothing that was paid for."""
+    """Draft cases for each gap. Files are written as answers come, so a stop loses nothing paid for."""
     tasks = [partial(_draft, gap, chat, suite.settings, keep) for gap in gaps]
     return run_paid(suite.settings, "synth", tasks, budget_usd, concurrency)
 
@@ -132,7 +132,7 @@ def _draft(gap: Gap, chat: ChatRouter, settings: Settings, keep: bool) -> Draft:
 
 
 def _rivals(gap: Gap) -> list[Tool]:
-    """The tools likeliest to fit the same requests. All of a large catalog, for each tool, would be dear."""
+    """Return the tools likeliest to fit the same requests. Sending a whole catalog each time is costly."""
     own = set(words(f"{gap.tool.name} {gap.tool.description}"))
     others = [tool for tool in gap.catalog if tool.name != gap.tool.name]
     others.sort(key=lambda tool: -len(own.intersection(words(f"{tool.name} {tool.description}"))))
@@ -140,7 +140,7 @@ def _rivals(gap: Gap) -> list[Tool]:
 
 
 def _strings_in(text: str) -> list[str]:
-    """Models put their array in code fences, in an object or after a preamble."""
+    """Extract the reply's array of strings, even from code fences, an object or a preamble."""
     for _, start in zip(range(_MOST_ARRAYS_TRIED), _ARRAY_OF_TEXT.finditer(text), strict=False):
         try:
             items, _ = json.JSONDecoder().raw_decode(text, start.start())
@@ -163,7 +163,7 @@ def _usable(requests: Iterable[str], tool: Tool) -> Iterator[str]:
 
 
 def _create(path: Path, text: str) -> bool:
-    """False if the file exists. A failure leaves no part of it."""
+    """Write a new file, whole or not at all. Return False if it exists."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:

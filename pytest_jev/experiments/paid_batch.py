@@ -36,7 +36,7 @@ def run_paid(
     with budgeted_transport(settings.work_dir, purpose, budget_usd, settings.total_budget_usd) as paid:
 
         def work(index: int) -> None:
-            results[index] = _answer_of(tasks[index], paid)
+            results[index] = _run_task(tasks[index], paid)
 
         pool = WorkerPool(paid.stopping)
         pool.run([partial(work, index) for index in range(len(tasks))], concurrency)
@@ -51,7 +51,7 @@ def run_paid(
     return Batch([results[index] for index in sorted(results)], stopped, paid.spent_usd, paid.warnings())
 
 
-def _answer_of(task: Callable[[], T], paid: BudgetedTransport) -> T:
+def _run_task(task: Callable[[], T], paid: BudgetedTransport) -> T:
     transport = ReplayTransport(NO_SLOT, (), paid)
     try:
         with using_transport(transport):

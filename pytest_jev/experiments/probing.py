@@ -41,7 +41,7 @@ class PickPair:
 
     @property
     def went_earlier(self) -> bool | None:
-        """For a flip between two tools: whether the new pick now stands before the old one."""
+        """Whether the new pick is listed before the old one. None unless both are tools."""
         names = self.offered.names
         if not self.flipped or self.before not in names or self.after not in names:
             return None
@@ -52,8 +52,8 @@ class PickPair:
         return self.after in self.offered and self.after not in self.case.catalog
 
 
-def sample_of(suite: Suite, size: int | None) -> list[Case]:
-    """In a fixed random order, so that stopping at any point leaves a fair sample."""
+def sample_steps(suite: Suite, size: int | None) -> list[Case]:
+    """Choose steps in a fixed random order, so that stopping at any point leaves a fair sample."""
     cases = [case for case in suite.routed if DRAFT_TAG not in case.tags]
     if not cases:
         raise InputError(f"there are no steps to probe in {suite.settings.cases_dir}; import or write some")
@@ -63,7 +63,7 @@ def sample_of(suite: Suite, size: int | None) -> list[Case]:
 def probe(
     evaluator: Evaluator, cases: Sequence[Case], budget_usd: float, concurrency: int
 ) -> Batch[list[PickPair]]:
-    """Each step is asked afresh, then once for each change. A recording could be of another model version."""
+    """Ask each step afresh, then once for each change. A recording could be of another model version."""
     # File by file, since a file's states are built together.
     states = {case: evaluator.state(case) for case in sorted(cases, key=lambda case: case.file)}
     offered = {case: replace(case, catalog=evaluator.offered(case)) for case in cases}
@@ -96,7 +96,7 @@ def _pick_pairs(router: Router, state: State, case: Case) -> list[PickPair]:
 
 
 def _variants(case: Case) -> Iterator[tuple[str, Catalog]]:
-    """The same for a step on every run, so that routers can be compared."""
+    """Build a step's changed catalogs. They are the same on every run, so routers can be compared."""
     catalog, chance = case.catalog, random.Random(f"changes of {case.id}")
     yield REPEAT, catalog
     if len(catalog) > 1:

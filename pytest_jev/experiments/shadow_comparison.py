@@ -56,7 +56,7 @@ def shadow(
     both_jobs: dict[Case, list[Job]] = {}
     by_file: dict[str, list[Job]] = {}
     for case, menu in menus.items():
-        ask = partial(_calls_of, model, evaluator.state(case), evaluator.offered(case))
+        ask = partial(_ask_for_calls, model, evaluator.state(case), evaluator.offered(case))
         both_jobs[case] = [
             Job(case.file, f"{case.step.id}/{side}", case.group, partial(ask, offered))
             for side, offered in (("catalog", None), ("menu", menu))
@@ -76,7 +76,7 @@ def shadow(
 
 
 def _narrower_menus(suite: Suite, evaluator: Evaluator) -> dict[Case, Catalog]:
-    """Where the menu is the catalog, the two requests would be the same one."""
+    """Find the steps whose menu is smaller than the catalog. On the rest, both requests are the same."""
     settings, menus = suite.settings, {}
     for case in suite.routed:
         outcome = evaluator.outcome(case)
@@ -92,8 +92,10 @@ def _narrower_menus(suite: Suite, evaluator: Evaluator) -> dict[Case, Catalog]:
     return menus
 
 
-def _calls_of(model: ChatRouter, state: State, catalog: Catalog, menu: Catalog | None) -> list[Call] | None:
-    """None for an answer that cannot be used. A call outside the menu is still the model's pick."""
+def _ask_for_calls(
+    model: ChatRouter, state: State, catalog: Catalog, menu: Catalog | None
+) -> list[Call] | None:
+    """Return the model's calls, even those outside the menu, or None for an unusable answer."""
     completion = model.complete(model.messages_for(state), catalog, menu)
     if completion.fallback:
         return None
@@ -101,7 +103,7 @@ def _calls_of(model: ChatRouter, state: State, catalog: Catalog, menu: Catalog |
     return [replace(call, tool=names.get(call.tool, call.tool)) for call in calls_in(completion.message)]
 
 
-def _pick_of(calls: list[Call] | None) -> str | None:
+def _first_tool(calls: list[Call] | None) -> str | None:
     if calls is None:
         return None
     if calls:
@@ -120,8 +122,8 @@ def _played(store: CassetteStore, job: Job) -> list[Call] | None:
 def _pair(
     suite: Suite, case: Case, menu: Catalog, full: list[Call] | None, narrow: list[Call] | None
 ) -> BothPicks:
-    """The calls made with the catalog stand where a step's label would."""
-    pick = _pick_of(narrow)
+    """Compare a step's two answers, taking the one given with the whole catalog as its label."""
+    pick = _first_tool(narrow)
     options = [*menu.names, *(call.tool for call in narrow or ())]
     was_ignored = any(call.tool not in menu for call in narrow or ())
     rules = following_renames(suite.settings.rules, suite.settings.renames, case.catalog)
@@ -129,7 +131,7 @@ def _pair(
     return BothPicks(
         step=case.id,
         group=case.group,
-        with_catalog=_pick_of(full),
+        with_catalog=_first_tool(full),
         with_menu=pick,
         agrees=not was_ignored and pick in serves,
         agrees_strictly=not was_ignored and pick in right_options(options, full or (), ()),

@@ -108,7 +108,7 @@ class Served:
 
 
 def _read(body: bytes) -> tuple[Any, dict[str, dict[str, Any]]]:
-    """The state, and each question's options."""
+    """Parse a request into its state and each question's options."""
     try:
         request = json.loads(body.decode("utf-8-sig"), parse_constant=_not_finite)
     except RecursionError:
@@ -144,7 +144,7 @@ def _options(key: str, question: Any) -> dict[str, Any]:
 
 
 def _previous_tool(content: Any) -> str | None:
-    """A State's previous tool is not sent, but our own states show it."""
+    """Find the previous tool in a state that one of our state builders wrote."""
     tool = dig(content, "recent_calls", -1, "tool") or dig(content, "trail", -1)
     if isinstance(tool, str):
         return tool

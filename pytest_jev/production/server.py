@@ -1,15 +1,18 @@
-"""HTTP for a served router: routes, the key, and limits on what is read."""
+"""Serves a router over HTTP: the routes, the key, and the limits on a request."""
 
+import asyncio
 import hmac
 import json
 import socket
-import time
 import uuid
 from collections.abc import Callable
-from contextlib import suppress
-from http.server import BaseHTTPRequestHandler
-from socketserver import ThreadingTCPServer
 from typing import Any
+
+import anyio
+import uvicorn
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
 
 from pytest_jev.base.errors import NotMeasured
 from pytest_jev.base.redaction import cause_of
@@ -20,125 +23,107 @@ from pytest_jev.providers.transport.compression import decompressor_for
 TYPESAFE_ROUTE, OPENROUTER_ROUTE = "/v1/systemone", "/api/alpha/decisions"
 MAX_BODY_BYTES = 4 * MEGABYTE
 _IDLE_S = 30
-_LINGER_S = 1.0
+_MOST_AT_ONCE = 256
+_TOO_LARGE = f"the body is over the limit of {MAX_BODY_BYTES // MEGABYTE} MB"
 
 
-class DecisionsServer(ThreadingTCPServer):
-    """Listens once made. `log` gets the cause of each 5xx, which the client is not told."""
-
-    allow_reuse_address = daemon_threads = True
-    request_queue_size = 128
+class DecisionsServer:
+    """Listens as soon as it is made. `log` gets the cause of each 5xx, which the client is not told."""
 
     def __init__(
         self, served: Served, host: str, port: int, key: str | None, log: Callable[[str], None]
     ) -> None:
-        self.served, self.key, self.log = served, key, log
-        self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        super().__init__((host, port), _Handler)
+        self._served, self._key, self._log = served, key, log
+        self._threads = anyio.CapacityLimiter(_MOST_AT_ONCE)
+        self._socket = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        )
+        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        config = uvicorn.Config(
+            self._respond,
+            interface="asgi3",
+            lifespan="off",
+            ws="none",
+            log_config=None,
+            log_level="critical",
+            timeout_keep_alive=_IDLE_S,
+            timeout_graceful_shutdown=1,
+        )
+        self._server = uvicorn.Server(config)
 
     @property
     def url(self) -> str:
-        host, port = self.socket.getsockname()[:2]
-        if ":" in host:
-            return f"http://[{host}]:{port}"
-        return f"http://{host}:{port}"
+        host, port = self._socket.getsockname()[:2]
+        return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
+    def serve(self) -> None:
+        """Answer requests until Ctrl-C or `stop`."""
+        self._server.run([self._socket])
 
-class _Handler(BaseHTTPRequestHandler):
-    server: DecisionsServer
-    protocol_version = "HTTP/1.1"
-    timeout = _IDLE_S
-    disable_nagle_algorithm = True
+    def stop(self) -> None:
+        self._server.should_exit = True
 
-    def handle(self) -> None:
-        # A client that hangs up or stalls is no fault of the server's.
-        with suppress(OSError):
-            super().handle()
-
-    def log_message(self, format: str, *args: Any) -> None:
-        """Request lines are not logged."""
-
-    def do_POST(self) -> None:
-        route, body = self.path.partition("?")[0].rstrip("/"), None
+    async def _respond(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request, route = Request(scope, receive), scope["path"].rstrip("/")
         try:
-            self._admit(route)
-            body = self._body()
-            self._send(200, self._answer(body))
+            self._admit(request, route)
+            status, payload = 200, await self._answer(await _read_body(request))
         except Refused as refused:
-            # What is left of an unread body would be taken for the next request.
-            if body is None:
-                self.close_connection = True
-            if route.startswith("/api/"):
-                self._send(*refused.for_openrouter())
-            else:
-                self._send(*refused.for_typesafe())
-            if body is None:
-                self._linger()
+            status, payload = (
+                refused.for_openrouter() if route.startswith("/api/") else refused.for_typesafe()
+            )
+        except ClientDisconnect:
+            return
+        # The official SDK's `request_id` raises without this header.
+        headers = {"x-typesafe-request-id": f"req_{uuid.uuid4().hex}"}
+        headers |= {405: {"allow": "POST"}, 408: {"connection": "close"}}.get(status, {})
+        body = json.dumps(payload, separators=(",", ":"))
+        await Response(body, status, headers, "application/json")(scope, receive, send)
 
-    do_GET = do_PUT = do_PATCH = do_DELETE = do_OPTIONS = do_POST
-
-    def _admit(self, route: str) -> None:
+    def _admit(self, request: Request, route: str) -> None:
         if route not in (TYPESAFE_ROUTE, OPENROUTER_ROUTE):
             raise Refused(404, f"no such route; POST to {TYPESAFE_ROUTE} or {OPENROUTER_ROUTE}")
-        if self.command != "POST":
+        if request.method != "POST":
             raise Refused(405, "this route takes POST")
         # Any web page can post to loopback, and a router may spend money.
-        if "origin" in self.headers:
+        if "origin" in request.headers:
             raise Refused(403, "requests from web pages are refused; call from a program, without Origin")
-        scheme, _, sent = self.headers.get("authorization", "").partition(" ")
-        key = self.server.key
-        if key and not (
-            scheme.lower() == "bearer" and hmac.compare_digest(sent.strip().encode(), key.encode())
+        scheme, _, sent = request.headers.get("authorization", "").partition(" ")
+        if self._key and not (
+            scheme.lower() == "bearer" and hmac.compare_digest(sent.strip().encode(), self._key.encode())
         ):
             raise Refused(401, "send the server's key as Authorization: Bearer KEY", "authentication_error")
 
-    def _body(self) -> bytes:
-        length = self.headers.get("content-length", "")
-        if "transfer-encoding" in self.headers or not (length.isascii() and length.isdigit()):
-            raise Refused(411, "send the body with a Content-Length, not in chunks")
-        too_large = Refused(413, f"the body is over the limit of {MAX_BODY_BYTES // MEGABYTE} MB")
-        if len(length) > 10 or int(length) > MAX_BODY_BYTES:
-            raise too_large
-        body = _decoded(self.rfile.read(int(length)), self.headers.get("content-encoding", "").lower())
-        if len(body) > MAX_BODY_BYTES:
-            raise too_large
-        return body
-
-    def _answer(self, body: bytes) -> dict[str, Any]:
+    async def _answer(self, body: bytes) -> dict[str, Any]:
         try:
-            return self.server.served.answer(body)
+            return await anyio.to_thread.run_sync(
+                self._served.answer, body, limiter=self._threads, abandon_on_cancel=True
+            )
         except Refused:
             raise
         except Exception as error:
-            self.server.log(f"the router raised {cause_of(error)}")
+            self._log(f"the router raised {cause_of(error)}")
             status = 502 if isinstance(error, NotMeasured) else 500
             raise Refused(status, "the router failed; the server's output says why", "router_error") from None
 
-    def _send(self, status: int, payload: dict[str, Any]) -> None:
-        body = json.dumps(payload, separators=(",", ":")).encode()
-        self.send_response(status)
-        self.send_header("content-type", "application/json")
-        self.send_header("content-length", str(len(body)))
-        # The official SDK's `request_id` raises without it.
-        self.send_header("x-typesafe-request-id", f"req_{uuid.uuid4().hex}")
-        if status == 405:
-            self.send_header("allow", "POST")
-        if self.close_connection:
-            self.send_header("connection", "close")
-        self.end_headers()
-        self.wfile.write(body)
 
-    def _linger(self) -> None:
-        """Closing on a client that is still sending would reset the connection before it read the error."""
-        self.connection.shutdown(socket.SHUT_WR)
-        self.connection.settimeout(_LINGER_S)
-        until = time.monotonic() + _LINGER_S
-        while time.monotonic() < until and self.connection.recv(MEGABYTE):
-            pass
+async def _read_body(request: Request) -> bytes:
+    if "transfer-encoding" in request.headers or "content-length" not in request.headers:
+        raise Refused(411, "send the body with a Content-Length, not in chunks")
+    if int(request.headers["content-length"]) > MAX_BODY_BYTES:
+        raise Refused(413, _TOO_LARGE)
+    try:
+        body = await asyncio.wait_for(request.body(), _IDLE_S)
+    except TimeoutError:
+        raise Refused(408, f"the body did not arrive within {_IDLE_S} seconds") from None
+    body = _decompress(body, request.headers.get("content-encoding", "").lower())
+    if len(body) > MAX_BODY_BYTES:
+        raise Refused(413, _TOO_LARGE)
+    return body
 
 
-def _decoded(body: bytes, encoding: str) -> bytes:
-    """At most one byte past the limit."""
+def _decompress(body: bytes, encoding: str) -> bytes:
+    """Undo the Content-Encoding, and stop one byte past the limit."""
     if encoding in ("", "identity"):
         return body
     decompressor = decompressor_for(encoding)

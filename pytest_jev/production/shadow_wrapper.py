@@ -104,7 +104,7 @@ class Shadow:
         self._share = share
 
     def __call__(self, state: State, catalog: Catalog, run: str | None = None) -> Decision:
-        """With a `run` id, a run is in the share or out of it as a whole, in every process."""
+        """Answer a step. With a `run` id, all of a run is in the share or none of it, in every process."""
         if _position(run) >= self._share:
             return self._primary(state, catalog)
         live = self.live
@@ -122,7 +122,7 @@ class Shadow:
             primary.set_result(answer)
 
     def report(self, wait_s: float = 0) -> ShadowReport:
-        """Over this process's latest 10,000 comparisons, after waiting up to `wait_s` for pending ones."""
+        """Sum up this process's latest 10,000 comparisons, after waiting up to `wait_s` for pending ones."""
         with self._changed:
             self._changed.wait_for(lambda: not self._in_flight, amount(wait_s) or 0)
             compared, counts = list(self._compared), (self._failed, self._skipped, self._in_flight)
@@ -133,7 +133,7 @@ class Shadow:
     def _start(
         self, state: State, catalog: Catalog, run: str, primary: Future[Decision | None], live: bool
     ) -> Future[Decision | None] | None:
-        """The candidate's coming answer, or None if it could not be asked."""
+        """Start asking the candidate, and return its future answer, or None if it cannot be asked."""
         with self._changed:
             if self._in_flight >= MOST_IN_FLIGHT:
                 self._skipped += 1
@@ -182,7 +182,7 @@ class Shadow:
 
 
 def _position(run: str | None) -> float:
-    """From 0 up to 1. Raising the share only ever adds runs."""
+    """Hash a run's id to a number from 0 up to 1, so that raising the share only ever adds runs."""
     if run is None:
         return random.SystemRandom().random()
     digest = hashlib.sha256(str(run).encode("utf-8", "replace")).digest()

@@ -58,7 +58,7 @@ def test_only_the_named_keys_change(command, save, cases, table, newline):
     save(cases, CASES.replace("\n", newline))
     status, said = command("relabel", str(save("labels.csv", table)))
     assert (status, cases.read_bytes().decode()) == (0, RELABELLED.replace("\n", newline))
-    assert "run::a: read -> write" in said and "flatters it" in said
+    assert "run::a: read -> write" in said
     assert "nothing to change" in command("relabel", "labels.csv")[1]
 
 

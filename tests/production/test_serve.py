@@ -36,12 +36,14 @@ def request(options=OPTIONS, **changes):
 
 @contextmanager
 def serving(router, name="mine", key=None, log=print, **more):
-    with DecisionsServer(Served(name, router, **more), "127.0.0.1", 0, key, log) as server:
-        threading.Thread(target=server.serve_forever, args=(0.005,), daemon=True).start()
-        try:
-            yield server.url
-        finally:
-            server.shutdown()
+    server = DecisionsServer(Served(name, router, **more), "127.0.0.1", 0, key, log)
+    thread = threading.Thread(target=server.serve, daemon=True)
+    thread.start()
+    try:
+        yield server.url
+    finally:
+        server.stop()
+        thread.join()
 
 
 @pytest.fixture(scope="module")
@@ -190,6 +192,14 @@ def test_a_declared_size_past_the_limit_is_refused_before_the_body_comes(local):
     connection.close()
 
 
+def test_a_body_that_stalls_is_given_up(local, monkeypatch):
+    monkeypatch.setattr("pytest_jev.production.server._IDLE_S", 0.05)
+    connection = http.client.HTTPConnection(local.removeprefix("http://"), timeout=5)
+    connection.request("POST", TYPESAFE_ROUTE, body=b"{", headers={"content-length": "100"})
+    assert connection.getresponse().status == 408
+    connection.close()
+
+
 def test_other_routes_methods_framings_and_web_pages_are_refused(local, web):
     url = local + TYPESAFE_ROUTE
     assert web.post(local + "/v1/chat/completions", json=request()).status_code == 404
@@ -197,7 +207,7 @@ def test_other_routes_methods_framings_and_web_pages_are_refused(local, web):
     assert web.post(url, content=iter([b"{}"])).status_code == 411
     assert web.post(url, content=b"{}", headers={"content-encoding": "br"}).status_code == 415
     assert web.post(url, json=request(), headers={"origin": "null"}).status_code == 403
-    assert web.post(url, json=request()).is_success
+    assert web.post(url + "/?x=1", json=request()).is_success
 
 
 def test_a_key_is_required_once_set(web):

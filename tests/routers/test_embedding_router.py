@@ -81,25 +81,16 @@ def test_a_reranker_reorders_the_nearest_tools_only():
     assert reranked(State("off"), tools).choice is None
 
 
-def test_version_2_is_not_drawn_by_one_stray_example():
+def test_it_is_not_drawn_by_one_stray_example():
     vectors = {"a": [0, 1, 0], "stray": [1, 0, 0], "b": [1, 0, 0.5], "near": [1, 0, -0.4], "go": [1, 0, 0]}
     model = Stub("m", lambda text: vectors[text.split(":")[0]])
     tools = Catalog((Tool("a", examples=("stray",)), Tool("b", examples=("near",))))
-    nearest, averaged = (EmbeddingRouter(model, None, 0.15, 5, v)(State("go"), tools) for v in (1, 2))
-    assert (nearest.choice, nearest.model) == ("a", "m")
-    assert (averaged.choice, averaged.model) == ("b", "m+averaged")
+    assert EmbeddingRouter(model, None, 0.15, 5)(State("go"), tools).choice == "b"
 
 
-def test_the_versions_agree_on_tools_without_examples(real, tmp_path):
-    state, tools = State("Will it rain?"), Catalog(TOOLS.tools[:2])
-    decision = configured(tmp_path, "version = 2")(state, tools)
-    assert (decision.probabilities, decision.model) == (real(state, tools).probabilities, f"{MODEL}+averaged")
-
-
-@pytest.mark.parametrize("version", ["0", "3", "true"])
-def test_an_unknown_version_is_refused(tmp_path, version):
+def test_the_key_version_is_refused_at_its_line(tmp_path):
     with pytest.raises(SettingsError, match=r"pyproject\.toml:3: .*version"):
-        configured(tmp_path, f"version = {version}")
+        configured(tmp_path, "version = 2")
 
 
 def test_nothing_is_downloaded_unasked(tmp_path, monkeypatch):

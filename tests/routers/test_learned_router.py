@@ -103,17 +103,17 @@ def offer_and_yes(offer, tool):
     return [{"user": "help", "text": offer}, {"user": "yes", "calls": [{"tool": tool}]}]
 
 
-def version_2_of(save, runs, state=""):
+def fitted_on(save, runs, state=""):
     save("cases/catalogs/shop.yaml", json.dumps({"tools": [{"name": name} for name in TOOLS.names]}))
     for number, steps in enumerate(runs * 10):
         save(f"cases/{number}.yaml", json.dumps({"version": 1, "catalog": "shop", "steps": steps}))
-    table = "[tool.jev-routing.routers.learned]\nversion = 2\nno_tool_weight = 1"
+    table = "[tool.jev-routing.routers.learned]\nno_tool_weight = 1"
     save("pyproject.toml", f"{table}\n[tool.jev-routing.states.default]\n{state}")
     return load_router("learned"), load_state()
 
 
-def test_version_2_reads_the_agents_last_words(save):
-    router, state = version_2_of(
+def test_it_reads_the_agents_last_words(save):
+    router, state = fitted_on(
         save, [offer_and_yes("Refund it?", "refund"), offer_and_yes("Mail it?", "mail")]
     )
     states = [state(Run(steps=(Step(user="help", text=text),)), "yes") for text in ("Refund it?", "Mail it?")]
@@ -122,32 +122,31 @@ def test_version_2_reads_the_agents_last_words(save):
     assert evaluate(router="learned").metrics["top1"].value == 1
 
 
-def test_version_2_reads_whether_the_user_has_just_spoken(save):
+def test_it_reads_whether_the_user_has_just_spoken(save):
     found = {"user": "help", "calls": [{"tool": "find"}]}
     runs = [[found, {"text": "ok"}], [found, {"user": "help", "calls": [{"tool": "mail"}]}]]
-    router, state = version_2_of(save, runs)
+    router, state = fitted_on(save, runs)
     states = [state(Run(steps=(FOUND,)), user) for user in (None, "help")]
     assert states[0].content == states[1].content
     assert [router(each, TOOLS).choice for each in states] == [None, "mail"]
 
 
-def test_version_2_reads_which_tools_are_not_yet_called(save):
+def test_it_reads_which_tools_are_not_yet_called(save):
     orders = [("refund", "find", "mail"), ("mail", "find", "refund")]
     runs = [[{"calls": [{"tool": tool}]} for tool in order] for order in orders]
-    router, state = version_2_of(save, runs, "recent = 1")
+    router, state = fitted_on(save, runs, "recent = 1")
     states = [state(Run(steps=tuple(Step(calls=(Call(t),)) for t in order[:2])), None) for order in orders]
     assert states[0].content == states[1].content
     assert [router(each, TOOLS).choice for each in states] == ["mail", "refund"]
 
 
-def test_version_2_reads_nothing_of_the_step_itself(save):
+def test_it_reads_nothing_of_the_step_itself(save):
     runs = [[{"user": "help", "text": f"I will {t}", "calls": [{"tool": t}]}] for t in ("refund", "mail")]
-    version_2_of(save, runs)
+    fitted_on(save, runs)
     assert evaluate(router="learned").metrics["top1"].value <= 0.5
 
 
-def test_version_1_answers_for_a_state_without_its_run(save):
-    router, state = version_2_of(save, [offer_and_yes("Refund it?", "refund")])
-    assert router(state(Run(), "help"), TOOLS).model == "learned-2"
+def test_it_answers_for_a_state_without_its_run(save):
+    router, _ = fitted_on(save, [offer_and_yes("Refund it?", "refund")])
     decision = router(State({"first_message": "help", "latest_message": "yes"}), TOOLS)
-    assert (decision.choice, decision.model) == ("refund", "learned-1")
+    assert decision.choice == "refund"

@@ -84,7 +84,7 @@ def reference_agent(trial: Trial) -> str:
 
 
 def _use(trial: Trial, call: Call) -> tuple[bool, str]:
-    """A mistake is told to the model, which may mend it."""
+    """Run one tool call. A mistake is reported to the model, which may correct it."""
     if call.tool not in TOOLS:
         return False, f"There is no tool {call.tool}. The tools are {', '.join(TOOLS.names)}."
     needed = dig(TOOLS[call.tool].parameters, "required")

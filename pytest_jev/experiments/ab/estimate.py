@@ -20,7 +20,7 @@ _RESERVE_IN_RUNS = 2
 
 
 def chat_usd(plan: Plan, chat: str, task: Task, steps: int) -> float | None:
-    """One run without a cache, in which every step sends all the earlier ones. None without a price."""
+    """Estimate one uncached run, in which each step resends the earlier ones. None without a price."""
     endpoint = plan.chats[chat].endpoint
     if endpoint.usd_per_million_input is None:
         return None
@@ -43,7 +43,7 @@ def router_usd(plan: Plan, steps: int) -> float | None:
 
 
 def reserve_usd(plan: Plan, chat: str, task: Task, finished: Sequence[Tally]) -> float:
-    """Twice this model's dearest run so far or, until one has been billed, twice the estimate."""
+    """Return twice this model's costliest run or, until one has been billed, twice the estimate."""
     dearest = max((run.usd for run in finished if run.chat == chat), default=0)
     if dearest:
         return _RESERVE_IN_RUNS * dearest

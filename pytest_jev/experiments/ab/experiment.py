@@ -44,7 +44,7 @@ class Plan:
         return self.target.settings
 
     def slots(self) -> Iterator[Slot]:
-        """The two arms of a task follow each other, and take turns to go first."""
+        """List the runs to make. A task's two arms follow each other, and take turns to go first."""
         arms: tuple[Arm, Arm] = ("on", "off")
         for round_ in range(1, self.rounds + 1):
             for index, task in enumerate(self.tasks):
@@ -53,7 +53,7 @@ class Plan:
                     for arm in in_turn:
                         yield chat, task.name, round_, arm
 
-    def as_saved(self) -> dict[str, Any]:
+    def to_json(self) -> dict[str, Any]:
         settings = self.settings
         return {
             "version": _VERSION,
@@ -110,7 +110,7 @@ class Experiment:
         return [slot for slot in self.plan.slots() if slot not in finished]
 
     def save_plan(self) -> None:
-        saved = self.plan.as_saved() | {"prompt_caching": self.prompt_caching}
+        saved = self.plan.to_json() | {"prompt_caching": self.prompt_caching}
         write_text(self._plan_path, json.dumps(saved, indent=2) + "\n")
 
     def finish(self, run: Tally) -> None:
@@ -122,7 +122,7 @@ class Experiment:
         self.voided.append(run)
 
     def _require_same_plan(self) -> None:
-        path, wanted = self._plan_path, self.plan.as_saved()
+        path, wanted = self._plan_path, self.plan.to_json()
         saved = parse_json(read_text(path), path)
         require_version(saved, _VERSION, path)
         if not isinstance(saved, dict) or "rule" not in saved or not isinstance(saved.get("chats"), dict):
@@ -155,7 +155,7 @@ def _difference(saved: Any, wanted: Any) -> str:
 
 
 def _terms(table: BaseModel) -> dict[str, Any]:
-    """How to reach a service is left out, since changing that is how a voided run is mended."""
+    """Return the settings that a resume must match. A service's address and key may change."""
     left_out = {"key_env", "key_header", "headers", "timeout_s"}
     terms = table.model_dump(mode="json", exclude_defaults=True, exclude=left_out)
     for kind, key, value in _NEVER_SAVED:

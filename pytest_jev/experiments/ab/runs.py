@@ -32,9 +32,9 @@ _LONGEST_ENDING = 1000
 def run_remaining(
     experiment: Experiment, paid: BudgetedTransport, sandbox: Sandbox, tell: Callable[[Tally, bool], None]
 ) -> None:
-    """`tell` hears of each run, and whether it was voided. Raises NotMeasured if any run is left."""
+    """Make the missing runs, and pass each to `tell`. Raise NotMeasured if any is left."""
     plan, target = experiment.plan, experiment.plan.target
-    agent, tasks = _agent_of(plan), {task.name: task for task in plan.tasks}
+    agent, tasks = _load_agent(plan), {task.name: task for task in plan.tasks}
     setup = TrialSetup(
         target=target,
         router=Routers(target).whole(),
@@ -77,14 +77,14 @@ def run_remaining(
 
 
 class _VoidStreaks:
-    """Voids in a row, overall and in each arm: a model that refuses menus voids only every other run."""
+    """Counts voided runs in a row, overall and by arm: a model that refuses menus voids every other."""
 
     def __init__(self) -> None:
         self._overall = 0
         self._by_arm: Counter[tuple[str, str]] = Counter()
 
     def add(self, run: Tally) -> int:
-        """The longest streak that this void is part of."""
+        """Count a voided run, and return the longest streak that it is part of."""
         self._overall += 1
         self._by_arm[run.chat, run.arm] += 1
         return max(self._overall, self._by_arm[run.chat, run.arm])
@@ -133,7 +133,7 @@ def _run(setup: TrialSetup, experiment: Experiment, agent: Agent, task: Task, ta
         tally.done = task.check(folder, setup.sandbox).status == 0
 
 
-def _agent_of(plan: Plan) -> Agent:
+def _load_agent(plan: Plan) -> Agent:
     if plan.agent:
         return import_function(plan.agent, plan.settings.root)
     return reference_agent

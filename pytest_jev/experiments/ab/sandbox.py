@@ -28,7 +28,7 @@ _PYTHON_PARTS = ("bin", "lib", "lib64", "pyvenv.cfg")
 
 @dataclass(frozen=True, slots=True)
 class Finished:
-    """`status` is None when the time limit ended the command."""
+    """A command's result. `status` is None when the time limit ended it."""
 
     status: int | None
     output: str
@@ -36,7 +36,7 @@ class Finished:
 
 @dataclass(frozen=True)
 class Sandbox:
-    """Without `bubblewrap`, only the time limit and the bare environment are left."""
+    """Confines commands. Without `bubblewrap`, it gives only a time limit and a bare environment."""
 
     bubblewrap: str | None
 
@@ -73,7 +73,7 @@ class Sandbox:
 
 
 def working_sandbox() -> Sandbox:
-    """Raises InputError unless bubblewrap can start Python here."""
+    """Return a bubblewrap sandbox, or raise InputError if it cannot start Python here."""
     sandbox = Sandbox(shutil.which("bwrap"))
     fault = "bubblewrap (bwrap) is not installed"
     if sandbox.bubblewrap:

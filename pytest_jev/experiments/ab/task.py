@@ -95,7 +95,7 @@ def load_tasks(folder: Path) -> list[Task]:
 
 
 def require_sound_check(task: Task, sandbox: Sandbox) -> None:
-    """A check that passes untouched, or that cannot pass, would make both arms look alike."""
+    """Refuse a check that passes untouched or can never pass, since both arms would look alike."""
     path = task.path / _TASK_FILE
     if _checked_with(task, sandbox, "start").status == 0:
         raise bad_file(path, None, "has a check that passes before any work is done; make it test the work")
@@ -138,7 +138,7 @@ def _load_task(folder: Path) -> Task:
 
 
 def _cleared(folder: Path, relative: Path) -> Path:
-    """The path, with nothing at it and only real folders above it: an agent's link is never followed."""
+    """Remove whatever is at the path and any link above it, so that an agent's link is never followed."""
     for parent in (folder / above for above in reversed(relative.parents[:-1])):
         if parent.is_symlink() or not parent.is_dir():
             parent.unlink(missing_ok=True)

@@ -50,7 +50,7 @@ class TrialSetup:
 
 
 class Trial:
-    """`prompt`, `folder`, `menu`, `chat` and `shell` are what a user's agent may rely on."""
+    """One run of a task. A user's agent may rely on `prompt`, `folder`, `menu`, `chat` and `shell`."""
 
     def __init__(self, setup: TrialSetup, chat: ChatRouter, tally: Tally, prompt: str, folder: Path) -> None:
         self.prompt = prompt
@@ -66,7 +66,7 @@ class Trial:
 
     def menu(self, tools: Iterable[Any], past: Run, user: str | None = None) -> Catalog:
         """The tools to offer at the next step: all of them when the router is off or falls back."""
-        catalog, settings = _as_catalog(tools), self._setup.target.settings
+        catalog, settings = _parse_tools(tools), self._setup.target.settings
         self._narrowed = None
         self._require_running()
         if self._tally.arm == "off" or len(catalog) < max(settings.min_tools, 1):
@@ -83,7 +83,7 @@ class Trial:
     def chat(self, messages: Sequence[ChatMessage], tools: Iterable[Any] = ()) -> ChatMessage:
         """The model's next message. A menu answered without a tool is retried once with the catalog."""
         self._require_running()
-        catalog, narrower = _as_catalog(tools), None
+        catalog, narrower = _parse_tools(tools), None
         if self._narrowed and self._narrowed[0].names == catalog.names:
             catalog, narrower = self._narrowed[1], catalog
         self._tally.steps += 1
@@ -105,7 +105,7 @@ class Trial:
         return finished.status, finished.output
 
     def _route(self, catalog: Catalog, past: Run, user: str | None) -> tuple[State, Decision | None]:
-        """No decision where the router's service failed or was late."""
+        """Ask the router. There is no decision if its service failed or was late."""
         setup, decision, state = self._setup, None, State(None)
         spent, started = setup.paid.spent_usd, time.perf_counter()
         try:
@@ -167,7 +167,7 @@ class Trial:
             self._tally.chat_usd += self._spent_since(spent)
 
     def _spent_since(self, spent_usd: float) -> float:
-        """Attempts that failed are included. Rounding takes off the error of the subtraction."""
+        """Return what was spent since then, failed attempts included, rounded to drop float error."""
         return round(self._setup.paid.spent_usd - spent_usd, 12)
 
     def _count(self, reply: Reply) -> None:
@@ -183,7 +183,7 @@ class Trial:
             tally.cached_tokens = (tally.cached_tokens or 0) + tokens.cache_read
 
     def _require_prices(self, tokens: Tokens | None) -> None:
-        """For a reply that states no cost."""
+        """Refuse to go on if a reply states no cost and the settings cannot price its tokens."""
         endpoint = self._chat.endpoint
         if endpoint.usd_per_million_input == endpoint.usd_per_million_output == 0:
             return
@@ -204,7 +204,7 @@ class Trial:
         )
 
     def _lacks_a_cache_price(self, tokens: Tokens) -> bool:
-        """A menu's main cost is the cache that it breaks, so input prices alone would flatter the router."""
+        """Whether cached tokens have no price. Ignoring the cache would flatter the router."""
         endpoint = self._chat.endpoint
         if self._chat.api.has_optional_cache_prices:
             return False
@@ -228,7 +228,7 @@ def _is_providers_fault(error: RoutingError) -> bool:
     return status is not None and (status >= 500 or status == 408)
 
 
-def _as_catalog(tools: Iterable[Any]) -> Catalog:
+def _parse_tools(tools: Iterable[Any]) -> Catalog:
     if isinstance(tools, Catalog):
         return tools
     entries = list(tools)

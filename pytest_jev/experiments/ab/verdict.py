@@ -31,7 +31,7 @@ RULE = DecisionRule()
 
 @dataclass(frozen=True, slots=True)
 class Ratio:
-    """On over off, with a 95% interval. None is unknown."""
+    """A figure with the router on, divided by that with it off, and a 95% interval. None is unknown."""
 
     value: float | None
     low: float | None = None
@@ -67,7 +67,7 @@ def completion(runs: Runs) -> float:
 
 
 def cost_per_completed(runs: Runs) -> float:
-    """Failed runs are paid for too."""
+    """Divide the cost of all runs, failed ones included, by the completed tasks."""
     done = sum(run.done for run in runs)
     if done:
         return math.fsum(run.usd for run in runs) / done
@@ -98,7 +98,7 @@ def failed_on(arms: Arms, rule: DecisionRule = RULE) -> list[str]:
 
 
 def verdict(models: Mapping[str, Arms], rule: DecisionRule = RULE) -> tuple[Verdict, list[str]]:
-    """With the models that the router passes with."""
+    """Return the verdict, and the models with which the router passes."""
     if any(min(len(arms.on), len(arms.off)) < rule.min_runs_per_arm for arms in models.values()):
         return "insufficient sample", []
     passing = [name for name, arms in models.items() if not failed_on(arms, rule)]

@@ -35,7 +35,7 @@ _LEAD_IN = re.compile(rf"^(?:[-*•] |\d+[.)] )?(?:(?:first|next|also|(?:after|o
 
 
 def tasks_in(request: str) -> list[str]:
-    """Two or more parts, or none for a request that asks for one thing or is past the limits."""
+    """Split a request into its tasks. Return none if it has only one, or is past the limits."""
     if len(request) > LONGEST_REQUEST:
         return []
     text = "\n".join(" ".join(line.split()) for line in request.splitlines() if line.strip())
@@ -59,7 +59,7 @@ def tasks_in(request: str) -> list[str]:
 
 
 def _with_their_background(parts: list[str]) -> list[str]:
-    """A statement goes with the task after it or, at the end, with the one before."""
+    """Join each statement to the task after it or, at the end, to the one before."""
     tasks: list[str] = []
     waiting: list[str] = []
     for part in parts:
@@ -71,7 +71,7 @@ def _with_their_background(parts: list[str]) -> list[str]:
 
 
 def part_states(state: State) -> list[State]:
-    """A state for each part of the request. Once a run has called a tool, it is routed step by step."""
+    """Build a state for each task of the request, unless the run has already called a tool."""
     if state.previous_tool is not None:
         return []
     if isinstance(state.content, str):

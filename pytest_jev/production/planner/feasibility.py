@@ -47,7 +47,7 @@ def assess(
 ) -> Feasibility:
     dropped, scores = {}, {}
     for tool in catalog:
-        known = _health_of(tool, health)
+        known = _tool_health(tool, health)
         fault = _fault(known, max_load, max_latency_ms) if known else None
         reason = fault or floods.get(tool.name)
         if reason:
@@ -61,8 +61,8 @@ def assess(
     return Feasibility(dropped, scores, notes)
 
 
-def _health_of(tool: Tool, health: Mapping[str, Health]) -> Health | None:
-    """A tool's own figures win over its server's, but it cannot be up while its server is down."""
+def _tool_health(tool: Tool, health: Mapping[str, Health]) -> Health | None:
+    """Return a tool's own health or else its server's. It is never up while its server is down."""
     own = health.get(tool.name)
     server = health.get(tool.server) if tool.server else None
     if own is None or server is None:
@@ -133,7 +133,7 @@ class RecentPicks:
 
 
 class HealthWatch:
-    """One check at a time. When it fails or is late, the last good answer stands."""
+    """Runs one health check at a time, and keeps the last good answer when one fails or is late."""
 
     def __init__(self, source: HealthSource, timeout_ms: float) -> None:
         self._source = source
@@ -148,7 +148,7 @@ class HealthWatch:
         self._lock = threading.Lock()
 
     def start(self) -> Callable[[], _HealthReading]:
-        """Gives what waits for the check. The wait counts from its start, so a hang is paid for once."""
+        """Start a check, and return a function that waits for it. A hung check delays only one decision."""
         with self._lock:
             if self._check is None or self._check.done():
                 # With an earlier answer to go by, half of the time is kept for routing round a tool.

@@ -136,5 +136,5 @@ class Inquiry:
 
 
 def error_text(error: BaseException) -> str:
-    """Notes are stored and shown, and only our own messages are known to hold no key."""
+    """Describe an error for the stored notes. Only our own messages are known to contain no key."""
     return type(error).__name__ + (f": {error}" if isinstance(error, RoutingError) else "")

@@ -114,7 +114,7 @@ class Planner:
         )
 
     def _assessment(self, state: State, catalog: Catalog, is_live: bool) -> Callable[[], Feasibility]:
-        """Starts on live health now, and waits for it only once the inner router has answered."""
+        """Start the live health check now, to be waited for once the inner router has answered."""
         reading = None
         if self._watch and is_live and state.health is None:
             reading = self._watch.start()
@@ -159,7 +159,7 @@ class Planner:
 
 
 def _joined(whole: Decision, texts: list[str], parts: list[Decision]) -> Decision:
-    """The parts' tools as a chain, where they make one and the router gave none of its own."""
+    """Chain the tools picked for a request's parts, unless the router gave a chain of its own."""
     if whole.chain or not parts:
         return whole
     notes = list(whole.notes)
@@ -196,7 +196,7 @@ def _check_counts(**arguments: object) -> None:
 def _ranked(
     answer: Decision, catalog: Catalog, feasibility: Feasibility, threshold: float
 ) -> tuple[Decision, bool]:
-    """The answer with the best usable tool, and whether it wanted a dropped one and named no stand-in."""
+    """Pick the best usable tool. Also say whether only a dropped tool was wanted."""
     if answer.fallback:
         return Decision(None, fallback=answer.fallback, model=answer.model), False
     intents = _intents(answer, catalog)
@@ -242,7 +242,7 @@ def _ranked(
 
 
 def _intents(answer: Decision, catalog: Catalog) -> dict[str, float]:
-    """Likeliest first. The pick leads even where its probability does not, so that it wins among equals."""
+    """List the wanted tools, likeliest first. The pick always leads, so that it wins a tie."""
     given = answer.probabilities or {}
     pick = answer.choice or NO_TOOL
     rest = [name for name in (*catalog.names, NO_TOOL) if name != pick and given.get(name)]

@@ -14,7 +14,7 @@ from pytest_jev.providers.router_table import BuildContext, RouterTable
 
 
 class PlannerTable(RouterTable):
-    """A number that is left out takes the default of Planner."""
+    """A planner's settings. A number that is left out takes the default of Planner."""
 
     kind: Literal["planner"]
     inner: Name

@@ -1,4 +1,4 @@
-"""Picks the tool whose description or example is nearest in meaning to the request."""
+"""Picks the tool whose description and examples are nearest in meaning to the request."""
 
 import math
 import os
@@ -6,9 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal
-
-from pydantic import Field
+from typing import Any, ClassVar, Literal
 
 from pytest_jev.base.decision import Decision, Router, State
 from pytest_jev.base.errors import SettingsError, missing_extra
@@ -33,7 +31,7 @@ _WORD_BREAK = re.compile(r"[_.\-/]+|(?<=[a-z])(?=[A-Z])")
 
 
 class OnnxModel:
-    """`name` is a folder, relative to `root`, or a hub name. Nothing is fetched without `download`."""
+    """A model from a folder under `root`, or from the hub. Nothing is fetched without `download`."""
 
     def __init__(self, name: str, root: Path, download: bool) -> None:
         try:
@@ -41,7 +39,7 @@ class OnnxModel:
             from tokenizers import Tokenizer, Truncation
         except ImportError as error:
             raise missing_extra("embedding", "an embedding router") from error
-        folder = _folder_of(name, root, download)
+        folder = _find_model(name, root, download)
         try:
             tokenizer = Tokenizer.from_str(read_text(folder / _TOKENIZER))
             tokenizer.truncation, tokenizer.padding = Truncation(_MOST_TOKENS), None
@@ -56,7 +54,7 @@ class OnnxModel:
         self.pools_first_token = _pools_first_token(folder / _POOLING)
 
     def output(self, *texts: str) -> Any:
-        """For one text or one pair. Never batched: padding would make a result depend on its neighbours."""
+        """Run the model on one text or one pair. In a batch, padding would let other texts sway it."""
         import numpy
 
         # A log may hold half of a surrogate pair, which the tokenizer refuses.
@@ -75,7 +73,7 @@ class OnnxModel:
 
 
 def _import_without_telemetry() -> Any:
-    """Gives `onnxruntime`. It and the hub's client both report on their use unless they are told not to."""
+    """Import `onnxruntime`, with its usage reports and those of the hub's client turned off."""
     # Each reads its variable once, as it starts. Only the variable stops ONNX Runtime's first event.
     os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")
     import onnxruntime  # type: ignore[import-untyped]
@@ -87,7 +85,7 @@ def _import_without_telemetry() -> Any:
     return onnxruntime
 
 
-def _folder_of(name: str, root: Path, download: bool) -> Path:
+def _find_model(name: str, root: Path, download: bool) -> Path:
     folder = root / Path(name).expanduser()
     if folder.is_dir():
         if not _is_whole(folder):
@@ -144,26 +142,18 @@ def _pools_first_token(path: Path) -> bool:
 
 
 class EmbeddingRouter:
-    """Version 1 takes the nearest of a tool's vectors, and version 2 their average."""
+    """Compares the request with the average of a tool's description and examples."""
 
     def __init__(
-        self,
-        model: OnnxModel,
-        reranker: OnnxModel | None,
-        min_similarity: float,
-        rerank_top: int,
-        version: int = 1,
+        self, model: OnnxModel, reranker: OnnxModel | None, min_similarity: float, rerank_top: int
     ) -> None:
         self._model = model
         self._reranker = reranker
         self._min_similarity = min_similarity
         self._rerank_top = rerank_top
-        self._averages = version == 2
         self._vector = lru_cache(_MOST_VECTORS_KEPT)(self._embed)
-        self._vectors_of = lru_cache(_MOST_VECTORS_KEPT)(self._embed_tool)
+        self._tool_vector = lru_cache(_MOST_VECTORS_KEPT)(self._embed_tool)
         self._name = model.name
-        if self._averages:
-            self._name += "+averaged"
         if reranker:
             self._name += f"+{reranker.name}"
 
@@ -173,7 +163,7 @@ class EmbeddingRouter:
         if request.strip():
             wanted = self._vector(request)
             for tool in catalog:
-                similarity[tool.name] = max(float(vector @ wanted) for vector in self._vectors_of(tool))
+                similarity[tool.name] = float(self._tool_vector(tool) @ wanted)
         options = similarity | {NO_TOOL: self._min_similarity}
         shares = _softmax({name: _SHARPNESS * cosine for name, cosine in options.items()})
         nearest = sorted(similarity, key=similarity.__getitem__, reverse=True)[: self._rerank_top]
@@ -190,11 +180,8 @@ class EmbeddingRouter:
             cost_usd=0.0,
         )
 
-    def _embed_tool(self, tool: Tool) -> list[Any]:
-        vectors = [self._vector(text) for text in (_text_of(tool), *tool.examples)]
-        if self._averages and tool.examples:
-            return [_unit(sum(vectors))]
-        return vectors
+    def _embed_tool(self, tool: Tool) -> Any:
+        return _unit(sum(self._vector(text) for text in (_describe(tool), *tool.examples)))
 
     def _embed(self, text: str) -> Any:
         vector = self._model.output(text[:_LONGEST_TEXT])
@@ -209,12 +196,12 @@ def _unit(vector: Any) -> Any:
     return vector / (math.sqrt(vector @ vector) or 1)
 
 
-def _text_of(tool: Tool) -> str:
+def _describe(tool: Tool) -> str:
     return f"{_WORD_BREAK.sub(' ', tool.name).strip()}: {tool.description}"
 
 
 def _relevance(reranker: OnnxModel, request: str, tool: Tool) -> float:
-    score = reranker.output(request, " ".join([_text_of(tool), *tool.examples])[:_LONGEST_TEXT])
+    score = reranker.output(request, " ".join([_describe(tool), *tool.examples])[:_LONGEST_TEXT])
     if score.size != 1:
         raise SettingsError(f"{reranker.name} gives no single score for a pair; name a cross-encoder")
     return float(score.item())
@@ -234,11 +221,10 @@ class EmbeddingTable(RouterTable):
     rerank_top: AtLeastOne = 5
     min_similarity: Share = 0.15
     download: bool = False
-    version: Annotated[int, Field(ge=1, le=2)] = 1
 
     reads: ClassVar[frozenset[str]] = frozenset({"description", "examples"})
 
     def build(self, context: BuildContext) -> Router:
         model = OnnxModel(self.model, context.root, self.download)
         reranker = OnnxModel(self.reranker, context.root, self.download) if self.reranker else None
-        return EmbeddingRouter(model, reranker, self.min_similarity, self.rerank_top, self.version)
+        return EmbeddingRouter(model, reranker, self.min_similarity, self.rerank_top)

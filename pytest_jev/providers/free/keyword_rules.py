@@ -125,14 +125,14 @@ def load_rules(path: Path) -> RulesRouter:
 
 
 def _compiled(shape: _RuleShape) -> _Rule:
-    patterns = {keyword: _as_pattern(keyword) for keyword in shape.get("keywords", ())}
+    patterns = {keyword: _keyword_pattern(keyword) for keyword in shape.get("keywords", ())}
     patterns |= {f"/{pattern}/": pattern for pattern in shape.get("patterns", ())}
     finders = {typed: re.compile(pattern, re.IGNORECASE) for typed, pattern in patterns.items()}
     return _Rule(shape["tool"], finders, tuple(shape.get("after", ())), shape.get("weight", 1.0))
 
 
-def _as_pattern(keyword: str) -> str:
-    """Whole words, however they are spaced. A closing * lets the last word go on."""
+def _keyword_pattern(keyword: str) -> str:
+    """Build a pattern for whole words, however spaced. A closing * lets the last word go on."""
     text = keyword.strip().rstrip("*")
     start = f"(?<!{_LETTER})" if re.match(_LETTER, text) else ""
     end = f"(?!{_LETTER})" if re.match(_LETTER, keyword.strip()[-1]) else ""

@@ -18,7 +18,7 @@ from pytest_jev.providers.router_table import BuildContext, Example, RouterTable
 
 # These, and the features' weights, were chosen on the tune half of tau-bench.
 _WHICH_INVERSE_PENALTY, _WHETHER_INVERSE_PENALTY = 1.0, 0.3
-_NO_TOOL_WEIGHT_BY_VERSION = {1: 0.25, 2: 0.3}
+_NO_TOOL_WEIGHT = 0.3
 _LONGEST_TEXT = 2000
 _TOKEN = re.compile(r"\w[\w./-]{2,}\w")
 # What the agent has already reacted to says less of its next step than what has just arrived.
@@ -29,25 +29,22 @@ Features = dict[str, float]
 _Row = tuple[Features, str, float]
 
 
-def fit_learned(examples: Sequence[Example], no_tool_weight: float, version: int = 1) -> Router:
-    """Learns whether a tool is needed, and apart from that which. `no_tool_weight` scales "no tool"."""
-    version_1 = cache(partial(_fit, examples, no_tool_weight, _state_features, "learned-1"))
-    if version == 1:
-        return version_1()
-    version_2 = _fit(examples, no_tool_weight, _run_features, "learned-2")
+def fit_learned(examples: Sequence[Example], no_tool_weight: float) -> Router:
+    """Learn whether a tool is needed, and apart from that which one. `no_tool_weight` scales "no tool"."""
+    fit = cache(partial(_fit, examples, no_tool_weight))
+    # Fitting now spares the first decision the wait. Examples from a suite always have their run.
+    fit(has_run=all(history_of(example.state) for example in examples))
 
     def learned(state: State, catalog: Catalog) -> Decision:
-        # A state that was built by hand, or that came over HTTP, lacks what version 2 leans on.
-        router = version_2 if history_of(state) else version_1()
-        return router(state, catalog)
+        # A state that was built by hand, or that came over HTTP, does not carry its run.
+        return fit(has_run=history_of(state) is not None)(state, catalog)
 
     return learned
 
 
-def _fit(
-    examples: Sequence[Example], no_tool_weight: float, features_of: Callable[[State], Features], model: str
-) -> Router:
-    featured = [(features_of(example.state), example.tools) for example in examples]
+def _fit(examples: Sequence[Example], no_tool_weight: float, *, has_run: bool) -> Router:
+    extract: Callable[[State], Features] = _run_features if has_run else _state_features
+    featured = [(extract(example.state), example.tools) for example in examples]
     which_rows = [(features, tool, 1 / len(tools)) for features, tools in featured for tool in tools]
     whether_rows = [(features, "tool" if tools else NO_TOOL, 1.0) for features, tools in featured]
     which = _regression(which_rows, _WHICH_INVERSE_PENALTY)
@@ -58,13 +55,13 @@ def _fit(
             raise NotMeasured(
                 "the learned router has no other group of the tune half to learn from; import more runs"
             )
-        features = features_of(state)
+        features = extract(state)
         none, likely = whether(features).get(NO_TOOL, 0), which(features)
         scores = {name: (1 - none) * likely[name] for name in catalog.names if name in likely}
         scores[NO_TOOL] = none * no_tool_weight if any(scores.values()) else 1.0
         total, best = sum(scores.values()), max(scores, key=scores.__getitem__)
         shares = {name: round(score / total, 4) for name, score in scores.items()}
-        return Decision(None if best == NO_TOOL else best, shares, model=model, cost_usd=0.0)
+        return Decision(None if best == NO_TOOL else best, shares, model="learned-2", cost_usd=0.0)
 
     return learned
 
@@ -93,7 +90,7 @@ def _regression(rows: Sequence[_Row], inverse_penalty: float) -> Callable[[Featu
 
 
 def _state_features(state: State, request_weight: float = 1.0, result_weight: float = 1.0) -> Features:
-    """Version 1: the previous tools, the last result, and the latest user message."""
+    """Describe the previous tools, the last result and the latest user message."""
     calls = list_in(dig(state.content, "recent_calls"))
     tools = [str(dig(call, "tool")) for call in calls]
     request = state.request[:_LONGEST_TEXT]
@@ -106,7 +103,7 @@ def _state_features(state: State, request_weight: float = 1.0, result_weight: fl
 
 
 def _run_features(state: State) -> Features:
-    """Version 2: also whether the user has just spoken, in answer to what, and the tools not yet called."""
+    """Describe the state, whether the user has just spoken and to what, and the tools called so far."""
     history = history_of(state)
     assert history, "a suite's states come from a state builder"
     # A state that a case gives whole has no run behind it, and is all new.
@@ -128,7 +125,7 @@ def _bag(kind: str, text: str, length: float) -> Features:
 
 
 def _id_features(request: str, calls: list[Any], previous_tool: str | None, weight: float) -> Features:
-    """An id in the request hints at a tool by its shape, and once a call has used it, at that being done."""
+    """Describe the request's ids: their shapes hint at a tool, and their use at a job being done."""
     arguments = [text_in(dig(call, "args")) for call in calls]
     features = {}
     for token in filter(_is_id, _TOKEN.findall(request)):
@@ -143,7 +140,7 @@ def _is_id(token: str) -> bool:
 
 
 def _shape(token: str) -> str:
-    """ann_lee_42 is a_a_0, and a code such as ZFA04Y is X."""
+    """Reduce an id to its shape: ann_lee_42 is a_a_0, and a code such as ZFA04Y is X."""
     if token.isalnum() and token.isupper():
         return "X"
     return re.sub(r"\d+", "0", re.sub(r"[^\W\d_]+", "a", token))
@@ -151,11 +148,9 @@ def _shape(token: str) -> str:
 
 class LearnedTable(RouterTable):
     kind: Literal["learned"]
-    no_tool_weight: Annotated[float, Field(gt=0, le=100)] | None = None
-    version: Annotated[int, Field(ge=1, le=2)] = 1
+    no_tool_weight: Annotated[float, Field(gt=0, le=100)] = _NO_TOOL_WEIGHT
 
     learns: ClassVar[bool] = True
 
     def build(self, context: BuildContext) -> Router:
-        weight = self.no_tool_weight or _NO_TOOL_WEIGHT_BY_VERSION[self.version]
-        return fit_learned(context.examples(), weight, self.version)
+        return fit_learned(context.examples(), self.no_tool_weight)

@@ -15,7 +15,7 @@ _FAR = 0.1
 
 
 class CurvePoint(NamedTuple):
-    """Restricting the menu to the pick wherever confidence is at least `threshold`."""
+    """The effect of offering only the pick wherever confidence is at least `threshold`."""
 
     threshold: float
     restricted: Figure
@@ -37,7 +37,7 @@ class Calibration(NamedTuple):
 
 
 def confidence_curve(steps: Sequence[Outcome]) -> list[CurvePoint]:
-    """Over steps with a tool. A fallback or `no_tool` is never restricted."""
+    """Try each threshold on the steps with a tool. A fallback or `no_tool` is never restricted."""
     with_tool = [step for step in steps if step.expected]
     picks = [
         (confidence, step)
@@ -60,7 +60,7 @@ def lowest_safe_threshold(curve: Sequence[CurvePoint], target: float) -> CurvePo
 
 
 def meets(figure: Figure, target: float) -> bool:
-    """Advice rests on the clustered bound, so the steps of a single run never support any."""
+    """Whether the clustered bound reaches the target. A single conversation's steps never do."""
     return figure.clustered_low is not None and figure.clustered_low >= target
 
 
@@ -69,7 +69,7 @@ def falls_short(figure: Figure, target: float) -> bool:
 
 
 def calibration(steps: Sequence[Outcome]) -> Calibration | None:
-    """Of the pick's probability, over all steps that have one."""
+    """Compare the pick's probability with its hit rate, over all steps that have one."""
     answers = [(p, step) for step in steps if (p := pick_probability(step)) is not None]
     if not answers:
         return None

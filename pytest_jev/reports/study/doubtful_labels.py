@@ -25,7 +25,7 @@ class Doubt:
 
 
 def doubtful_labels(by_router: Mapping[str, Sequence[Outcome]]) -> list[Doubt]:
-    """The most doubtful first. Routers count by their mean, so a label that all dispute ranks highest."""
+    """Rank labels by doubt, averaged over the routers, so that one which all dispute comes first."""
     answers: dict[str, dict[str, Outcome]] = {}
     for router, outcomes in by_router.items():
         for outcome in outcomes:
@@ -60,7 +60,7 @@ def _doubt(answers: Mapping[str, Outcome], others: Counter[tuple[str, ...]], *, 
 
 
 def _likeness(step: Outcome) -> Hashable:
-    """States are alike with the same catalog, the same previous tool and the same words in any order."""
+    """Build a key that states share if they have the same catalog, previous tool and words."""
     words = frozenset(lexical.words(step.request))
     if not words or (step.previous and len(words) < _FEWEST_WORDS):
         return None

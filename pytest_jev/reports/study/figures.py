@@ -47,11 +47,11 @@ class Study:
 
     @cached_property
     def restricting_menus(self) -> list[MenuFigures]:
-        """As for a coverage gate, a menu that is mostly the whole catalog proves nothing."""
+        """The menus that narrow half of the steps or more. One that is mostly the catalog proves nothing."""
         return [menu for menu in self.menus if 2 * (menu.restriction.hits or 0) >= menu.restriction.n]
 
     @cached_property
     def safe_menus(self) -> list[MenuFigures]:
-        """The one that saves most comes first."""
+        """The menus whose coverage meets the target, from the one that saves most."""
         safe = [menu for menu in self.restricting_menus if meets(menu.coverage, self.target)]
         return sorted(safe, key=lambda menu: (menu.tokens, menu.mean_size))

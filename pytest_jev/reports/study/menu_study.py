@@ -14,7 +14,7 @@ _LONGEST_CURVE = 10
 
 @dataclass(frozen=True, kw_only=True)
 class MenuFigures:
-    """Over steps with a tool. Tokens and the price are over all steps, since the router is paid on each."""
+    """One menu's figures over the steps with a tool. Tokens and price are over all steps."""
 
     policy: str
     coverage: Figure
@@ -35,7 +35,7 @@ class MenuFigures:
 
 
 def study_menu(steps: Sequence[Outcome], view: View) -> MenuFigures:
-    """`steps` must hold at least one step with a tool."""
+    """Work out one menu's figures. At least one of the steps must expect a tool."""
     menus = [(step, view.menu(step)) for step in steps]
     offers = [(step, menu) for step, menu in menus if step.expected]
     covered = [(step.group, not step.serves.keys().isdisjoint(menu)) for step, menu in offers]

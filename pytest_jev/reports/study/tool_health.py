@@ -49,7 +49,7 @@ def shortlist_recall(steps: Sequence[Outcome]) -> Figure:
 
 
 def look_alikes(steps: Sequence[Outcome], tools: Mapping[str, ToolRecord]) -> list[LookAlike]:
-    """Most costly first. Similarity is the cosine of the tools' words, each weighted by its rarity."""
+    """Find similar tools that took each other's steps, by the cosine of their rarity-weighted words."""
     stolen = mix_ups(steps)
     weights = _word_weights(tools)
     found = []
@@ -69,7 +69,7 @@ def look_alikes(steps: Sequence[Outcome], tools: Mapping[str, ToolRecord]) -> li
 
 
 def _telling_words(text: str) -> set[str]:
-    """As written, since they are shown; the lexical router knows which ones say nothing."""
+    """Return the text's words as written, without those that the lexical router ignores."""
     return {word.casefold() for word in _WORD.findall(text) if lexical.words(word)}
 
 
