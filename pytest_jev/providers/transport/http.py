@@ -1,22 +1,25 @@
 """Live requests: bounded attempts, and retries."""
 
+import encodings.idna  # noqa: F401  # Or the first look-up of a name imports it, which a fork can cut short.
 import json
 import random
 import threading
 import time
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import closing
 from dataclasses import dataclass, replace
 from email.utils import parsedate_to_datetime
 from functools import partial
+from typing import Any
 
 import httpx
 
 from pytest_jev.base.errors import ServiceError
+from pytest_jev.base.forking import ForkSafeLock, delaying_forks, reset_after_fork
 from pytest_jev.base.redaction import reply_without_keys, without_account_ids, without_keys
 from pytest_jev.base.text import MAX_RESPONSE_BYTES, MEGABYTE, is_too_deep
-from pytest_jev.providers.transport.background import Late
+from pytest_jev.providers.transport.background import Late, is_done_within, started
 from pytest_jev.providers.transport.compression import decompressed
-from pytest_jev.providers.transport.connections import ConnectionPool, RawResponse
 from pytest_jev.providers.transport.failures import (
     is_page,
     is_result,
@@ -32,6 +35,9 @@ RETRIES = 5
 FIRST_WAIT_S = 0.25
 _LONGEST_WAIT_S = 120
 _KEPT_HEADERS = ("content-type", "x-generation-id", "x-typesafe-request-id")
+_OWN_HEADERS = {"user-agent": "pytest-jev-routing", "accept-encoding": "gzip"}
+# Lets httpx report a silent server first, which is worth a retry where one that trickles is not.
+_GRACE_S = 0.1
 
 
 @dataclass(frozen=True)
@@ -54,6 +60,44 @@ class Attempt:
     timed_out: bool = False
 
 
+class _Call:
+    """One HTTP request under one deadline. httpx times each read apart, and a name's look-up not at all."""
+
+    def __init__(self, timeout_s: float) -> None:
+        self.was_sent = False
+        self.latency_ms = 0.0
+        self._timeout_s = timeout_s
+        self._deadline = time.monotonic() + timeout_s
+
+    def send(self, client: httpx.Client, request: httpx.Request) -> tuple[httpx.Response, bytes]:
+        """Return the response and its raw body. Raises httpx's errors, or Late."""
+        request.extensions |= {"timeout": httpx.Timeout(self._timeout_s).as_dict(), "trace": self._trace}
+        response = started(partial(self._read, client, request))
+        if not is_done_within(response, (self._timeout_s + _GRACE_S) * 1000):
+            raise Late
+        return response.result()
+
+    def _read(self, client: httpx.Client, request: httpx.Request) -> tuple[httpx.Response, bytes]:
+        began, content = time.perf_counter(), bytearray()
+        with closing(client.send(request, stream=True)) as response:
+            # The body stays compressed, since httpx would unpack it without a limit.
+            for chunk in response.iter_raw():
+                content += chunk
+                if len(content) > MAX_RESPONSE_BYTES:
+                    break
+                if time.monotonic() > self._deadline:
+                    raise Late
+        self.latency_ms = (time.perf_counter() - began) * 1000
+        return response, bytes(content)
+
+    def _trace(self, event: str, details: dict[str, Any]) -> None:
+        """Note when the request leaves, and keep it from leaving once its caller has given up."""
+        if event.endswith("send_request_headers.started"):
+            if time.monotonic() > self._deadline:
+                raise httpx.ConnectTimeout("timed out")
+            self.was_sent = details["request"].method != b"CONNECT"
+
+
 class HttpTransport:
     """Sends requests over HTTP, from any thread.
 
@@ -64,15 +108,17 @@ class HttpTransport:
         self._retries = retries
         self._pause = time.sleep if stopping is None else stopping.wait
         self._stopping = stopping
-        self._connections = ConnectionPool()
+        self._forget_client()
+        self._opening = ForkSafeLock()
+        reset_after_fork(self, HttpTransport._forget_client)
         self._paces: dict[str, Pace] = {}
         self._notices: set[str] = set()
 
     def __call__(self, request: Request) -> Reply:
         if request.endpoint.embedded:
-            started = time.perf_counter()
+            began = time.perf_counter()
             body = request.endpoint.embedded(request.body)
-            latency_ms = round((time.perf_counter() - started) * 1000, 3)
+            latency_ms = round((time.perf_counter() - began) * 1000, 3)
             return Reply(200, body, latency_ms, {"content-type": "application/json"})
         return self.with_retries(partial(self.attempt, request))
 
@@ -123,25 +169,54 @@ class HttpTransport:
             request = request._replace(endpoint=replace(request.endpoint, url=request.endpoint.address))
         endpoint = request.endpoint
         key, body = key_for(endpoint), request.delivered_body(self._notices.add)
+        client, call = self._open_client(), _Call(endpoint.timeout_s)
         try:
-            with self._connections.connection_to(endpoint.url) as connection:
-                response = connection.exchange(request, body, headers_for(endpoint, key))
+            sent = client.build_request(
+                request.method,
+                endpoint.url,
+                content=body.encode("utf-8", "replace"),
+                headers=headers_for(endpoint, key),
+            )
+            response, content = call.send(client, sent)
         except Late:
-            failure = Failure(_too_slow(endpoint), is_transient=not connection.has_sent)
-            return Attempt(None, failure, connection.has_sent, timed_out=True)
+            failure = Failure(_too_slow(endpoint), is_transient=not call.was_sent)
+            return Attempt(None, failure, call.was_sent, timed_out=True)
         except httpx.TimeoutException:
             failure = Failure(_too_slow(endpoint), is_transient=True)
-            return Attempt(None, failure, connection.has_sent, timed_out=True)
+            return Attempt(None, failure, call.was_sent, timed_out=True)
         except httpx.RequestError as error:
             cause = without_keys(f"{type(error).__name__}: {error}", secrets_for(endpoint, key))
             message = f"cannot reach {endpoint.url} ({cause}). Check the network, the url and HTTPS_PROXY."
-            return Attempt(None, Failure(ServiceError(message), is_transient=True), connection.has_sent)
+            return Attempt(None, Failure(ServiceError(message), is_transient=True), call.was_sent)
         except (httpx.InvalidURL, UnicodeError) as error:
             raise ServiceError(f"cannot reach {endpoint.url} ({error}). Check the url.") from error
-        return _attempt_from(response, endpoint, key)
+        return _read_response(response, content, call.latency_ms, endpoint, key)
 
     def close(self) -> None:
-        self._connections.close()
+        if self._client:
+            self._client.close()
+        self._forget_client()
+
+    def _forget_client(self) -> None:
+        """A forked child must not share its parent's connections."""
+        self._client: httpx.Client | None = None
+
+    def _open_client(self) -> httpx.Client:
+        try:
+            with self._opening:
+                if self._client is None:
+                    # httpx imports most of its parts here.
+                    with delaying_forks():
+                        unlimited = httpx.Limits(max_connections=None, max_keepalive_connections=None)
+                        self._client = httpx.Client(headers=_OWN_HEADERS, limits=unlimited)
+                return self._client
+        except OSError as error:
+            raise ServiceError(
+                f"the certificates cannot be loaded ({error}). Check SSL_CERT_FILE."
+            ) from error
+        except (ValueError, ImportError, httpx.InvalidURL):
+            # The cause quotes the proxy's address, password and all.
+            raise ServiceError("the proxy cannot be used. Set HTTPS_PROXY to an http:// address.") from None
 
 
 # The agent is waiting, and one retry is all that it can afford.
@@ -184,14 +259,16 @@ def _too_slow(endpoint: Endpoint) -> ServiceError:
     )
 
 
-def _attempt_from(response: RawResponse, endpoint: Endpoint, key: str | None) -> Attempt:
+def _read_response(
+    response: httpx.Response, raw: bytes, latency_ms: float, endpoint: Endpoint, key: str | None
+) -> Attempt:
     encoding = response.headers.get("content-encoding", "")
-    content = decompressed(response.content, encoding, MAX_RESPONSE_BYTES)
-    if max(len(content), len(response.content)) > MAX_RESPONSE_BYTES:
+    content = decompressed(raw, encoding, MAX_RESPONSE_BYTES)
+    if max(len(content), len(raw)) > MAX_RESPONSE_BYTES:
         return Attempt(None, Failure(too_large(endpoint)))
     text = content.decode("utf-8-sig", "replace")
-    secrets = secrets_for(endpoint, key, response.status)
-    reply = scrubbed_reply(response.status, text, response.latency_ms, response.headers, secrets)
+    secrets = secrets_for(endpoint, key, response.status_code)
+    reply = scrubbed_reply(response.status_code, text, latency_ms, response.headers, secrets)
     if not is_result(reply, endpoint):
         return Attempt(reply, failure_in(reply, endpoint, response.headers))
     if endpoint.api and endpoint.api.is_chat:
