@@ -26,7 +26,7 @@ from pytest_jev.wording.phrases import with_gates_in_percent
 
 _LOADER = PackageLoader("pytest_jev.reports", "page")
 _MOST_ROWS = 300
-_SCRIPTS = ("common.js", "answers.js", "misses.js", "labels.js", "start.js")
+_SCRIPTS = ("common.js", "answers.js", "misses.js", "marks.js", "labels.js", "start.js")
 
 
 @dataclass(frozen=True)

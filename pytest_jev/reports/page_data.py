@@ -35,6 +35,7 @@ def page_data(studies: Mapping[str, Study]) -> dict[str, Any]:
     open_doubts = [doubt for doubt in doubts if not doubt.step.reviewed]
     queue = [_queued(doubt, prefixes, texts) for doubt in open_doubts[:_MOST_DOUBTS]]
     catalogs = {key: each for study in studies.values() for key, each in study.results.catalogs.items()}
+    steps = {step.id: step for study in studies.values() for step in study.results.steps}
     room = _MOST_STATE_CHARACTERS // len(studies)
     routers = [
         {"prefix": prefix, "misses": list(_misses(study, texts, room))} for prefix, study in studies.items()
@@ -44,10 +45,13 @@ def page_data(studies: Mapping[str, Study]) -> dict[str, Any]:
         "doubts": queue,
         "doubtful": len(open_doubts),
         "reviewed": len(doubts) - len(open_doubts),
+        # All of them, since a mark from an earlier report may be on a step that is no longer in doubt.
+        "steps": list(map(_markable, steps.values())),
+        "skipped": [step_id for study in studies.values() for step_id in study.results.skipped],
         # No label can name a neighbour's tool.
         "tools": {
-            key: [tool.name for tool in catalogs[key].tools if not tool.neighbour]
-            for key in {entry["catalog"]: None for entry in queue}
+            key: [tool.name for tool in catalog.tools if not tool.neighbour]
+            for key, catalog in catalogs.items()
         },
         "texts": list(texts),
     }
@@ -57,22 +61,23 @@ def _queued(doubt: Doubt, prefixes: Mapping[str, str], texts: dict[str, int]) ->
     step = doubt.step
     return {
         "id": step.id,
-        "fingerprint": step.fingerprint,
         "request": _index(request_of(step), texts),
         "last_call": step.last_call,
         "label": label_in_words(step),
-        "labels": tools_of(step),
         "pick": step.choice,
-        # relabel refuses these, and with them the whole table.
-        "forbidden": _always_forbidden(step),
         "previous": step.previous,
-        "catalog": step.catalog,
         "reasons": doubt.reasons,
         "missed_in": None if step.hit else prefixes[doubt.router],
     }
 
 
+def _markable(step: Outcome) -> list[object]:
+    """List what the page needs to check a mark and to write its row, in the order that marks.js reads."""
+    return [step.id, step.fingerprint, tools_of(step), step.catalog, _always_forbidden(step), step.reviewed]
+
+
 def _always_forbidden(step: Outcome) -> list[str]:
+    """List the tools that relabel would refuse as the step's label."""
     checks = step.checks or Checks()
     return [tool for tool in checks.forbidden_tools if forbidding_entry(Call(tool), checks)]
 
@@ -161,13 +166,13 @@ def _state_lines(state: Any) -> Iterator[tuple[str, str]]:
         items = value if isinstance(value, list) and value else [value]
         for index, item in enumerate(items):
             if isinstance(item, dict):
-                item = "\n".join(f"{name}: {_as_text(part)}" for name, part in item.items())
-            text = _as_text(item)
+                item = "\n".join(f"{name}: {_format_value(part)}" for name, part in item.items())
+            text = _format_value(item)
             cut = f" ... ({len(text):,} characters in all)" if len(text) > _LONGEST_STATE_LINE else ""
             yield "" if index else str(key), text[:_LONGEST_STATE_LINE] + cut
 
 
-def _as_text(value: Any) -> str:
+def _format_value(value: Any) -> str:
     if isinstance(value, str):
         return value
     return _compact_json(value)

@@ -300,9 +300,11 @@ def test_labels_go_from_the_page_to_the_changed_figure(page, project, tmp_path):
     assert [row.get_attribute("data-step") for row in rows.all()[:2]] == ["suite::c110", f"suite::{ODD_ID}"]
     assert "flatters it" in page.inner_text("#labels")
     rows.first.focus()
-    for key in ("w", "Enter", "w", "Enter", "r", "s"):
+    for key in ("w", "Enter", "w", "Enter", "r", "x"):
         page.keyboard.press(key)
     rows.nth(4).locator("select").select_option("no_tool")
+    expect(rows.nth(3).get_by_text("CI then fails until you accept")).to_be_visible()
+    expect(rows.nth(2).get_by_text("CI then fails")).to_be_hidden()
     page.reload()
     expect(page.locator("#marked")).to_contain_text("5 of 72 steps marked")
     with page.expect_download() as download:
@@ -324,6 +326,41 @@ def test_labels_go_from_the_page_to_the_changed_figure(page, project, tmp_path):
     # Of the five, two are now hits and one is skipped. The other two still miss, and were reviewed.
     expect(page.locator("#marked")).to_have_text("0 of 67 steps marked")
     expect(page.locator("#labels")).to_contain_text("reviewed: 2 labels")
+
+
+def downloaded_rows(page):
+    with page.expect_download() as download:
+        page.click("#download")
+    return Path(download.value.path()).read_text("utf-8-sig").split()[1:]
+
+
+def test_a_later_report_downloads_earlier_marks_and_names_those_that_it_cannot(page, project, tmp_path):
+    page.click("#more-doubts")
+    for number, verdict in enumerate(["right", "skip", "wrong", "wrong", "right"], 1):
+        page.locator(f'.doubt[data-step="suite::c{number}"] .{verdict}').click()
+    marked = downloaded_rows(page)
+    later = Project(Folder(Path(shutil.copytree(project.path, tmp_path / "later"))))
+    later.settings(before='[project]\nname = "desk"')
+    later.catalog(*TOOLS)
+    # Every step is now a hit, so none is in doubt. One is edited and one is deleted.
+    cases = [{"id": f"c{n}", "user": f"r{n}", "expect": ["write"]} for n in (1, 2, 3, 4)]
+    cases[3]["user"] = "Something else"
+    later.cases(cases)
+    later.answers({case["user"]: "write" for case in cases})
+    with chdir(later.path):
+        save_report(stamped(evaluate(), later.path), later.path / "r.html")
+    page.goto((later.path / "r.html").as_uri())
+    page.click('nav a[href="#labels"]')
+    expect(page.locator("#marked")).to_have_text("3 marked in an earlier report; 2 left out of the download")
+    assert downloaded_rows(page) == marked[:3] == ["suite::c1,write,", "suite::c2,,yes", "suite::c3,read,"]
+    assert page.locator("#stranded-marks li").all_inner_texts() == [
+        "suite::c4 was edited after you marked it.",
+        "suite::c5 is not in this run.",
+    ]
+    page.locator("#earlier-marks .undo").first.click()
+    page.get_by_text("Forget these marks").click()
+    page.reload()
+    expect(page.locator("#marked")).to_have_text("2 marked in an earlier report")
 
 
 def test_several_routers_open_on_their_table_and_then_their_disagreements(visit, shop):

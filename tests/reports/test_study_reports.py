@@ -251,8 +251,8 @@ def test_the_queue_offers_no_tool_that_relabel_would_refuse_and_skips_what_it_ca
     checks = Checks(forbid=forbid, forbidden_tools=("shell", "search"))
     sets = Checks(judges_pick=False, expect_all=(Expectation("read"), Expectation("shell")))
     steps = [step("read", "write", checks=checks), step("read shell", "write", checks=sets)]
-    (doubt,) = page_data({"": Study(results_of(steps))})["doubts"]
-    assert (doubt["id"], doubt["forbidden"]) == ("run::1", ["shell"])
+    data = page_data({"": Study(results_of(steps))})
+    assert [doubt["id"] for doubt in data["doubts"]] == ["run::1"] and ["shell"] in data["steps"][0]
 
 
 @both_formats

@@ -1,51 +1,51 @@
-// The reader's marks, by step id: {verdict: "right" | "wrong" | "skip", tool}.
+// The list of doubtful labels, in which the reader makes marks.
 const DOUBTS_A_PAGE = 5;
-const NO_TOOL = "no_tool";
-const marks = new Map();
+const VERDICTS = { right: "Label is right", wrong: "Wrong, it should be", skip: "Stop testing this step" };
+const SKIP_EFFECT = "This removes the step from the tests. CI then fails until you accept a new baseline.";
+const doubtIds = new Set(data.doubts.map((doubt) => doubt.id));
 // For each row that is built, by step id: what shows its mark.
 const markShowers = new Map();
-let isStored = true;
-let isDownloaded = true;
 
-// A mark is of one step under one label, in any report of the project. With a key each, no tab undoes another's.
-const keyOf = (doubt) => `jev-routing mark ${JSON.stringify([data.project, doubt.id, doubt.fingerprint, doubt.labels])}`;
-
-// A sandboxed frame has no storage, and a full one takes no more.
-function withStorage(use) {
-  try {
-    use(localStorage);
-  } catch {
-    isStored = false;
-  }
+function setMark(id, mark) {
+  storeMark(id, mark);
+  markShowers.get(id)?.();
+  showTally();
 }
 
-function loadMarks() {
-  withStorage((storage) => {
-    for (const doubt of data.doubts) {
-      const mark = JSON.parse(storage.getItem(keyOf(doubt)));
-      if (mark && (mark.verdict !== "wrong" || choicesFor(doubt).includes(mark.tool))) marks.set(doubt.id, mark);
-      else marks.delete(doubt.id);
-    }
-  });
+function showMarks() {
   for (const show of markShowers.values()) show();
-  showCount();
+  showTally();
 }
 
-function setMark(doubt, mark) {
-  if (mark) marks.set(doubt.id, mark);
-  else marks.delete(doubt.id);
-  isDownloaded = false;
-  withStorage((storage) => (mark ? storage.setItem(keyOf(doubt), JSON.stringify(mark)) : storage.removeItem(keyOf(doubt))));
-  markShowers.get(doubt.id)();
-  showCount();
+function earlierMarkLine(id) {
+  const { verdict, tool } = marks.get(id);
+  const undo = element("button", "undo", "Undo");
+  undo.addEventListener("click", () => setMark(id, null));
+  return element("li", "", element("code", "", id), ` ${VERDICTS[verdict]} ${verdict === "wrong" ? tool : ""} `, undo);
 }
 
-function showCount() {
+function showList(id, lines) {
+  byId(id).hidden = !lines.length;
+  byId(id).querySelector("ul").replaceChildren(...lines);
+}
+
+function showTally() {
+  const earlier = [...marks.keys()].filter((id) => !doubtIds.has(id));
+  const stranded = marksLeftOut();
+  const here = marks.size - earlier.length;
   const cut = data.doubtful > data.doubts.length ? `, the most doubtful of ${number(data.doubtful)}` : "";
-  byId("marked").value = `${number(marks.size)} of ${number(data.doubts.length)} steps marked${cut}`;
+  const counts = [
+    data.doubts.length && `${number(here)} of ${number(data.doubts.length)} steps marked${cut}`,
+    earlier.length && `${number(earlier.length)} marked in an earlier report`,
+    stranded.length && `${number(stranded.length)} left out of the download`,
+  ];
+  byId("marked").value = counts.filter(Boolean).join("; ");
+  showList("earlier-marks", earlier.map(earlierMarkLine));
+  showList("stranded-marks", stranded.map(({ id, why }) => element("li", "", element("code", "", id), ` ${why}.`)));
   byId("download").disabled = !marks.size;
-  byId("resume").hidden = !marks.size || marks.size === data.doubts.length;
+  byId("resume").hidden = !here || here === data.doubts.length;
   byId("unstored").hidden = isStored;
+  if (earlier.length || stranded.length) for (const part of document.querySelectorAll("[data-labels]")) part.hidden = false;
 }
 
 // Gives the first of the new rows.
@@ -64,15 +64,10 @@ function resume() {
   reveal(rows[place]);
 }
 
-function choicesFor(doubt) {
-  const idle = [...doubt.forbidden, ...(doubt.labels.length > 1 ? [] : doubt.labels)];
-  return [...data.tools[doubt.catalog], NO_TOOL].filter((name) => !idle.includes(name));
-}
-
 function aboutDoubt(doubt) {
   const about = element("small", "", doubt.id);
   if (doubt.missed_in !== null) {
-    const link = element("a", "", "see its state");
+    const link = element("a", "", "see what was sent");
     link.href = hashOf(`${doubt.missed_in}misses`, { open: doubt.id });
     about.append(" · ", link);
   }
@@ -87,15 +82,15 @@ function aboutDoubt(doubt) {
 }
 
 function doubtRow(doubt) {
-  const choices = choicesFor(doubt);
+  const choices = otherTools(stepsById.get(doubt.id));
   const tool = element("select", "", ...choices.map((name) => new Option(name, name)));
   tool.setAttribute("aria-label", "The right tool");
   tool.value = choices.includes(doubt.pick) ? doubt.pick : choices[0];
-  const names = { right: "Label is right", wrong: "Wrong, it should be", skip: "Skip this step" };
-  const buttons = Object.fromEntries(Object.entries(names).map(([verdict, name]) => [verdict, element("button", verdict, name)]));
+  const buttons = Object.fromEntries(Object.entries(VERDICTS).map(([verdict, name]) => [verdict, element("button", verdict, name)]));
   const undo = element("button", "undo", "Undo");
   const controls = element("div", "filters", buttons.right, element("span", "joined", buttons.wrong, tool), buttons.skip, undo);
-  const row = element("div", "doubt", ...aboutDoubt(doubt), controls);
+  const effect = element("p", "notice", SKIP_EFFECT);
+  const row = element("div", "doubt", ...aboutDoubt(doubt), controls, effect);
   row.tabIndex = 0;
   row.dataset.step = doubt.id;
 
@@ -104,8 +99,9 @@ function doubtRow(doubt) {
     for (const [verdict, button] of Object.entries(buttons)) button.setAttribute("aria-pressed", mark?.verdict === verdict);
     if (mark?.verdict === "wrong") tool.value = mark.tool;
     undo.disabled = !mark;
+    effect.hidden = mark?.verdict !== "skip";
   }
-  const mark = (verdict) => setMark(doubt, verdict && { verdict, tool: tool.value });
+  const mark = (verdict) => setMark(doubt.id, verdict && { verdict, tool: tool.value });
   function goTo(other) {
     other?.focus({ preventScroll: true });
     other?.scrollIntoView({ block: "nearest" });
@@ -114,7 +110,7 @@ function doubtRow(doubt) {
   const actions = {
     r: () => { mark("right"); next(); },
     w: () => { mark("wrong"); tool.focus(); },
-    s: () => { mark("skip"); next(); },
+    x: () => { mark("skip"); next(); },
     u: () => { goTo(row); mark(null); },
     j: next,
     k: () => goTo(row.previousElementSibling),
@@ -134,38 +130,21 @@ function doubtRow(doubt) {
   return row;
 }
 
-function csvCell(text) {
-  // A spreadsheet would run these as formulas. relabel takes the apostrophe off again.
-  const guarded = /^\s*[=+\-@']/.test(text) ? `'${text}` : text;
-  return /[",;\r\n]/.test(guarded) ? `"${guarded.replaceAll('"', '""')}"` : guarded;
-}
-
-function csvRow(doubt) {
-  const { verdict, tool } = marks.get(doubt.id);
-  if (verdict === "skip") return [doubt.id, "", "yes"];
-  const none = data.tools[doubt.catalog].includes("none") ? NO_TOOL : "none";
-  const tools = verdict === "right" ? doubt.labels : [tool];
-  return [doubt.id, tools.map((name) => (name === NO_TOOL ? none : name)).join(", "), ""];
-}
-
-function download() {
-  const rows = [["step", "expect", "skip"], ...data.doubts.filter((doubt) => marks.has(doubt.id)).map(csvRow)];
-  // The byte order mark tells a spreadsheet that this is UTF-8.
-  const text = "\ufeff" + rows.map((row) => row.map(csvCell).join(",") + "\r\n").join("");
-  const link = element("a", "");
-  link.href = URL.createObjectURL(new Blob([text], { type: "text/csv" }));
-  link.download = "labels.csv";
-  link.click();
-  isDownloaded = true;
-}
-
 function startLabels() {
   loadMarks();
   addDoubts();
+  showTally();
   byId("more-doubts").addEventListener("click", () => addDoubts().focus());
   byId("resume").addEventListener("click", resume);
-  byId("download").addEventListener("click", download);
-  addEventListener("storage", () => isStored && loadMarks());
+  byId("download").addEventListener("click", downloadMarks);
+  byId("stranded-marks").querySelector("button").addEventListener("click", () => {
+    forgetStrandedMarks();
+    showTally();
+  });
+  addEventListener("storage", () => {
+    if (isStored) loadMarks();
+    showMarks();
+  });
   addEventListener("beforeunload", (event) => {
     if (!isStored && !isDownloaded && marks.size) event.preventDefault();
   });

@@ -78,7 +78,7 @@ function watchOverflow(box) {
   new ResizeObserver(update).observe(box);
 }
 
-if (data.doubts.length) startLabels();
+if (data.steps.length) startLabels();
 for (const flip of flips) {
   const { answer } = flip.dataset;
   if (answer) flip.addEventListener("toggle", () => flip.append(answerBox(JSON.parse(answer))), { once: true });
