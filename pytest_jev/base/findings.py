@@ -13,6 +13,33 @@ WORDING: dict[str, tuple[Severity, str]] = {
     # The answers.
     # Recording.
     # Catalogs, servers and hosts.
+    "old-build": (
+        "warning",
+        "{source} is newer than {build}/, so this run may have tested an old build of the server; "
+        'put the build in its command, as in {{command = "npm run build && node {build}/index.js"}}',
+    ),
+    "description-ends-at-hash": (
+        "warning",
+        'YAML ends the description of the skill {skill} before "{lost}", so no model reads that; '
+        "put the description in quotes",
+    ),
+    "description-truncated": (
+        "warning",
+        "a model reads only the first {limit} characters of the skill {skill}, as in Claude Code; "
+        'it does not read "{lost}"',
+    ),
+    "instructions-truncated": (
+        "warning",
+        "a model reads only the first {limit} characters of the instructions of {server}, as in Claude Code; "
+        'it does not read "{lost}"',
+    ),
+    "hidden-from-codex": (
+        "note",
+        "Codex never chooses the skill {skill} by itself, since its agents/openai.yaml sets "
+        "allow_implicit_invocation to false",
+    ),
+    "secret-in-tools": ("warning", "[REDACTED] stands for a secret that the server repeated in: {names}"),
+    "no-description": ("warning", "these have no description, so a router sees only the name: {names}"),
     # Imports.
     # Other commands.
 }

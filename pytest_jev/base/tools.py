@@ -8,6 +8,8 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Any, Literal
 
+from pytest_jev.base.findings import Finding
+
 NO_TOOL = "no_tool"
 
 ToolKind = Literal["tool", "mcp", "skill"]
@@ -25,6 +27,7 @@ class Tool:
         server: The server that provides it. A step's `health` may name that in place of the tool.
         examples: Requests that the tool serves. Routers read them with the description.
         priority: From 0 to 1, for the planner's ranking.
+        hidden_from_codex: Whether a skill's agents/openai.yaml keeps Codex from choosing it.
     """
 
     name: str
@@ -34,6 +37,7 @@ class Tool:
     server: str | None = None
     examples: tuple[str, ...] = ()
     priority: float | None = None
+    hidden_from_codex: bool = field(default=False, compare=False, repr=False)
 
 
 @dataclass(frozen=True)
@@ -48,12 +52,14 @@ class Catalog:
         name: What case files call it.
         source: Where it was read from, for messages and reports.
         instructions: What MCP servers tell a model about their tools, by server. Equality ignores them.
+        findings: What reading its sources found, such as a description that a host cuts short.
     """
 
     tools: tuple[Tool, ...]
     name: str = field(default="", compare=False)
     source: str = field(default="", compare=False)
     instructions: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
+    findings: tuple[Finding, ...] = field(default=(), compare=False, repr=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "tools", tuple(self.tools))

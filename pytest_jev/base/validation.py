@@ -16,6 +16,8 @@ from pydantic import (
     Field,
     TypeAdapter,
     ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
 )
 
 from pytest_jev.base.errors import FileProblems, NewerFormat, Problem, bad_file
@@ -156,10 +158,28 @@ def _path(path: str) -> str:
     return path
 
 
+class ServerCommand(str):
+    """A catalog's source that is the command of an MCP server. A plain text is never run."""
+
+
 def _as_list(sources: object) -> object:
-    if isinstance(sources, str):
+    if isinstance(sources, str | dict):
         return [sources]
     return sources
+
+
+def _source(source: object, check_path: ValidatorFunctionWrapHandler) -> object:
+    if not isinstance(source, dict):
+        return check_path(source)
+    command, url = source.get("command"), source.get("url")
+    if len(source) == 1 and isinstance(command, str) and command.strip():
+        return ServerCommand(command)
+    if len(source) == 1 and isinstance(url, str) and url.lower().startswith(("http://", "https://")):
+        return url
+    raise ValueError(
+        'should be {command = "node dist/index.js"}, with the whole command, or {url = "http://..."}; '
+        'for a server that needs `env` or `headers`, name a ".mcp.json"'
+    )
 
 
 def _each_once(sources: list[str]) -> list[str]:
@@ -169,7 +189,8 @@ def _each_once(sources: list[str]) -> list[str]:
 
 
 PathName = Annotated[Name, AfterValidator(_path)]
-Sources = Annotated[list[PathName], BeforeValidator(_as_list), AfterValidator(_each_once)]
+_Source = Annotated[PathName, WrapValidator(_source)]
+Sources = Annotated[list[_Source], BeforeValidator(_as_list), AfterValidator(_each_once)]
 Url = Annotated[str, AfterValidator(_url)]
 Variable = Annotated[str, AfterValidator(_variable)]
 Reference = Annotated[str, AfterValidator(_reference)]

@@ -10,7 +10,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import groupby, islice
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from pytest_jev.base.errors import NotMeasured, RoutingError, SettingsError
 from pytest_jev.base.redaction import cause_of
@@ -19,6 +19,7 @@ from pytest_jev.base.tools import Catalog
 from pytest_jev.base.user_code import import_object
 from pytest_jev.catalogs.frameworks.framework import INSTRUCTIONS, Agent, RunTimeOnly, Unreadable
 from pytest_jev.catalogs.frameworks.known_frameworks import framework_of
+from pytest_jev.catalogs.source_kinds import Source
 from pytest_jev.catalogs.tool_definitions import catalog_from, type_name
 
 _Result = TypeVar("_Result")
@@ -29,12 +30,6 @@ _REMEDY = (
     "it should be a list of tools, an agent, toolset or server of pydantic-ai, OpenAI Agents, FastMCP or "
     "the MCP SDK, or a function that returns one"
 )
-
-
-class Source(NamedTuple):
-    catalog: Catalog
-    # Where the tools are a framework's agent's.
-    agent: Agent | None = None
 
 
 def catalog_from_code(name: str, source: str, root: Path) -> Catalog:

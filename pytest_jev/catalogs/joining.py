@@ -2,16 +2,15 @@
 
 from collections.abc import Container, Iterable
 from dataclasses import replace
-from pathlib import PurePosixPath
 
 from pytest_jev.base.errors import InputError
 from pytest_jev.base.tools import Catalog
-from pytest_jev.base.user_code import REFERENCE
+from pytest_jev.catalogs.source_kinds import source_stem
 
 
 def followed_by(first: Catalog, later: Catalog, reserved: Container[str] = ()) -> Catalog:
-    """The first one's tools keep their names, and a later tool whose name is taken gets its server's."""
-    stem = stem_of(later.source)
+    """Join two catalogs. A later tool whose name is taken gets its server's name as a prefix."""
+    stem = source_stem(later.source)
     tools = {tool.name: tool for tool in first}
     for tool in later:
         name = tool.name
@@ -25,11 +24,12 @@ def followed_by(first: Catalog, later: Catalog, reserved: Container[str] = ()) -
         tools[name] = replace(tool, name=name)
     instructions = dict(first.instructions)
     add_instructions(instructions, ((server or stem, text) for server, text in later.instructions.items()))
-    return replace(first, tools=tuple(tools.values()), instructions=instructions)
+    findings = first.findings + later.findings
+    return replace(first, tools=tuple(tools.values()), instructions=instructions, findings=findings)
 
 
 def add_instructions(known: dict[str, str], more: Iterable[tuple[str, str]]) -> None:
-    """Two sources may each have a server of one name, and neither's text is lost."""
+    """Add servers' instructions. Where two sources have a server of one name, keep both texts."""
     for server, text in more:
         if known.setdefault(server, text) != text:
             known[server] += f"\n\n{text}"
@@ -37,10 +37,3 @@ def add_instructions(known: dict[str, str], more: Iterable[tuple[str, str]]) -> 
 
 def prefix_for(server: str) -> str:
     return f"mcp__{server}__"
-
-
-def stem_of(source: str) -> str:
-    """Of a file, a folder, or the module of module:attr."""
-    if REFERENCE.fullmatch(source):
-        return source.partition(":")[0].rpartition(".")[2]
-    return PurePosixPath(source).stem

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import re
 import tempfile
 import time
 from collections.abc import Awaitable, Callable, Sequence
@@ -13,7 +14,7 @@ from typing import TYPE_CHECKING, Any, TextIO, TypeVar
 
 from pytest_jev.base.errors import InputError, NotMeasured, RoutingError
 from pytest_jev.base.tools import Catalog, Tool
-from pytest_jev.catalogs.mcp_listing import ToolListing, steady_name
+from pytest_jev.catalogs.mcp_listing import ToolListing, list_served_skills, rename_taken_skills, steady_name
 from pytest_jev.catalogs.mcp_server import Server
 from pytest_jev.catalogs.server_processes import ServerProcesses
 from pytest_jev.catalogs.tool_definitions import is_app_only
@@ -25,7 +26,13 @@ T = TypeVar("T")
 _Question = Callable[["Client", ToolListing], Awaitable[T]]
 
 _AT_ONCE = 8
+_TIMEOUT_S = 30.0
+# For a command that builds the server first.
+_BUILD_TIMEOUT_S = 180.0
 _LONGEST_CAUSE = 300
+_LINES_SHOWN = 8
+# Node's stack frames and closing line, which would crowd out the error above them.
+_NOISE = re.compile(r"\s+at .*|Node\.js v.*|\s*")
 _LOG_TAIL = 64 * 1024
 # What a server that speaks only SSE answers to a POST.
 _NOT_STREAMABLE = (400, 404, 405)
@@ -41,8 +48,11 @@ def load_sdk() -> None:
         logging.getLogger(name).addHandler(logging.NullHandler())
 
 
-def list_tools(servers: Sequence[Server], timeout_s: float) -> list[Catalog]:
+def list_tools(servers: Sequence[Server], timeout_s: float | None = None) -> list[Catalog]:
     """A catalog for each server, under its name. Raises NotMeasured, naming every server that failed."""
+    limits = {
+        id(server): _default_timeout_s(server) if timeout_s is None else timeout_s for server in servers
+    }
     load_sdk()
 
     async def ask_all() -> list[Catalog | BaseException]:
@@ -50,7 +60,7 @@ def list_tools(servers: Sequence[Server], timeout_s: float) -> list[Catalog]:
 
         async def ask(server: Server) -> Catalog:
             async with turns:
-                return await _talk(server, timeout_s, partial(_catalog_of, server))
+                return await _talk(server, limits[id(server)], partial(_read_catalog, server))
 
         return await asyncio.gather(*map(ask, servers), return_exceptions=True)
 
@@ -58,9 +68,18 @@ def list_tools(servers: Sequence[Server], timeout_s: float) -> list[Catalog]:
         answers = processes.run(ask_all())
     failures = [answer for answer in answers if isinstance(answer, BaseException)]
     if failures:
-        is_input = all(isinstance(failure, InputError) for failure in failures)
-        raise (InputError if is_input else NotMeasured)("\n".join(map(str, failures)))
+        raise NotMeasured("\n".join(map(str, failures)))
     return [answer for answer in answers if isinstance(answer, Catalog)]
+
+
+def _default_timeout_s(server: Server) -> float:
+    """MCP_TIMEOUT is in milliseconds, as it is for Claude Code."""
+    given = os.environ.get("MCP_TIMEOUT", "").strip()
+    if not given:
+        return _BUILD_TIMEOUT_S if server.script else _TIMEOUT_S
+    if not given.isdecimal():
+        raise InputError("MCP_TIMEOUT should be a whole number of milliseconds, such as 60000")
+    return float(given) / 1000
 
 
 def probe_ms(server: Server, timeout_s: float) -> float | None:
@@ -77,7 +96,7 @@ def probe_ms(server: Server, timeout_s: float) -> float | None:
         return None
 
 
-async def _catalog_of(server: Server, client: "Client", listing: ToolListing) -> Catalog:
+async def _read_catalog(server: Server, client: "Client", listing: ToolListing) -> Catalog:
     reported = steady_name(client.server_info.name) if client.server_info else ""
     name = server.name or server.without_secrets(reported) or server.label
     tools = []
@@ -85,12 +104,15 @@ async def _catalog_of(server: Server, client: "Client", listing: ToolListing) ->
         if server.offers(tool["name"]) and not is_app_only(tool):
             fields = [tool["name"], tool.get("description") or tool.get("title") or "", tool["inputSchema"]]
             tools.append(replace(Tool(*server.without_secrets(fields)), kind="mcp", server=name))
+    for skill in rename_taken_skills(await list_served_skills(client), [tool.name for tool in tools]):
+        fields = [skill.name, skill.description]
+        tools.append(replace(Tool(*server.without_secrets(fields)), kind="skill", server=name))
     instructions = server.without_secrets((client.instructions or "").strip())
     return Catalog(tuple(tools), name, instructions={name: instructions} if instructions else {})
 
 
 async def _talk(server: Server, timeout_s: float, ask: _Question[T]) -> T:
-    """Like the editors, tries SSE at a URL that does not take streamable HTTP."""
+    """Ask the server. Like the editors, try SSE at a URL that does not take streamable HTTP."""
     statuses: list[int] = []
     deadline = time.monotonic() + timeout_s
     try:
@@ -103,7 +125,7 @@ async def _talk(server: Server, timeout_s: float, ask: _Question[T]) -> T:
 
 
 async def _session(server: Server, timeout_s: float, ask: _Question[T], statuses: list[int]) -> T:
-    """`statuses` collects those of its HTTP POSTs."""
+    """Connect once and ask. The status of each HTTP POST is added to `statuses`."""
     import anyio
     from mcp import Client
 
@@ -119,7 +141,7 @@ async def _session(server: Server, timeout_s: float, ask: _Question[T], statuses
         except Exception as error:
             # Trouble in hanging up takes nothing from an answer.
             if not answers:
-                raise _failure(server, error, timeout_s, statuses, _last_line(log)) from None
+                raise _failure(server, error, timeout_s, statuses, _last_lines(server, log)) from None
     return answers[0]
 
 
@@ -134,7 +156,7 @@ async def _transport(server: Server, stack: AsyncExitStack, log: TextIO, statuse
             statuses.append(response.status_code)
 
     if server.command:
-        program, *args = server.command
+        program, *args = server.argv
         env = dict(server.env if server.name else os.environ)
         return stdio_client(StdioServerParameters(command=program, args=args, env=env, cwd=server.cwd), log)
     if server.sse:
@@ -143,14 +165,16 @@ async def _transport(server: Server, stack: AsyncExitStack, log: TextIO, statuse
     return streamable_http_client(server.url, http_client=await stack.enter_async_context(http))
 
 
-def _last_line(log: TextIO) -> str:
+def _last_lines(server: Server, log: TextIO) -> list[str]:
+    """The end of what the server wrote to stderr, without secrets."""
     log.buffer.seek(max(log.buffer.seek(0, os.SEEK_END) - _LOG_TAIL, 0))
-    return log.buffer.read().decode("utf-8", "replace").strip().rpartition("\n")[2]
+    lines = server.fit_to_show(log.buffer.read().decode("utf-8", "replace")).splitlines()
+    return [line[:_LONGEST_CAUSE] for line in lines if not _NOISE.fullmatch(line)][-_LINES_SHOWN:]
 
 
 def _failure(
-    server: Server, error: BaseException, timeout_s: float, statuses: list[int], last_line: str
-) -> RoutingError:
+    server: Server, error: BaseException, timeout_s: float, statuses: list[int], last_lines: list[str]
+) -> NotMeasured:
     import httpx2
 
     while isinstance(error, BaseExceptionGroup):
@@ -158,11 +182,10 @@ def _failure(
     status = statuses[-1] if statuses else 0
     if isinstance(error, httpx2.HTTPStatusError):
         status = error.response.status_code
-    start = f"the MCP server {server.label}"
     if isinstance(error, TimeoutError):
-        cause = f"did not answer in {timeout_s:g} s; check that it runs, or raise --timeout"
+        cause = f"did not answer in {timeout_s:g} s; check that it runs, or set MCP_TIMEOUT, in milliseconds"
     elif server.command and isinstance(error, OSError):
-        return InputError(f'{start} cannot be started: {error.strerror}; check its "command" and "cwd"')
+        cause = f"cannot be started: {error.strerror}; check its command, and that the program is installed"
     elif status in (401, 403):
         cause = f'answered HTTP {status}; give it a valid key under "headers" in a .mcp.json'
     elif status >= 300:
@@ -173,9 +196,9 @@ def _failure(
         # Only the first line: the rest of a validation error quotes values, cut where no secret is found.
         said = _shown(server, str(error)).partition("\n")[0] or type(error).__name__
         cause = f"failed: {said}; check that it runs and speaks MCP"
-    if last_line:
-        cause += f". It last said: {_shown(server, last_line)}"
-    return NotMeasured(f"{start} {cause}")
+    if last_lines:
+        cause += ". It wrote:" + "".join(f"\n  {line}" for line in last_lines)
+    return NotMeasured(f"the MCP server {server.label} {cause}")
 
 
 def _shown(server: Server, text: str) -> str:

@@ -18,11 +18,12 @@ from pytest_jev.base.text import MAX_SETTINGS_BYTES, MAX_YAML_BYTES, parse_json,
 from pytest_jev.base.validation import Name, is_url, validated
 from pytest_jev.catalogs.catalog_files import is_openapi
 from pytest_jev.catalogs.mcp_server import Server, server_at
+from pytest_jev.catalogs.skills import find_plugin_name
 
-CONFIG_SUFFIXES = (".json", ".jsonc")
+_SUFFIXES = (".json", ".jsonc")
 _LISTS = ("mcpServers", "servers")
-# A host keeps its settings one level down, and runs the commands from the project.
-_HOST_FOLDERS = (".vscode", ".cursor", ".gemini")
+_EDITOR_FOLDERS = (".vscode", ".cursor", ".gemini")
+_PROJECT_VARIABLES = ("workspaceFolder", "CLAUDE_PLUGIN_ROOT", "CLAUDE_PROJECT_DIR")
 _VARIABLE = re.compile(
     r"\$\{(?:env:)?(?P<name>[^{}:]+|input:[^{}]+)(?::-(?P<default>[^{}]*))?\}|\$(?P<bare>[A-Za-z_]\w*)"
 )
@@ -50,34 +51,54 @@ _ENTRY = TypeAdapter(_EntryShape)
 
 
 def lists_servers(path: Path) -> bool:
-    """Whether a JSON file lists servers, and not tools."""
+    """Whether the path is a JSON file that lists servers, and not tools."""
+    if path.suffix.lower() not in _SUFFIXES or not path.is_file():
+        return False
     data = _document(path).data
     if is_openapi(data):
         return False
-    return isinstance(data, dict) and ("mcpServers" in data or ("servers" in data and "tools" not in data))
+    if not isinstance(data, dict):
+        return False
+    return "mcpServers" in data or ("servers" in data and "tools" not in data) or _is_bare_list(data)
+
+
+def _is_bare_list(data: Any) -> bool:
+    """Whether servers stand at the top of the file, as they may in a plugin's .mcp.json."""
+    entries = data.values() if isinstance(data, dict) and "tools" not in data else ()
+    return any(isinstance(dig(entry, key), str) for entry in entries for key in ("command", "url"))
 
 
 def read_servers(path: Path) -> list[Server]:
     """The servers that are enabled, with their variables filled in."""
     document = _document(path)
-    key = next((key for key in _LISTS if isinstance(dig(document.data, key), dict)), None)
+    under = tuple(key for key in _LISTS if isinstance(dig(document.data, key), dict))[:1]
+    entries = dig(document.data, *under) if under or _is_bare_list(document.data) else {}
+    project = _find_project(path.absolute())
+    plugin = find_plugin_name(project) if path.parent.name not in _EDITOR_FOLDERS else None
     servers, problems = [], list[Problem]()
-    entries = document.data[key] if key else {}
     for name, entry in entries.items():
-        if not _is_enabled(name, entry, document.data):
+        if name == "$schema" or not _is_enabled(name, entry, document.data):
             continue
         try:
-            shape = validated(_ENTRY, entry, path, document.line, (str(key), name))
-            servers.append(_server(name, shape, _Variables(path.absolute(), dig(document.data, "inputs"))))
+            shape = validated(_ENTRY, entry, path, document.line, (*under, name))
+            variables = _Variables(path, project, dig(document.data, "inputs"))
+            # Claude Code calls a plugin's tools mcp__plugin_PLUGIN_SERVER__TOOL.
+            servers.append(_server(f"plugin_{plugin}_{name}" if plugin else name, shape, variables))
         except FileProblems as error:
             problems += error.problems
         except InputError as error:
-            problems.append(Problem(path, document.line(str(key), name), f"the server {name!r} {error}"))
+            problems.append(Problem(path, document.line(*under, name), f"the server {name!r} {error}"))
     if problems:
         raise FileProblems(problems)
     if not servers:
         raise bad_file(path, 1, 'has no server that is enabled; list them by name under "mcpServers"')
     return servers
+
+
+def _find_project(path: Path) -> Path:
+    """The folder that the file's commands run in. An editor or a plugin keeps the file one level down."""
+    folder = path.parent
+    return folder.parent if folder.name in (*_EDITOR_FOLDERS, ".claude-plugin") else folder
 
 
 def _document(path: Path) -> Document:
@@ -115,21 +136,15 @@ class _Variables:
     """Fills in the variables of one server, and keeps their values, which may be secrets."""
 
     path: Path
+    project: Path
     inputs: Any
     used: dict[str, str] = field(default_factory=dict)
-
-    @property
-    def project(self) -> Path:
-        folder = self.path.parent
-        if folder.name in _HOST_FOLDERS:
-            return folder.parent
-        return folder
 
     def fill(self, text: str) -> str:
         return _VARIABLE.sub(self._value, text)
 
     def fill_argument(self, text: str) -> str:
-        """Outside Gemini CLI's settings, a bare $NAME in a command is for the shell that it starts."""
+        """Fill in a command's word. Hosts other than Gemini CLI leave a bare $NAME to a shell."""
         if self.path.name == "settings.json":
             return self.fill(text)
         return _VARIABLE.sub(lambda found: found[0] if found["bare"] else self._value(found), text)
@@ -138,7 +153,7 @@ class _Variables:
         name = found["name"] or found["bare"]
         if found["bare"] and name not in os.environ:
             return found[0]
-        if name == "workspaceFolder":
+        if name in _PROJECT_VARIABLES:
             return str(self.project)
         if name == "workspaceFolderBasename":
             return self.project.name
@@ -148,7 +163,7 @@ class _Variables:
         if name.startswith("input:") and name not in os.environ:
             # An editor would prompt for it.
             prompt = name.removeprefix("input:")
-            variable, default = re.sub(r"\W", "_", prompt).upper(), self._default_of(prompt)
+            variable, default = re.sub(r"\W", "_", prompt).upper(), self._find_default(prompt)
         value = os.environ.get(variable)
         if not value and default is not None:
             value = default
@@ -157,7 +172,7 @@ class _Variables:
         self.used[name] = value
         return value
 
-    def _default_of(self, prompt: str) -> str | None:
+    def _find_default(self, prompt: str) -> str | None:
         for each in list_in(self.inputs):
             if dig(each, "id") == prompt and isinstance(each.get("default"), str):
                 return str(each["default"])
@@ -179,6 +194,8 @@ def _server(name: str, entry: _EntryShape, variables: _Variables) -> Server:
 
 def _local_server(entry: _EntryShape, variables: _Variables) -> Server:
     env: dict[str, str | None] = {}
+    if find_plugin_name(variables.project):
+        env["CLAUDE_PLUGIN_ROOT"] = str(variables.project)
     if "envFile" in entry:
         env |= _variables_in(variables.project / variables.fill(entry["envFile"]))
     env |= {key: value and variables.fill(value) for key, value in entry.get("env", {}).items()}

@@ -1,17 +1,21 @@
-"""The pages of a server's tools/list, as the server sent them."""
+"""Reads the tools and skills that a connected MCP server lists."""
 
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from pytest_jev.base.errors import NotMeasured
+from pytest_jev.base.errors import InputError, NotMeasured
 from pytest_jev.base.text import is_too_deep, shortened, too_deep
+from pytest_jev.base.tools import Tool
+from pytest_jev.catalogs.skills import skill_from_front_matter
 
 if TYPE_CHECKING:
     from mcp import Client
 
 _MOST_PAGES = 1_000
 _MOST_TOOLS = 10_000
+_SKILLS_EXTENSION = "io.modelcontextprotocol/skills"
 _RANDOM_NAME = re.compile(r"^(FastMCP\w*)-[0-9a-f]{4}$")
 
 
@@ -32,7 +36,7 @@ class ToolListing:
         return result | {"tools": []}
 
     async def all_tools(self, client: "Client") -> list[dict[str, Any]]:
-        """`client` must have this listing as its middleware. Raises NotMeasured."""
+        """Read every page from a client that has this listing as its middleware. Raises NotMeasured."""
         if client.server_capabilities.tools is None:
             return []
         cursor = None
@@ -49,8 +53,35 @@ class ToolListing:
         raise NotMeasured(f"its list is over the limit of {_MOST_TOOLS:,} tools or {_MOST_PAGES:,} pages")
 
 
+def serves_skills(client: "Client") -> bool:
+    return _SKILLS_EXTENSION in (getattr(client.server_capabilities, "extensions", None) or {})
+
+
+async def list_served_skills(client: "Client") -> list[Tool]:
+    """The skills that a model may use, of a server that has skills/list. Raises NotMeasured."""
+    if not serves_skills(client):
+        return []
+    from mcp.extensions.skills.client import SkillsClient
+
+    return read_served_skills(
+        skill.frontmatter for skill in (await SkillsClient(client).list_skills()).skills
+    )
+
+
+def read_served_skills(front_matters: Iterable[Mapping[str, Any]]) -> list[Tool]:
+    try:
+        return list(filter(None, map(skill_from_front_matter, front_matters)))
+    except InputError as error:
+        raise NotMeasured(f"one of its skills {error}") from None
+
+
+def rename_taken_skills(skills: list[Tool], tools: Collection[str]) -> list[Tool]:
+    """Call a skill skill__NAME if its server has a tool of the same name."""
+    return [replace(skill, name=f"skill__{skill.name}") if skill.name in tools else skill for skill in skills]
+
+
 def steady_name(server: str) -> str:
-    """FastMCP names a nameless server anew at each start, which would make every recording stale."""
+    """Drop the random suffix that FastMCP gives a nameless server, which would make every recording stale."""
     return _RANDOM_NAME.sub(r"\1", server)
 
 

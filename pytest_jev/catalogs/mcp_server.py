@@ -3,9 +3,8 @@
 import os
 import re
 import shlex
-import shutil
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,10 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 from pytest_jev.base.errors import InputError
 from pytest_jev.base.redaction import is_secret_setting, longest_first, secrets_among, without_values
-from pytest_jev.base.validation import is_url
+from pytest_jev.base.validation import ServerCommand, is_url
+
+_SCRIPT_SUFFIXES = (".js", ".mjs", ".cjs", ".ts", ".py", ".jar", ".rb", ".php", ".dll")
+_VARIABLE = re.compile(r"\$\{(\w+)(?::-([^{}]*))?\}")
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -25,6 +27,8 @@ class Server:
     headers: Mapping[str, str] = field(default_factory=dict)
     sse: bool = False
     command: tuple[str, ...] = ()
+    # A command with `&&`, as it was written. A shell runs it, and `command` only holds its words.
+    script: str = ""
     env: Mapping[str, str] = field(default_factory=dict)
     cwd: Path | None = None
     # The values that were filled in for ${NAME}, wherever they went.
@@ -35,14 +39,28 @@ class Server:
     @property
     def label(self) -> str:
         """What messages call it. The rest of a URL or of a command may hold a key."""
-        return self.name or urlsplit(self.url).netloc.rpartition("@")[2] or Path(self.command[0]).name
+        if self.name or self.url:
+            return self.name or urlsplit(self.url).netloc.rpartition("@")[2]
+        program, *args = " ".join(self.command).rpartition("&& ")[2].split() or ["&&"]
+        files = [word for word in args if word.endswith(_SCRIPT_SUFFIXES) and "=" not in word]
+        return " ".join([Path(program).name, *files[:1]])
+
+    @property
+    def argv(self) -> tuple[str, ...]:
+        if not self.script:
+            return self.command
+        if os.name == "nt":
+            return ("cmd", "/c", self.script)
+        # What runs first, such as a build, must stay off the streams that carry the protocol.
+        first, _, last = self.script.rpartition("&&")
+        return ("sh", "-c", f"{{ {first}\n}} </dev/null >&2 && {last}")
 
     def offers(self, tool: str) -> bool:
         """Whether the host's settings let this tool of the server through to the model."""
         return tool not in self.exclude_tools and (self.include_tools is None or tool in self.include_tools)
 
     def without_secrets(self, value: Any) -> Any:
-        """Any JSON value that the server sent, without what looks like a secret that it was given."""
+        """Remove the secrets that the server was given from a JSON value that it sent."""
         if isinstance(value, dict):
             return {self.without_secrets(key): self.without_secrets(item) for key, item in value.items()}
         if isinstance(value, list):
@@ -52,7 +70,7 @@ class Server:
         return value
 
     def fit_to_show(self, message: str) -> str:
-        """An error's text without any value that the server was given, secret or not."""
+        """Remove every value that the server was given, secret or not, from an error's text."""
         message = message.replace(self.url, self.label) if self.url else message
         return without_values(message, longest_first(value for _, value in self._given))
 
@@ -63,7 +81,8 @@ class Server:
     @cached_property
     def _given(self) -> list[tuple[str, str]]:
         url = urlsplit(self.url)
-        given = [*self.env.items(), *self.headers.items(), *self.variables.items(), *parse_qsl(url.query)]
+        env = {name: value for name, value in self.env.items() if name != "CLAUDE_PLUGIN_ROOT"}
+        given = [*env.items(), *self.headers.items(), *self.variables.items(), *parse_qsl(url.query)]
         # A typed command inherits the whole environment.
         inherited = os.environ.items() if self.command and not self.name else ()
         others = [("password", unquote(url.password or "")), *_options(self.command), *inherited]
@@ -83,20 +102,26 @@ def server_at(url: str, name: str = "") -> Server:
     return Server(name=name, url=url, sse=urlsplit(url).path.rstrip("/").endswith("/sse"))
 
 
-def server_started_by(command: str) -> Server:
-    words = command_words(command, is_windows=os.name == "nt")
-    if not (words and shutil.which(words[0])):
-        # What follows may be a key.
-        first = re.sub(r"(=|://).*", r"\1...", "".join(words[:1]), flags=re.DOTALL)
-        raise InputError(
-            f"{first!r} is not a file, a folder, a catalog's name, module:attr, an http(s) URL or a program; "
-            "check the spelling"
-        )
-    return Server(command=tuple(words))
+def server_named_by(source: str, folder: Path) -> Server:
+    """The server at a URL, or the one that a ServerCommand starts in `folder`. ${NAME} is filled in."""
+    used: dict[str, str] = {}
+
+    def value(found: re.Match[str]) -> str:
+        name, default = found.groups()
+        if name not in os.environ and default is None:
+            raise InputError(f"uses ${{{name}}}, which is not set; set it in the environment")
+        used[name] = os.environ.get(name) or default or ""
+        return used[name]
+
+    if not isinstance(source, ServerCommand):
+        return replace(server_at(_VARIABLE.sub(value, source)), variables=used)
+    words = command_words(source, is_windows=os.name == "nt")
+    command = tuple(_VARIABLE.sub(value, word) for word in words)
+    return Server(command=command, script=str(source) if "&&" in words else "", cwd=folder, variables=used)
 
 
 def command_words(command: str, *, is_windows: bool) -> list[str]:
-    """Without their quotes. On Windows a backslash is part of a path, and so is an apostrophe in a word."""
+    """Split a command into words. On Windows, backslashes and apostrophes within a word are kept."""
     lexer = shlex.shlex(command, posix=True)
     lexer.whitespace_split, lexer.commenters = True, ""
     if is_windows:

@@ -1,6 +1,8 @@
 """Gathers tools from any number of sources, and folds them into a catalog."""
 
 import os
+import re
+import shutil
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -9,22 +11,22 @@ from typing import Literal
 
 from pytest_jev.base.errors import InputError, bad_file
 from pytest_jev.base.tools import NO_TOOL, Catalog, Tool
-from pytest_jev.base.user_code import REFERENCE
+from pytest_jev.base.validation import ServerCommand
 from pytest_jev.catalogs.catalog_files import CATALOG_SUFFIXES, read_catalog_file
 from pytest_jev.catalogs.code import catalog_from_code
 from pytest_jev.catalogs.joining import add_instructions, prefix_for
-from pytest_jev.catalogs.mcp_config import CONFIG_SUFFIXES, lists_servers, read_servers
-from pytest_jev.catalogs.mcp_server import Server, server_at, server_started_by
-from pytest_jev.catalogs.skills import is_skill_file, read_skills
+from pytest_jev.catalogs.mcp_config import lists_servers, read_servers
+from pytest_jev.catalogs.mcp_server import Server, command_words, server_named_by
+from pytest_jev.catalogs.skills import read_skills
+from pytest_jev.catalogs.source_kinds import is_code, is_one_server, is_skills
 from pytest_jev.catalogs.tool_definitions import catalog_from
 
-DEFAULT_TIMEOUT_S = 30.0
-_SourceKind = Literal["file", "skills", "code", "url", "servers", "command"]
+_SourceKind = Literal["file", "skills", "code", "server", "servers", "command"]
 
 
 @dataclass(frozen=True)
 class Pulled:
-    """`servers` has every server that was read, and `has_skills` holds, even where they offer nothing."""
+    """What some sources offer. `servers` and `has_skills` also count those that offer nothing."""
 
     tools: tuple[Tool, ...]
     servers: tuple[str, ...]
@@ -33,41 +35,41 @@ class Pulled:
 
     def covers(self, tool: Tool) -> bool:
         """Whether the tool's source was read, so that its absence means that it is gone."""
-        if tool.kind == "skill":
-            return self.has_skills
         if tool.server:
             return tool.server in self.servers
+        if tool.kind == "skill":
+            return self.has_skills
         return tool.kind == "mcp" and bool(self.servers)
 
 
-def pull(sources: Sequence[str | Catalog], timeout_s: float, root: Path, folder: Path = Path()) -> Pulled:
-    """Code is imported from `root`, and paths are relative to `folder`."""
-    kinds = {source: _kind_of_source(source, folder) for source in sources if isinstance(source, str)}
+def pull(sources: Sequence[str | Catalog], timeout_s: float | None, root: Path) -> Pulled:
+    """Read the sources. Code is imported from `root`, and a ServerCommand runs there."""
+    kinds = {source: _classify(source) for source in sources if isinstance(source, str)}
     # Skills are named together, since two plugins may each have one of a name.
     skill_sources = [source for source, kind in kinds.items() if kind == "skills"]
     # Every file is checked before any server is started.
     parts: list[Server | Catalog] = []
     for source in dict.fromkeys(sources):
         if isinstance(source, Catalog):
-            parts.append(_filed_under(source.name, source))
-        elif kinds[source] == "url":
-            parts.append(server_at(source))
+            parts.append(_assign_server(source.name, source))
+        elif kinds[source] == "server":
+            parts.append(server_named_by(source, root))
         elif kinds[source] == "command":
-            parts.append(server_started_by(source))
+            parts.append(server_named_by(_require_program(source), Path()))
         elif kinds[source] == "servers":
-            parts += read_servers(folder / source)
+            parts += read_servers(Path(source))
         elif kinds[source] == "code":
-            parts.append(_filed_under(source.replace(":", "."), catalog_from_code("", source, root)))
+            parts.append(_assign_server(source.replace(":", "."), catalog_from_code("", source, root)))
         elif kinds[source] == "file":
-            catalog = read_catalog_file(folder / source, keep_app_only=False)
-            parts.append(_filed_under(Path(source).stem, catalog))
+            catalog = read_catalog_file(Path(source), keep_app_only=False)
+            parts.append(_assign_server(Path(source).stem, catalog))
         elif source == skill_sources[0]:
-            parts.append(Catalog(tuple(read_skills(*(folder / each for each in skill_sources)))))
-    return _gathered(parts, timeout_s, has_skills=bool(skill_sources))
+            parts.append(Catalog(tuple(read_skills(*map(Path, skill_sources)))))
+    return gather(parts, timeout_s, has_skills=bool(skill_sources))
 
 
-def _filed_under(server: str, catalog: Catalog) -> Catalog:
-    """The next pull tells by their server which tools and instructions are from this source."""
+def _assign_server(server: str, catalog: Catalog) -> Catalog:
+    """Give a source's tools and instructions a server, by which the next pull will know them."""
     tools = [
         tool if tool.server or tool.kind == "skill" else replace(tool, server=server) for tool in catalog
     ]
@@ -75,7 +77,10 @@ def _filed_under(server: str, catalog: Catalog) -> Catalog:
     return Catalog(tuple(tools), instructions=instructions)
 
 
-def _gathered(parts: list[Server | Catalog], timeout_s: float, *, has_skills: bool) -> Pulled:
+def gather(
+    parts: Sequence[Server | Catalog], timeout_s: float | None = None, *, has_skills: bool = False
+) -> Pulled:
+    """Ask the servers among the parts, and put the tools of all parts together."""
     # It loads asyncio, which a replay would otherwise pay for.
     from pytest_jev.catalogs.mcp_client import list_tools
 
@@ -93,7 +98,7 @@ def _gathered(parts: list[Server | Catalog], timeout_s: float, *, has_skills: bo
         for tool in listed:
             if tools.setdefault(_identity(tool), tool) != tool:
                 raise InputError(f"two sources have a {tool.kind} named {tool.name!r}; leave one out")
-    has_skills = has_skills or any(tool.kind == "skill" for tool in tools.values())
+    has_skills = has_skills or any(tool.kind == "skill" and not tool.server for tool in tools.values())
     return Pulled(tuple(tools.values()), tuple(servers), has_skills, instructions)
 
 
@@ -121,7 +126,7 @@ def merged(old: Catalog, pulled: Pulled, *, prefix: bool) -> Catalog:
 
 
 def _merged_instructions(old: Catalog, pulled: Pulled) -> dict[str, str]:
-    """Those of a server that was not pulled stay. The empty name goes with the tools that name no server."""
+    """Replace the instructions of the pulled servers. The empty name is that of tools without a server."""
     covered = {tool.server or "" for tool in old if tool.kind == "mcp" and pulled.covers(tool)}
     covered.update(pulled.servers)
     return {
@@ -132,7 +137,7 @@ def _merged_instructions(old: Catalog, pulled: Pulled) -> dict[str, str]:
 
 
 def _match(tool: Tool, fresh: dict[tuple[str | None, str], Tool]) -> tuple[str | None, str]:
-    """A saved tools/list result does not say which server it came from."""
+    """Find a tool by kind and name, since a saved tools/list result does not name its server."""
     same = (key for key, now in fresh.items() if now.kind == tool.kind and now.name == tool.name)
     return next(same, _identity(tool))
 
@@ -151,18 +156,18 @@ def _identity(tool: Tool) -> tuple[str | None, str]:
     return tool.server, tool.name.removeprefix(_prefix(tool))
 
 
-def _kind_of_source(source: str, folder: Path) -> _SourceKind:
-    """A path is relative to `folder`. Whatever is nothing else is taken for a command."""
-    if source.lower().startswith(("http://", "https://")):
-        return "url"
+def _classify(source: str) -> _SourceKind:
+    """Whatever is no other kind of source is taken for a command."""
+    if is_one_server(source):
+        return "server"
     if is_code(source):
         return "code"
-    path = folder / source
+    path = Path(source)
     if not (source and os.path.exists(path)):
         return "command"
     if is_skills(path):
         return "skills"
-    if path.suffix.lower() in CONFIG_SUFFIXES and lists_servers(path):
+    if lists_servers(path):
         return "servers"
     if path.suffix.lower() not in CATALOG_SUFFIXES:
         remedy = f'to start it as a server, give its whole command in quotes, such as "python {source}"'
@@ -170,9 +175,13 @@ def _kind_of_source(source: str, folder: Path) -> _SourceKind:
     return "file"
 
 
-def is_code(source: str) -> bool:
-    return bool(REFERENCE.fullmatch(source)) and not source.lower().endswith(CATALOG_SUFFIXES)
-
-
-def is_skills(path: Path) -> bool:
-    return os.path.isdir(path) or is_skill_file(path)
+def _require_program(command: str) -> ServerCommand:
+    words = command_words(command, is_windows=os.name == "nt")
+    if not (words and (shutil.which(words[0]) or "&&" in words)):
+        # What follows may be a key.
+        first = re.sub(r"(=|://).*", r"\1...", "".join(words[:1]), flags=re.DOTALL)
+        raise InputError(
+            f"{first!r} is not a file, a folder, a catalog's name, module:attr, an http(s) URL or a program; "
+            "check the spelling"
+        )
+    return ServerCommand(command)

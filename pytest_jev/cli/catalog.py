@@ -4,17 +4,18 @@ import argparse
 import json
 import os
 from collections import Counter
-from collections.abc import Callable
 from pathlib import Path
 
 from pytest_jev.base.changes import Change, catalog_changes
 from pytest_jev.base.errors import InputError, bad_file
+from pytest_jev.base.findings import finding
 from pytest_jev.base.numbers import non_negative
 from pytest_jev.base.redaction import REDACTED
 from pytest_jev.base.tools import Catalog
 from pytest_jev.base.words import counted
 from pytest_jev.catalogs.catalog_files import load_catalog, require_place_for_catalog, save_catalog
-from pytest_jev.catalogs.pull import DEFAULT_TIMEOUT_S, Pulled, is_code, merged, pull
+from pytest_jev.catalogs.pull import Pulled, merged, pull
+from pytest_jev.catalogs.source_kinds import is_code, is_one_server
 from pytest_jev.cli.output import say, warn
 from pytest_jev.settings.load import Settings, load_settings
 from pytest_jev.suite.named_catalogs import given_catalog, sources_named
@@ -40,9 +41,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     puller.add_argument(
         "--timeout",
         type=non_negative,
-        default=DEFAULT_TIMEOUT_S,
         metavar="SECONDS",
-        help="for each server (default %(default)g)",
+        help="for each server (default 30, or MCP_TIMEOUT)",
     )
     puller.set_defaults(action=_pull)
     job = "show what changed between two catalogs; exit 1 if they differ"
@@ -72,7 +72,7 @@ def _pull(args: argparse.Namespace) -> int:
         say(f"{path} is up to date.")
         return 0
     if old:
-        _show(changes, old, new)
+        _show(changes, old, new, settings)
     if args.check:
         say(f"{path} is out of date. Run the same command without --check to update it.")
         return 1
@@ -90,13 +90,13 @@ def _pull(args: argparse.Namespace) -> int:
 
 
 def _source(given: str, settings: Settings) -> str | Catalog:
-    """A catalog's name stands for its source. A list is read whole, so that its tools keep their names."""
+    """Turn a catalog's name into its source. A list is read whole, so that its tools keep their names."""
     sources = [] if os.path.exists(given) else sources_named(settings, given)
     if not sources:
         return given
     if len(sources) > 1:
         return given_catalog(given, settings)
-    if is_code(sources[0]):
+    if is_code(sources[0]) or is_one_server(sources[0]):
         return sources[0]
     return str(settings.root / sources[0])
 
@@ -109,19 +109,20 @@ def _describe(pulled: Pulled, new: Catalog) -> None:
     if pulled.has_skills:
         say(counted(sum(tool.kind == "skill" for tool in pulled.tools), "skill"))
     others = [tool.server or f"your {tool.kind}s" for tool in new if not pulled.covers(tool)]
-    _list(say, "Kept as they are, since they were not pulled", others)
+    _say_names("Kept as they are, since they were not pulled", others)
     shared = [name for name, uses in Counter(tool.name for tool in pulled.tools).items() if uses > 1]
-    _list(say, "Told apart by a prefix, such as mcp__SERVER__", shared)
+    _say_names("Told apart by a prefix, such as mcp__SERVER__", shared)
     hidden = [tool.name for tool in pulled.tools if REDACTED in repr(tool)]
     hidden += [f"{name}'s instructions" for name, text in pulled.instructions.items() if REDACTED in text]
-    _list(warn, f"warning: {REDACTED} stands for a secret that the server repeated in", hidden)
     bare = [tool.name for tool in new if not tool.description.strip()]
-    _list(warn, "warning: no description, so a router sees only the name", bare)
+    for code, names in (("secret-in-tools", hidden), ("no-description", bare)):
+        if names:
+            warn(str(finding(code, names=", ".join(dict.fromkeys(names)))))
 
 
-def _list(show: Callable[[str], None], heading: str, names: list[str]) -> None:
+def _say_names(heading: str, names: list[str]) -> None:
     if names:
-        show(f"{heading}: {', '.join(dict.fromkeys(names))}")
+        say(f"{heading}: {', '.join(dict.fromkeys(names))}")
 
 
 def _diff(args: argparse.Namespace) -> int:
@@ -129,7 +130,7 @@ def _diff(args: argparse.Namespace) -> int:
     old, new = given_catalog(args.old, settings), given_catalog(args.new, settings)
     changes = _changes(old, new)
     if changes:
-        _show(changes, old, new)
+        _show(changes, old, new, settings)
         return 1
     say(f"The catalogs are the same: {counted(len(new), 'tool')}.")
     return 0
@@ -148,7 +149,7 @@ def _changes(old: Catalog, new: Catalog) -> list[Change]:
     return changes
 
 
-def _show(changes: list[Change], old: Catalog, new: Catalog) -> None:
+def _show(changes: list[Change], old: Catalog, new: Catalog, settings: Settings) -> None:
     for change in changes:
         say(str(change))
     removed = [name for name in old.names if name not in new]
@@ -159,5 +160,6 @@ def _show(changes: list[Change], old: Catalog, new: Catalog) -> None:
         counts += "; the instructions differ"
     say(f"\n{len(old)} -> {counted(len(new), 'tool')}: {counts}.")
     if removed:
-        say("Steps labelled with a removed tool fail. If it was renamed or merged, say so in pyproject.toml:")
-        say(f'  [tool.jev-routing.renames]\n  {json.dumps(removed[0], ensure_ascii=False)} = "NEW_NAME"')
+        file = settings.file
+        say(f"Steps labelled with a removed tool fail. If it was renamed or merged, say so in {file.name}:")
+        say(f'  {file.header("renames")}\n  {json.dumps(removed[0], ensure_ascii=False)} = "NEW_NAME"')

@@ -15,7 +15,7 @@ from pytest_jev.base.words import counted
 from pytest_jev.base.workdir import append_line, read_lines, sole_writer
 from pytest_jev.cassettes.exchange import short_digest
 from pytest_jev.catalogs.catalog_files import require_place_for_catalog, save_catalog
-from pytest_jev.catalogs.pull import is_code
+from pytest_jev.catalogs.source_kinds import is_code
 from pytest_jev.cli.output import say
 from pytest_jev.cli.shared_options import add_selection, add_spending, note_on_fixture_rules, selected_target
 from pytest_jev.experiments.candidates import (

@@ -11,16 +11,18 @@ from typing import Any
 
 from pydantic import ConfigDict
 
-from pytest_jev.base.errors import FileProblems, Problem, SettingsError
+from pytest_jev.base.errors import FileProblems, Problem, SettingsError, bad_file
 from pytest_jev.base.renames import Renames, new_names
+from pytest_jev.base.settings_file import PYPROJECT, SettingsFile, find_project, find_settings_file
 from pytest_jev.base.text import MAX_SETTINGS_BYTES, read_text
+from pytest_jev.base.tools import Catalog
 from pytest_jev.base.validation import LineFinder, adapter_of, suggestion, validated
 from pytest_jev.grading.equivalence import FunctionRule, Rule
 from pytest_jev.grading.outcomes import STRICT
 from pytest_jev.grading.scope import Gate
 from pytest_jev.providers.named_models import fault_in_name, is_named_model
 from pytest_jev.providers.router_table import RouterTable
-from pytest_jev.settings.pyproject import TABLE, line_in, table_in
+from pytest_jev.settings.pyproject import find_line, has_table, parse_settings
 from pytest_jev.settings.router_tables import RouterTables, folder_clashes, router_tables
 from pytest_jev.settings.tables import GateTable, MainTable, PlainKeys, RuleTable, StateTable
 
@@ -36,6 +38,19 @@ class Settings(PlainKeys):
     states: Mapping[str, StateTable]
     rules: tuple[Rule | FunctionRule, ...]
     gates: tuple[Gate, ...]
+
+    @cached_property
+    def file(self) -> SettingsFile:
+        return find_settings_file(self.root)
+
+    def find_line(self, *location: str | int) -> int | None:
+        """The line of a setting in the settings file."""
+        return find_line(_read(self.file.path), self.file, *location)
+
+    @cached_property
+    def server_listings(self) -> dict[str, Catalog | str]:
+        """Each live source's tools, or why it gave none. A run has one Settings, so a server starts once."""
+        return {}
 
     @cached_property
     def cases_dir(self) -> Path:
@@ -73,20 +88,23 @@ class Settings(PlainKeys):
 
 
 def load_settings(start: str | os.PathLike[str] | None = None) -> Settings:
-    """The settings of the nearest pyproject.toml at or above a folder; without one, the defaults."""
-    folder = Path(start or ".").absolute()
-    return settings_at(
-        next((at for at in (folder, *folder.parents) if (at / "pyproject.toml").is_file()), folder)
-    )
+    """The settings of the nearest project at or above a folder. Without one, they are the defaults."""
+    return settings_at(find_project(Path(start or ".").absolute()))
 
 
 def settings_at(root: Path) -> Settings:
-    path = root / "pyproject.toml"
+    file = find_settings_file(root)
     try:
-        text = read_text(path, MAX_SETTINGS_BYTES) if path.is_file() else ""
-        return _checked(root, path, table_in(text, path), partial(line_in, text))
+        if file.is_standalone and has_table(_read(root / PYPROJECT), root / PYPROJECT):
+            raise bad_file(file.path, None, f"and {PYPROJECT} both hold settings; move them all into one")
+        text = _read(file.path)
+        return _checked(root, file.path, parse_settings(text, file), partial(find_line, text, file))
     except FileProblems as error:
         raise SettingsError(str(error)) from error
+
+
+def _read(path: Path) -> str:
+    return read_text(path, MAX_SETTINGS_BYTES) if path.is_file() else ""
 
 
 def _checked(root: Path, path: Path, raw: Any, line_of: LineFinder) -> Settings:
@@ -148,19 +166,24 @@ def _unknown_names(settings: Settings) -> Iterator[tuple[tuple[str, ...], str]]:
     for name, table in settings.routers.items():
         wanted += [(("routers", name), "router", inner) for inner in table.inner_routers()]
     for location, what, name in wanted:
-        fault = unknown_name(what, name, settings.routers if what == "router" else settings.states)
+        fault = unknown_name(
+            what, name, settings.routers if what == "router" else settings.states, settings.file
+        )
         if fault:
             yield location, fault
 
 
-def unknown_name(what: str, name: str, known: Collection[str]) -> str | None:
+def unknown_name(
+    what: str, name: str, known: Collection[str], file: SettingsFile | None = None
+) -> str | None:
     if name in known:
         return None
     if what == "router" and is_named_model(name):
         return fault_in_name(name)
     if isinstance(known, RouterTables):
         known = known.names
-    remedy = f"choose from {', '.join(known)}, or add [{TABLE}.{what}s.{name}]"
+    header = (file or find_settings_file(find_project(Path.cwd()))).header(f"{what}s", name)
+    remedy = f"choose from {', '.join(known)}, or add {header}"
     if what == "router":
         remedy += ", or name a model as PROVIDER:ID"
     return f"there is no {what} {name!r}; {suggestion(name, known, remedy)}"

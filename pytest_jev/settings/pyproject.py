@@ -1,6 +1,5 @@
-"""Our table in the text of a pyproject.toml, and the lines of its keys."""
+"""Finds the settings in the text of a TOML file, and the lines of their keys."""
 
-import json
 import re
 import tomllib
 from collections import Counter
@@ -9,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from pytest_jev.base.errors import bad_file
+from pytest_jev.base.settings_file import OWN_FILE, PYPROJECT, PYPROJECT_TABLE, SettingsFile
 from pytest_jev.base.slips import slip_at
 from pytest_jev.base.text import MAX_DEPTH, refuse_conflict, too_deep
 
-TABLE = "tool.jev-routing"
 _MISSPELT = re.compile(r"(pytest.)?jev.routing", re.IGNORECASE)
 _VALUE_REMEDY = "put text in quotes, and write true and false in lower case"
 _KEY_PART = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')"""
@@ -25,12 +24,12 @@ _LONGEST_PATH = 6
 _KeyPath = tuple[str | int, ...]
 
 
-def table_in(text: str, path: Path) -> Any:
+def _parse(text: str, path: Path) -> dict[str, Any]:
     deep = _DEEP_KEY.search(text)
     if deep:
         raise bad_file(path, text.count("\n", 0, deep.end()) + 1, too_deep())
     try:
-        top = tomllib.loads(text)
+        return tomllib.loads(text)
     except ValueError as error:
         refuse_conflict(text, path)
         at = re.search(r"at line (\d+), column \d+\)$", str(error))
@@ -39,29 +38,51 @@ def table_in(text: str, path: Path) -> Any:
         raise bad_file(path, line, f"is not valid TOML: {error}; {remedy}") from None
     except RecursionError:
         raise bad_file(path, None, too_deep()) from None
+
+
+def parse_settings(text: str, file: SettingsFile) -> Any:
+    """The unchecked settings in the text of this file."""
+    top = _parse(text, file.path)
+    for parent, name in _tables_like_ours(top):
+        line = text.count("\n", 0, max(text.find(parent + name), 0)) + 1
+        if file.is_standalone:
+            remedy = f"in {OWN_FILE}, remove that header, and leave `{parent}{name}.` out of the others"
+            raise bad_file(file.path, line, f"has [{parent}{name}], which is for {PYPROJECT}; {remedy}")
+        if parent + name != PYPROJECT_TABLE:
+            raise bad_file(
+                file.path, line, f"has [{parent}{name}], which is not read; name it [{PYPROJECT_TABLE}]"
+            )
+    if file.is_standalone:
+        return top
     tools = top.get("tool", {})
     if not isinstance(tools, dict):
-        raise bad_file(path, None, f"sets `tool` to a value; it should hold tables, such as [{TABLE}]")
-    for parent, names in [("", top), *((f"{key}.", top[key]) for key in top if isinstance(top[key], dict))]:
-        for name in filter(_MISSPELT.fullmatch, names):
-            if parent.lower() in ("", "tool.", "tools.") and parent + name != TABLE:
-                line = text.count("\n", 0, max(text.find(parent + name), 0)) + 1
-                raise bad_file(path, line, f"has [{parent}{name}], which is not read; name it [{TABLE}]")
+        message = f"sets `tool` to a value; it should hold tables, such as [{PYPROJECT_TABLE}]"
+        raise bad_file(file.path, None, message)
     return tools.get("jev-routing", {})
 
 
+def _tables_like_ours(top: dict[str, Any]) -> list[tuple[str, str]]:
+    """The parent and name of each table that is [tool.jev-routing], or a misspelling of it."""
+    parents = {f"{key}.": top[key] for key in top if key.lower() in ("tool", "tools")}
+    return [
+        (parent, name)
+        for parent, names in {"": top, **parents}.items()
+        if isinstance(names, dict)
+        for name in filter(_MISSPELT.fullmatch, names)
+    ]
+
+
 def header_of(*keys: str) -> str:
-    """Of a table within ours."""
-    written = [k if re.fullmatch(r"[A-Za-z0-9_-]+", k) else json.dumps(k, ensure_ascii=False) for k in keys]
-    return f"[{'.'.join([TABLE, *written])}]"
+    return SettingsFile(Path(PYPROJECT)).header(*keys)
 
 
-def has_table(text: str) -> bool:
-    return "jev-routing" in tomllib.loads(text).get("tool", {})
+def has_table(text: str, path: Path) -> bool:
+    """Whether the text of a pyproject.toml holds settings of ours."""
+    return bool(_MISSPELT.search(text) and _tables_like_ours(_parse(text, path)))
 
 
 def can_take(text: str, addition: str) -> bool:
-    """TOML lets no table be opened twice, and no inline table be added to."""
+    """Whether the addition may follow the text. TOML opens no table twice, and extends no inline table."""
     try:
         tomllib.loads(f"{text}\n{addition}")
     except tomllib.TOMLDecodeError:
@@ -69,10 +90,11 @@ def can_take(text: str, addition: str) -> bool:
     return True
 
 
-def line_in(text: str, *location: str | int) -> int | None:
-    """The line that says the most of a key's path under our table."""
-    lines, wanted = _first_lines(text), ("tool", "jev-routing", *location)
-    return next((lines[wanted[:size]] for size in range(len(wanted), 1, -1) if wanted[:size] in lines), None)
+def find_line(text: str, file: SettingsFile, *location: str | int) -> int | None:
+    """The line of a setting, or else that of the nearest table around it."""
+    lines, wanted = _first_lines(text), (*file.prefix, *location)
+    sizes = range(len(wanted), max(len(file.prefix) - 1, 0), -1)
+    return next((lines[wanted[:size]] for size in sizes if wanted[:size] in lines), None)
 
 
 @lru_cache(maxsize=1)

@@ -1,4 +1,4 @@
-"""The shape of [tool.jev-routing], routers apart."""
+"""The shape of the settings, except for the routers' tables."""
 
 from typing import Annotated, Any, Literal, Self
 

@@ -13,10 +13,9 @@ from pytest_jev.base.user_code import import_object
 from pytest_jev.base.validation import suggestion
 from pytest_jev.catalogs.code import agent_from_code, instructions_of
 from pytest_jev.catalogs.frameworks.framework import Agent
-from pytest_jev.catalogs.pull import is_code
+from pytest_jev.catalogs.source_kinds import is_code
 from pytest_jev.catalogs.tool_definitions import type_name
 from pytest_jev.settings.load import Settings
-from pytest_jev.settings.pyproject import line_in
 from pytest_jev.suite.named_catalogs import CatalogLoader, agents_catalog
 
 # From the context that a run logged to today's instructions. "" is none.
@@ -121,15 +120,9 @@ def idle_tables(settings: Settings, agents: Collection[str | None]) -> Iterator[
             if known:
                 remedy += f". The steps' agents are: {shortened(', '.join(known))}"
             message = f"no step has the agent {shortened(name)!r}; {suggestion(name, known, remedy)}"
-            yield Problem(settings.root / "pyproject.toml", _line_of(settings, name), message)
+            yield Problem(settings.file.path, settings.find_line("agents", name), message)
 
 
 def _refusal(settings: Settings, agent: str, key: str, fault: str) -> SettingsError:
     message = f"agents.{agent}.{key}: {fault}"
-    return SettingsError(
-        str(bad_file(settings.root / "pyproject.toml", _line_of(settings, agent, key), message))
-    )
-
-
-def _line_of(settings: Settings, *location: str) -> int | None:
-    return line_in(read_text(settings.root / "pyproject.toml"), "agents", *location)
+    return SettingsError(str(bad_file(settings.file.path, settings.find_line("agents", agent, key), message)))

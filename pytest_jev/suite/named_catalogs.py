@@ -1,9 +1,10 @@
 """A project's catalogs, by name."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pytest_jev.base.errors import FileProblems, InputError, Problem, SettingsError, bad_file
 from pytest_jev.base.redaction import fit_to_show
@@ -13,12 +14,13 @@ from pytest_jev.base.tools import Catalog
 from pytest_jev.base.validation import suggestion
 from pytest_jev.base.words import listed
 from pytest_jev.catalogs.catalog_files import CATALOG_SUFFIXES
-from pytest_jev.catalogs.code import Source
-from pytest_jev.catalogs.frameworks.framework import Agent
-from pytest_jev.catalogs.pull import is_code
-from pytest_jev.catalogs.sources import is_live, load_local_sources, load_source, read_sources
+from pytest_jev.catalogs.source_kinds import Source, is_code, is_one_server
+from pytest_jev.catalogs.sources import read_sources
 from pytest_jev.settings.load import Settings
 from pytest_jev.suite.case_files import line_of_step
+
+if TYPE_CHECKING:
+    from pytest_jev.catalogs.frameworks.framework import Agent
 
 _NO_CATALOG = Catalog(())
 
@@ -28,11 +30,16 @@ def find_catalog(settings: Settings, name: str) -> Catalog | None:
     sources = sources_named(settings, name)
     if not sources:
         return None
-    return load_local_sources(sources, name, settings.root)
+    return read_project_sources(settings, sources, name).catalog
+
+
+def read_project_sources(settings: Settings, sources: Sequence[str], name: str) -> Source:
+    """Read sources as the settings write them. A server is started once, however often it is named."""
+    return read_sources(sources, name, settings.root, settings.server_listings)
 
 
 def sources_named(settings: Settings, name: str) -> list[str]:
-    """Where the catalog of this name is. Each is module:attribute, or a path from the project's folder."""
+    """The sources of the catalog with this name. A path is relative to the project's folder."""
     linked = linked_catalogs(settings)
     if name in linked:
         return linked[name]
@@ -70,11 +77,13 @@ def given_catalog(given: str, settings: Settings) -> Catalog:
         if named is not None:
             return named
     if is_code(given):
-        return load_source(given, "", settings.root)
+        return read_sources([given], "", settings.root).catalog
     if os.path.exists(given) or given.lower().endswith(CATALOG_SUFFIXES):
-        return load_source(given, Path(given).stem, Path())
-    if is_live(given, Path()):
-        return load_source(given, "", Path())
+        return read_sources([given], Path(given).stem, Path()).catalog
+    from pytest_jev.catalogs.live_servers import mark_command
+
+    if is_one_server(source := mark_command(given)):
+        return read_sources([source], "", Path()).catalog
     remedy = suggestion(given, _catalog_names(settings), "check the spelling")
     raise InputError(
         f"{fit_to_show(shortened(given))!r} is not a file, a folder of skills, a catalog's name, "
@@ -109,11 +118,11 @@ class CatalogLoader:
         self._sources: dict[str, Source | None] = {}
 
     @property
-    def agents(self) -> dict[str, Agent]:
+    def agents(self) -> dict[str, "Agent"]:
         """The framework's agent behind each catalog that was read from one."""
         return {name: source.agent for name, source in self._sources.items() if source and source.agent}
 
-    def agent_of(self, name: str) -> Agent | None:
+    def agent_of(self, name: str) -> "Agent | None":
         source = self._source(name)
         return source.agent if source else None
 
@@ -154,12 +163,12 @@ class CatalogLoader:
     def _load(self, name: str) -> Source | None:
         try:
             sources = sources_named(self._settings, name)
-            return read_sources(sources, name, self._settings.root) if sources else None
+            return read_project_sources(self._settings, sources, name) if sources else None
         except FileProblems as error:
             self._problems += error.problems
         except InputError as error:
             key = f"catalogs.{name}"
             if name not in self._settings.catalogs:
                 key = f"agents.{name.removeprefix('agents.')}.source"
-            raise SettingsError(f"{self._settings.root / 'pyproject.toml'}: {key}: {error}") from error
+            raise SettingsError(f"{self._settings.file.path}: {key}: {error}") from error
         return Source(_NO_CATALOG)

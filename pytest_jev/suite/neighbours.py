@@ -1,14 +1,15 @@
 """The catalogs that a router is offered `beside` each step's own."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from pytest_jev.base.errors import FileProblems, InputError, SettingsError
 from pytest_jev.base.tools import Catalog
-from pytest_jev.catalogs.joining import followed_by, stem_of
-from pytest_jev.catalogs.sources import load_local_sources
+from pytest_jev.catalogs.joining import followed_by
+from pytest_jev.catalogs.source_kinds import is_one_server, source_stem
 from pytest_jev.settings.load import Settings
 from pytest_jev.settings.targets import Target
-from pytest_jev.suite.named_catalogs import sources_named
+from pytest_jev.suite.named_catalogs import read_project_sources, sources_named
 
 
 class Offer(NamedTuple):
@@ -27,7 +28,7 @@ class Neighbours:
         self._offers: dict[tuple[int, tuple[str, ...]], tuple[Catalog, Offer]] = {}
 
     def offer(self, own: Catalog, target: Target) -> Offer:
-        """Raises InputError."""
+        """The step's own tools, followed by those of the target's neighbours. Raises InputError."""
         beside = tuple(dict.fromkeys(given for table in target.tables for given in table.beside))
         if not beside:
             return Offer(own, {})
@@ -38,7 +39,7 @@ class Neighbours:
             except FileProblems:
                 raise
             except InputError as error:
-                place = f"{self._settings.root / 'pyproject.toml'}: routers.{target.router}.beside"
+                place = f"{self._settings.file.path}: routers.{target.router}.beside"
                 raise SettingsError(f"{place}: {error}") from error
         return self._offers[key][1]
 
@@ -52,9 +53,15 @@ class Neighbours:
             if offered.issuperset((root / source).resolve() for source in sources):
                 continue
             if given not in self._loaded:
-                self._loaded[given] = load_local_sources(sources, stem_of(given), root)
+                self._loaded[given] = self._read(given, sources)
             neighbour, count = self._loaded[given], len(catalog)
             # A baseline's answer under a tool's old name is taken for that tool.
             catalog = followed_by(catalog, neighbour, reserved=self._settings.renames)
             neighbours |= dict.fromkeys(catalog.names[count:], neighbour.name)
         return Offer(catalog, neighbours)
+
+    def _read(self, given: str, sources: list[str]) -> Catalog:
+        catalog = read_project_sources(self._settings, sources, source_stem(given)).catalog
+        if is_one_server(given):
+            return replace(catalog, name=catalog.tools[0].server or catalog.name)
+        return catalog

@@ -126,11 +126,11 @@ def test_skills_as_people_write_them(text):
 
 
 def test_every_bad_skill_is_reported():
-    saved("a/SKILL.md", "# No front matter")
+    saved("a/SKILL.md", "---\nname: a")
     saved("b/SKILL.md", "---\nname: b\n---\n")
     saved("c/SKILL.md", "---\nname: c\ndescription: One.\n---\n")
     saved("d/skill.md", "---\nname: c\ndescription: Another.\n---\n")
-    with pytest.raises(InputError, match=r"(?s)no front matter.*needs a `description:`.*has the name 'c'"):
+    with pytest.raises(InputError, match=r"(?s)never ends.*needs a `description:`.*has the name 'c'"):
         read_skills(Path())
 
 

@@ -153,6 +153,11 @@ def test_a_server_that_dies_is_quoted_without_its_secrets(pull):
     assert SECRET not in output and "Traceback" not in output
 
 
+def test_a_program_that_is_not_installed(pull):
+    status, output = pull(config(s={"command": "./${NOT_SET_HERE:-missing}"}))
+    assert status == 3 and "the MCP server s cannot be started" in output
+
+
 def test_a_silent_server_times_out(pull):
     status, output = pull(f"{sys.executable} -c 'import sys; sys.stdin.read()'", "--timeout", 0.2)
     assert status == 3 and "did not answer in 0.2 s" in output
@@ -189,7 +194,6 @@ def test_endless_and_overlong_lists_are_refused(pull, monkeypatch):
         ({"url": f"ws://127.0.0.1/{SECRET}"}, "should look like http://"),
         ({"type": "ws", "url": "x"}, "mcpServers.s.type should be"),
         ({"url": "http://127.0.0.1:1", "headers": {"A": f"{SECRET}\u200b"}}, "characters in its A header"),
-        ({"command": "./${NOT_SET_HERE:-missing}"}, "the MCP server s cannot be started"),
     ],
 )
 def test_a_bad_entry(pull, entry, message):

@@ -12,7 +12,7 @@ from support import Service
 
 from pytest_jev import Catalog, RoutingError, Tool, evaluate, load_catalog
 from pytest_jev.base.tools import digest_of
-from pytest_jev.catalogs.sources import load_local_source
+from pytest_jev.catalogs.sources import read_sources
 from pytest_jev.cli.main import main
 
 SHOP = {"search": "Search the shop's orders.", "refund": "Refund an order."}
@@ -135,7 +135,7 @@ def test_instructions_change_neither_equality_nor_the_stored_digest():
 )
 def test_a_server_objects_instructions(save, making, name):
     save(f"told_{name}.py", f"{making}\n@server.tool()\ndef find() -> str: ...")
-    assert load_local_source(f"told_{name}:server", "", Path()).instructions == {name: "Ask."}
+    assert read_sources([f"told_{name}:server"], "", Path()).catalog.instructions == {name: "Ask."}
 
 
 def test_a_live_servers_instructions_are_pulled_and_checked(shop, command, save, monkeypatch):

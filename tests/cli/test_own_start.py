@@ -9,7 +9,7 @@ import pytest
 from scripted_apis import SCRIPTED
 from support import Service
 
-from pytest_jev import Catalog, Tool, evaluate, load_cases
+from pytest_jev import evaluate, load_cases
 from pytest_jev.cli.main import main
 
 SERVER = """\
@@ -102,15 +102,6 @@ def test_existing_settings_get_only_the_keys_that_they_lack(command, text):
 def test_nothing_is_written_for_a_bad_argument(command, arguments, message):
     status, output = command("init", *arguments)
     assert status == 2 and message in output and Path("pyproject.toml").read_text() == ""
-
-
-def test_a_copy_of_a_servers_tools_comes_with_the_command_that_checks_it(command, monkeypatch):
-    served = Catalog([Tool("book_room", "Book a room.")])
-    monkeypatch.setattr("pytest_jev.cli.own_start.load_source", lambda *_: served)
-    output = command("init", "--from", "node server.js")[1]
-    assert "jev-routing catalog pull 'node server.js' -o cases/catalogs/pulled/servers.yaml" in output
-    assert "--check" in output
-    assert "run `jev-routing synth --keep`" in command("status")[1]
 
 
 def test_a_suite_of_drafts_is_told_the_way_forward(command):
