@@ -1,4 +1,4 @@
-"""The sections on how often the router is right: gates, metrics, baselines and slices."""
+"""The sections on how often the router is right: gates, rates, simple guesses and breakdowns."""
 
 import math
 from collections import Counter
@@ -7,14 +7,14 @@ from dataclasses import replace
 from itertools import pairwise
 
 from pytest_jev.gate.misses import cascade, labels_of
-from pytest_jev.grading.metrics import METRICS, RATES, Slice, by_agent, slice_of, slices
+from pytest_jev.grading.metrics import RATES, Slice, by_agent, slice_of, slices
 from pytest_jev.grading.outcomes import DRAFT_TAG, STRICT, Figure, GateResult, Results, Verdict
-from pytest_jev.reports.blocks import Badge, Cell, Plot, Prose, Section, Table, Tone, plot_of, section
+from pytest_jev.reports.blocks import Badge, Cell, Plot, Prose, Section, Table, Tone, plot_rate, section
+from pytest_jev.reports.plain_names import gives_probabilities, rate_title
 from pytest_jev.reports.study.figures import Study
 from pytest_jev.reports.study.tool_health import shortlist_recall
 from pytest_jev.wording.phrases import (
     UNKNOWN,
-    between,
     clustered,
     counted,
     difference,
@@ -49,7 +49,7 @@ def _gate_row(gate: GateResult) -> list[Cell]:
         gate.name,
         Badge(gate.verdict, _TONES[gate.verdict]),
         Prose(gate.reason),
-        plot_of(figure, _limits([gate])),
+        plot_rate(figure, _limits([gate])),
     ]
 
 
@@ -76,7 +76,7 @@ def _by_reason(title: str, reasons: dict[str, str], folded: bool) -> Table:
 
 def accuracy_section(study: Study) -> Section:
     figures = {name: study.metrics[name] for name in RATES}
-    figures["shortlist recall"] = shortlist_recall(study.steps)
+    figures["shortlist_recall"] = shortlist_recall(study.steps)
     rows: list[list[Cell]] = []
     for name, figure in figures.items():
         # A gate with filters is over other steps, so its limit does not belong on this row.
@@ -84,18 +84,15 @@ def accuracy_section(study: Study) -> Section:
         is_repeat = name.endswith("_strict") and figure == figures[name.removesuffix("_strict")]
         is_idle = name in RATES and not shows(study, name)
         if figure.n and not is_idle and (gates or not is_repeat):
-            intervals = between(figure.low, figure.high), clustered(figure)
-            meaning = (
-                METRICS[name].meaning if name in METRICS else "the planner's shortlist kept a right tool"
-            )
-            rows.append([name, meaning, figure, *intervals, plot_of(figure, _limits(gates))])
+            key = name if name in RATES else UNKNOWN
+            rows.append([rate_title(name), key, figure, clustered(figure), plot_rate(figure, _limits(gates))])
     latency, cost = study.metrics["latency_p95_ms"], study.metrics["cost_per_step"]
     return section(
         "Accuracy",
-        Table("", ("Metric", "Counts", "Rate", "95% Wilson", "95% clustered", ""), rows, words=(0, 1)),
-        f"Latency at the 95th percentile: {_known(latency, milliseconds(latency.value or 0), study)}. "
+        Table("", ("What is counted", "Its name in a gate", "Rate", "95% interval", ""), rows, words=(0, 1)),
+        f"Answer time, 95th percentile: {_known(latency, milliseconds(latency.value or 0), study)}. "
         f"Cost per step: {_known(cost, dollars(cost.value), study)}.",
-        _baselines_table(study),
+        _baselines_table(study) if gives_probabilities(study.results) else None,
         _cascade_table(study),
     )
 
@@ -125,13 +122,13 @@ def _baselines_table(study: Study) -> Table:
         for name, each in study.baselines.items()
     ]
     return Table(
-        "Against free baselines, on the same steps",
+        "Against two simple guesses, on the same steps",
         (
-            "Baseline",
-            "Its top1",
-            "Router's top1",
-            "Steps that only it / only the router hit",
-            "Router's lead, 95% clustered",
+            "Guess",
+            "The guess is right",
+            "The router is right",
+            "Only the guess / only the router",
+            "The router's lead (95% interval)",
             "",
         ),
         rows,
@@ -144,14 +141,17 @@ def _cascade_table(study: Study) -> Table | None:
     stages = cascade(study.steps, study.results.rules)
     if len(stages) < 2 or not stages[0][1].n:
         return None
-    rows: list[list[Cell]] = [[STRICT, "the same name", stages[0][1], UNKNOWN, plot_of(stages[0][1])]]
+    rows: list[list[Cell]] = [[STRICT, "the same name", stages[0][1], UNKNOWN, plot_rate(stages[0][1])]]
     for (_, before), (rule, figure) in pairwise(stages):
         allows = study.results.rules.get(rule, "")
         gained = f"+{(figure.hits or 0) - (before.hits or 0):,}"
         allows = "a Python predicate" if allows.startswith("python ") else allows
-        rows.append([f"+ {rule}", allows, figure, gained, plot_of(figure)])
+        rows.append([f"+ {rule}", allows, figure, gained, plot_rate(figure)])
     return Table(
-        "What the equivalence rules add", ("Rule", "Allows", "top1", "Hits added", ""), rows, words=(0, 1)
+        "What the equivalence rules add",
+        ("Rule", "Allows", "Right tool", "Hits added", ""),
+        rows,
+        words=(0, 1),
     )
 
 
@@ -167,8 +167,8 @@ def slices_section(study: Study) -> Section:
     parts += slices(steps, view, lambda step: [step.split and f"split: {step.split}"])
     note = "A step is suspect when one of its calls failed or got no result." if has_suspects else ""
     return section(
-        "Slices",
-        _slice_table("", "Slice", parts, study, note=note),
+        "Breakdown",
+        _slice_table("", "Steps", parts, study, note=note),
         _slice_table("By label", "Label", slices(steps, view, labels_of), study),
         _slice_table("By agent", "Agent", by_agent(steps, view), study),
         _slice_table("By tag", "Tag", slices(steps, view, lambda step: step.tags), study),
@@ -189,8 +189,9 @@ def drafts_section(study: Study) -> Section:
 
 
 def _slice_table(title: str, kind: str, parts: Sequence[Slice], study: Study, note: str = "") -> Table:
-    """Without the columns that would be empty, or would repeat top1."""
-    metrics = [name for name in ("repeat_last", "abstain") if any(getattr(p, name).n for p in parts)]
+    """Build a table of slices, without the columns that would be empty or would repeat top1."""
+    wanted = ("repeat_last", "abstain") if gives_probabilities(study.results) else ("abstain",)
+    metrics = [name for name in wanted if any(getattr(p, name).n for p in parts)]
     if shows(study, "coverage"):
         metrics.append("coverage")
     if any(step.checks for step in study.results.steps):
@@ -201,10 +202,10 @@ def _slice_table(title: str, kind: str, parts: Sequence[Slice], study: Study, no
             f"{p.steps:,}",
             p.top1,
             clustered(p.top1),
-            plot_of(p.top1),
+            plot_rate(p.top1),
             *(getattr(p, name) for name in metrics),
         ]
         for p in parts
     ]
-    header = (kind, "Steps", "top1", "95% clustered", "", *metrics)
+    header = (kind, "Count", rate_title("top1"), "95% interval", "", *map(rate_title, metrics))
     return Table(title, header, rows, note=note, folded=len(parts) == 1 and bool(title))

@@ -170,7 +170,7 @@ def section(title: str, *blocks: Block | None) -> Section:
     return Section(title, [b for b in blocks if b and not (isinstance(b, Table) and not b.rows)])
 
 
-def plot_of(figure: Figure, limits: Sequence[float] = ()) -> Plot:
+def plot_rate(figure: Figure, limits: Sequence[float] = ()) -> Plot:
     return Plot(
         figure.value, (figure.low, figure.high), (figure.clustered_low, figure.clustered_high), limits
     )
@@ -180,12 +180,12 @@ def text_rows(table: Table) -> tuple[list[list[str]], list[bool]]:
     """The header and rows without the drawn columns, and for each column whether it holds words."""
     kept = [index for index, cell in enumerate(table.rows[0]) if not isinstance(cell, Plot | Bar)]
     rows: list[Sequence[Cell]] = [table.header, *table.rows]
-    return [[_text_of(row[index]) for index in kept] for row in rows], [
+    return [[_cell_text(row[index]) for index in kept] for row in rows], [
         index in table.words for index in kept
     ]
 
 
-def _text_of(cell: Cell) -> str:
+def _cell_text(cell: Cell) -> str:
     if isinstance(cell, Figure):
         return share(cell)
     if isinstance(cell, Badge | Link):

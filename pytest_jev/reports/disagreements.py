@@ -9,7 +9,7 @@ from pytest_jev.reports.blocks import Badge, Cell, Link, Section, Table, section
 from pytest_jev.reports.headlines import status
 from pytest_jev.reports.label_words import label_in_words
 from pytest_jev.reports.mistakes import step_cell
-from pytest_jev.reports.outline import prefix_of
+from pytest_jev.reports.outline import id_prefix
 from pytest_jev.wording.phrases import counted, shortened
 from pytest_jev.wording.router_rows import router_table
 
@@ -20,7 +20,7 @@ def routers_table(results: Results) -> Table:
     """The verdict stands beside the name, where a narrow screen still shows it."""
     header, *rows = router_table(results)
     cells: list[list[Cell]] = [
-        [Link(name, f"#{prefix_of(name)}verdict"), Badge(word, status(results.routers[name]).tone), *figures]
+        [Link(name, f"#{id_prefix(name)}verdict"), Badge(word, status(results.routers[name]).tone), *figures]
         for name, *figures, word in rows
     ]
     return Table("", [header[0], header[-1], *header[1:-1]], cells, words=(0, 1))
@@ -68,4 +68,4 @@ def _answer(step: Outcome, router: str) -> Cell:
         how = ", a forbidden call"
     elif step.args_hit is False:
         how = ", other arguments"
-    return Link(f"miss: {pick}{how}", f"#{prefix_of(router)}misses?{urlencode({'open': step.id})}", "bad")
+    return Link(f"miss: {pick}{how}", f"#{id_prefix(router)}misses?{urlencode({'open': step.id})}", "bad")

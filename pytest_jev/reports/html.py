@@ -10,17 +10,18 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from pytest_jev.base.text import printable
 from pytest_jev.grading.outcomes import Results
+from pytest_jev.reports.advice import Headline, answers
 from pytest_jev.reports.blocks import Badge, Section, code_spans
 from pytest_jev.reports.changes_section import pick_in_words, standing_of
 from pytest_jev.reports.disagreements import disagreements_section, routers_table
-from pytest_jev.reports.headlines import Headline, answers, notices, status, verdict_word
+from pytest_jev.reports.headlines import notices, status, verdict_word, who_answered
 from pytest_jev.reports.mistakes import causes_section
 from pytest_jev.reports.next_steps import NextStep, causes, next_steps
-from pytest_jev.reports.outline import prefix_of, study_sections, verdict_sections
+from pytest_jev.reports.outline import id_prefix, study_sections, verdict_sections
 from pytest_jev.reports.page_data import page_data
 from pytest_jev.reports.step_details import answer_details
 from pytest_jev.reports.study.figures import Study
-from pytest_jev.reports.terms import BASIC_TERMS, TERMS, further_terms, terms_of
+from pytest_jev.reports.terms import BASIC_TERMS, TERMS, further_terms, section_terms
 from pytest_jev.wording import phrases
 from pytest_jev.wording.phrases import with_gates_in_percent
 
@@ -83,7 +84,7 @@ def _router(name: str, results: Results) -> _Router:
     study = Study(results)
     return _Router(
         name=name,
-        prefix=prefix_of(name),
+        prefix=id_prefix(name),
         study=study,
         verdict=_Verdict(status(results), verdict_word(results), causes(results), [], []),
         verdict_sections=verdict_sections(study),
@@ -103,7 +104,8 @@ def _environment() -> Environment:
         phrases=phrases,
         most_rows=_MOST_ROWS,
         basic_terms={term: TERMS[term] for term in BASIC_TERMS},
-        terms_of=terms_of,
+        who_answered=who_answered,
+        section_terms=section_terms,
         further_terms=further_terms,
         code_spans=code_spans,
         answer_details=answer_details,

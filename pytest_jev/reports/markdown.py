@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pytest_jev.base.text import printable
 from pytest_jev.gate.misses import most_confident_misses
 from pytest_jev.grading.outcomes import Results
+from pytest_jev.reports.advice import answers
 from pytest_jev.reports.blocks import (
     Flips,
     Listing,
@@ -20,16 +21,13 @@ from pytest_jev.reports.blocks import (
 )
 from pytest_jev.reports.changes_section import flips_table
 from pytest_jev.reports.disagreements import disagreements_section
-from pytest_jev.reports.headlines import answers, notices, status, verdict_word
+from pytest_jev.reports.headlines import notices, status, verdict_word, who_answered
 from pytest_jev.reports.mistakes import MISS_HEADER, causes_section, miss_row
 from pytest_jev.reports.next_steps import causes, next_steps
 from pytest_jev.reports.outline import study_sections, verdict_sections
 from pytest_jev.reports.study.figures import Study
 from pytest_jev.reports.terms import terms_in
 from pytest_jev.wording.phrases import (
-    answering_model,
-    counted,
-    routers_in_words,
     shortened,
     when_and_where,
     with_gates_in_percent,
@@ -117,10 +115,7 @@ def _opening(study: Study) -> Iterator[str]:
     if results.origin:
         facts.append(f"Project {results.origin.project}. {when_and_where(results.origin)}.")
     if results.stopped is None:
-        setup = f"router {routers_in_words(results)}, state {results.state}, menu {results.menu}"
-        facts.append(
-            f"Answered by {answering_model(results)} ({setup}) on {counted(len(study.steps), 'step')}."
-        )
+        facts.append(who_answered(results))
     yield _text(" ".join(facts))
 
 

@@ -3,7 +3,7 @@
 from pytest_jev.grading.metrics import rate
 from pytest_jev.grading.outcomes import Figure, confidence_of, expects_no_tool, is_whole, pick_probability
 from pytest_jev.reports.accuracy import shows
-from pytest_jev.reports.blocks import Badge, Bar, Block, Cell, Chart, Line, Section, Table, plot_of, section
+from pytest_jev.reports.blocks import Badge, Bar, Block, Cell, Chart, Line, Section, Table, plot_rate, section
 from pytest_jev.reports.study.confidence import (
     Calibration,
     calibration,
@@ -34,7 +34,7 @@ def menus_section(study: Study) -> Section:
     if not shows(study, "coverage") or not study.menus:
         return section("")
     rule = (
-        f"One is safe when the clustered lower bound of its coverage reaches {limit(study.target)} and it "
+        f"One is safe when the lower bound of its coverage reaches {limit(study.target)} and it "
         "restricts at least half of the steps."
     )
     return section(
@@ -48,7 +48,7 @@ def menus_section(study: Study) -> Section:
                 "Policy",
                 "Verdict",
                 "Coverage",
-                "95% clustered",
+                "95% interval",
                 "",
                 "Strict",
                 "Restricted",
@@ -94,7 +94,7 @@ def _coverage_row(menu: MenuFigures, study: Study) -> list[Cell]:
         "" if menu.policy == "full" else verdict,
         menu.coverage,
         clustered(menu.coverage),
-        plot_of(menu.coverage, [study.target]),
+        plot_rate(menu.coverage, [study.target]),
         menu.coverage_strict,
         menu.restriction,
         menu.coverage_when_restricted,
@@ -155,13 +155,13 @@ def confidence_section(study: Study) -> Section:
         *(_reliability(calibrated) if calibrated else ()),
         Table(
             "The coverage curve, as a table",
-            ("Likeliest tools offered", "Hit", "95% clustered"),
+            ("Likeliest tools offered", "Hit", "95% interval"),
             [[str(k), f, clustered(f)] for k, f in ranks],
             folded=True,
         ),
         Table(
             "The confidence curve, as a table",
-            ("From confidence", "Restricted", "Right", "Wrong", "95% clustered"),
+            ("From confidence", "Restricted", "Right", "Wrong", "95% interval"),
             rows,
             folded=True,
         ),
@@ -201,7 +201,7 @@ def _reliability(calibrated: Calibration) -> list[Block]:
         f"(ECE {calibrated.ece:.3f}, Brier score {calibrated.brier:.3f}, over {calibrated.n:,} answers).",
         Table(
             "Reliability, as a table",
-            ("Probability", "Mean probability", "Right", "95% clustered"),
+            ("Probability", "Mean probability", "Right", "95% interval"),
             rows,
             folded=True,
         ),

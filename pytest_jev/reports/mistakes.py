@@ -88,7 +88,7 @@ def _heat_map(counts: Counter[tuple[str, str]]) -> HeatMap | None:
 def catalog_section(study: Study) -> Section:
     tools = offered_tools(study.steps, study.results.catalogs)
     idle = {
-        "No step exercises": unexercised(study.steps, tools),
+        "No step tests": unexercised(study.steps, tools),
         "Never picked": never_picked(study.steps, tools),
     }
     rows = [
@@ -109,7 +109,7 @@ def catalog_section(study: Study) -> Section:
         "Catalog",
         f"{counted(len(tools), 'tool')}, from {listed(named, 5)}.",
         *(f"{what} ({len(names):,}): {listed(names, _MOST_NAMED)}." for what, names in idle.items() if names),
-        None if any(idle.values()) else "Every tool is exercised by a step, and every tool was picked.",
+        None if any(idle.values()) else "Every tool is tested by a step, and every tool was picked.",
         Table(
             "Look-alike descriptions that steal from each other",
             ("Tool", "Look-alike", "Steps taken by each", "Similarity, 0 to 1", "Shared words"),
@@ -123,7 +123,7 @@ def miss_row(miss: Outcome) -> list[str]:
     confidence = confidence_of(miss)
     return [
         miss.id,
-        situation(miss, request_of(miss)),
+        situation(miss, full_request(miss)),
         label_in_words(miss),
         pick_or_fallback(miss),
         ": ".join(filter(None, [cause_of_miss(miss), miss.miss])),
@@ -137,15 +137,15 @@ def pick_or_fallback(miss: Outcome) -> str:
     return miss.choice or UNKNOWN
 
 
-def request_of(step: Outcome) -> str:
-    """Whole where the state was kept."""
+def full_request(step: Outcome) -> str:
+    """Return the user's request: all of it where the state was kept, and else its start."""
     if step.state is None:
         return step.request
     return State(step.state).request or step.request
 
 
 def step_cell(step: Outcome, request: str = "") -> StepCell:
-    """The steps of a run share a request, so one that follows a call leads with that call."""
+    """Name a step by its request or, since a conversation's steps share that, by the call before it."""
     request = shortened(request or step.request, _LONGEST_REQUEST)
     if step.last_call:
         return StepCell(f"after {step.last_call}", f"{step.id} \u00b7 {request}")
@@ -153,7 +153,7 @@ def step_cell(step: Outcome, request: str = "") -> StepCell:
 
 
 def situation(step: Outcome, request: str) -> str:
-    """The same on one line, without the id."""
+    """Describe a step on one line: the call before it, if any, and the request."""
     if step.last_call:
         return f"after {shortened(step.last_call, 130)} (asked: {shortened(request, 80)})"
     return shortened(request, _LONGEST_REQUEST)

@@ -9,7 +9,7 @@ from pytest_jev.reports.blocks import Section
 from pytest_jev.reports.study.figures import Study
 
 
-def prefix_of(router: str) -> str:
+def id_prefix(router: str) -> str:
     """Among several routers, what starts the ids of one's sections: the name of its folder."""
     return re.sub(r"[^A-Za-z0-9_.+-]", "-", router) + "/"
 

@@ -12,7 +12,7 @@ from pytest_jev.grading.checks import forbidding_entry
 from pytest_jev.grading.outcomes import Outcome, confidence_of, only_forbids
 from pytest_jev.reports.accuracy import shows
 from pytest_jev.reports.label_words import call_in_words, label_in_words
-from pytest_jev.reports.mistakes import pick_or_fallback, request_of
+from pytest_jev.reports.mistakes import full_request, pick_or_fallback
 from pytest_jev.reports.step_details import answer_details
 from pytest_jev.reports.study.doubtful_labels import Doubt, doubtful_labels
 from pytest_jev.reports.study.figures import Study
@@ -61,7 +61,7 @@ def _queued(doubt: Doubt, prefixes: Mapping[str, str], texts: dict[str, int]) ->
     step = doubt.step
     return {
         "id": step.id,
-        "request": _index(request_of(step), texts),
+        "request": _index(full_request(step), texts),
         "last_call": step.last_call,
         "label": label_in_words(step),
         "pick": step.choice,
@@ -98,7 +98,7 @@ def _misses(study: Study, texts: dict[str, int], room: int) -> Iterator[dict[str
         facts = [*_facts(miss), ("Menu", _menu(miss, study) if has_menus else None)]
         yield {
             "id": miss.id,
-            "request": _index(request_of(miss), texts),
+            "request": _index(full_request(miss), texts),
             "after": miss.last_call and f"after {miss.last_call}",
             "label": label_in_words(miss),
             "labels": missed_labels(miss),

@@ -53,7 +53,7 @@ def further_terms(text: str) -> dict[str, str]:
     return {term: meaning for term, meaning in terms_in(text).items() if term not in BASIC_TERMS}
 
 
-def terms_of(section: Section) -> dict[str, str]:
+def section_terms(section: Section) -> dict[str, str]:
     found = further_terms("\n".join(_texts(section)))
     if "free baselines" in " ".join(_texts(section)):
         found.pop("baseline", None)

@@ -10,7 +10,8 @@ from pytest_jev.base.run import Expectation
 from pytest_jev.gate.regression import gate_of, regression_between
 from pytest_jev.grading.answer import Checks
 from pytest_jev.grading.outcomes import AgentRecord, GateResult, Instructions
-from pytest_jev.reports.headlines import answers, status
+from pytest_jev.reports.advice import answers
+from pytest_jev.reports.headlines import status
 from pytest_jev.reports.html import render_html
 from pytest_jev.reports.markdown import render_markdown
 from pytest_jev.reports.page_data import page_data
@@ -41,7 +42,7 @@ def test_a_good_router_with_enough_data():
 
 
 def test_many_untested_tools_are_not_enough_data():
-    steps = [step("read", "read", previous="search") for _ in range(40)]
+    steps = [step("read", "read", previous="search", probabilities={"read": 1}) for _ in range(40)]
     answer = answers(Study(results_of(steps)))[-1]
     assert answer.verdict == "No" and "No step tests 3 of the 4 tools" in answer.reason
 
@@ -100,7 +101,7 @@ def test_a_single_step_is_enough_for_a_report_that_names_the_model(render, only)
 
 def test_drafts_are_reported_apart():
     text = render_markdown(results_of([step("read", "write"), *[step("read", "read", tags=("synth",))] * 3]))
-    assert "| top1 | the pick serves a call | 0.0% (0/1) |" in text
+    assert "| Right tool, where one is expected | top1 | 0.0% (0/1) |" in text
     assert "| all drafts | 3 | 100.0% (3/3) |" in text
 
 
@@ -112,8 +113,8 @@ def test_shortlists_chains_and_odd_picks_are_reported_where_present():
         step("read write", "shell", shortlist=("shell",), expected_chain=("read", "write"), chain_hit=False),
     ]
     text = render_markdown(results_of(steps))
-    assert re.search(r"shortlist.recall \|[^|]+\| 50.0% \(1/2\)", text)
-    assert "| chain | every tool, in order | 0.0% (0/1)" in text
+    assert re.search(r"shortlist has a right tool \|[^|]+\| 50.0% \(1/2\)", text)
+    assert "| Every expected tool, in order | chain | 0.0% (0/1)" in text
     assert "| run::1 | read (0.10) | shell (0.90) |" in text
 
 
@@ -156,11 +157,11 @@ def test_users_text_stays_text_in_markdown():
 
 
 def test_markdown_fits_a_comment_and_says_what_it_left_out():
-    names = [f"{n}{'<' * 300}" for n in range(60)]
+    names = [f"{n}{'&' * 300}" for n in range(60)]
     steps = [step(name, names[0], agent=name, tags=(name,)) for name in names]
     text = render_markdown(results_of(steps, names))
     assert len(text.encode()) < 65_536
-    assert re.search("Left out to fit a comment.*Slices", text)
+    assert re.search("Left out to fit a comment.*Breakdown", text)
 
 
 def test_states_past_the_limit_are_left_out_of_the_page_least_confident_first(monkeypatch):
