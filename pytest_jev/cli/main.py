@@ -13,8 +13,9 @@ from pytest_jev.base.errors import NotMeasured, RoutingError
 from pytest_jev.cli.output import warn
 
 _COMMANDS_BY_JOB = {
-    "Build a suite": {
+    "Build and run a suite": {
         "init": "add settings for your tools and models, or a small sample suite",
+        "check": "run the suite and give the verdict, as `pytest -m routing` does",
         "import": "turn logs or labelled tables into case files",
         "catalog": "pull a catalog from MCP servers or skills, or compare two",
         "synth": "draft cases for tools that have none",
@@ -104,7 +105,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _overview() -> str:
-    lines = ["Build and maintain a routing suite. Run the suite itself with: pytest -m routing"]
+    lines = ["Test which tools a model picks. Start with `init`, and run the tests with `check`."]
     for heading, commands in _COMMANDS_BY_JOB.items():
         lines += ["", f"{heading}:", *(f"  {name:<9}{job}" for name, job in commands.items())]
     return "\n".join(lines)

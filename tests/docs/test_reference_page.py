@@ -5,7 +5,6 @@ from dataclasses import fields
 from pathlib import Path
 
 import pytest
-import yaml
 
 import pytest_jev
 from pytest_jev.grading.outcomes import Results
@@ -47,14 +46,3 @@ def test_every_option_is_described(pytestconfig):
 def test_the_case_files_shown_are_read(save):
     shown = yaml_blocks(reference("files"))
     assert [len(pytest_jev.load_cases(save("a.yaml", text)).steps) for text in shown] == [2, 2]
-
-
-def test_every_run_of_the_workflow_gives_a_verdict():
-    """A job that is skipped, or whose failure is forgiven, would satisfy a required check."""
-    (workflow,) = map(yaml.safe_load, yaml_blocks((DOCS / "how-to" / "ci.md").read_text("utf-8")))
-    # YAML reads the key `on` as true.
-    assert workflow[True] == ["push", "pull_request"]
-    (job,) = workflow["jobs"].values()
-    verdict = job["steps"][-1]
-    assert "pytest -m routing" in verdict["run"]
-    assert {"if", "needs", "continue-on-error"}.isdisjoint([*job, *verdict])

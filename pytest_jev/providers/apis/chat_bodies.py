@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from pytest_jev.base.decision import History, Turn
+from pytest_jev.base.host_limits import truncate_skill
 from pytest_jev.base.json_values import Json, compact_json, dig
 from pytest_jev.base.tools import Catalog, Tool
 from pytest_jev.providers.apis.conversation import (
@@ -84,7 +85,7 @@ def _tools_of(api: ChatApi, catalog: Catalog) -> str:
 @lru_cache(_CATALOGS_HELD)
 def _written_tools(api: ChatApi, catalog: _Same[Catalog]) -> str:
     tools = [
-        Tool(wire_name(tool.name, api.longest_name), described(tool), tool.parameters)
+        Tool(wire_name(tool.name, api.longest_name), described(truncate_skill(tool)), tool.parameters)
         for tool in catalog.value
     ]
     return compact_json(api.request("", (), tools)["tools"])

@@ -4,6 +4,7 @@ import html
 import re
 from collections.abc import Mapping, Sequence
 
+from pytest_jev.base.host_limits import truncate_instructions
 from pytest_jev.providers.apis.conversation import ChatMessage, text_of
 
 # Part of every recorded request that has them.
@@ -14,7 +15,10 @@ _ANY_BLOCK = re.compile(r"(?:\A|\n\n)" + _BLOCK.format(r'([^"]*)', "(.*?)"), re.
 def with_server_instructions(
     messages: Sequence[ChatMessage], instructions: Mapping[str, str]
 ) -> list[ChatMessage]:
-    parts = [_BLOCK.format(html.escape(server), text) for server, text in instructions.items()]
+    parts = [
+        _BLOCK.format(html.escape(server), text)
+        for server, text in truncate_instructions(instructions).items()
+    ]
     if messages and messages[0].get("role") == "system":
         parts, messages = [text_of(messages[0]), *parts], messages[1:]
     return [{"role": "system", "content": "\n\n".join(parts)}, *messages]
