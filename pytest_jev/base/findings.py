@@ -15,7 +15,7 @@ WORDING: dict[str, tuple[Severity, str]] = {
     # Catalogs, servers and hosts.
     "old-build": (
         "warning",
-        "{source} is newer than {build}/, so this run may have tested an old build of the server; "
+        "this run may have tested an old build of the server, since {source} is newer than {build}/; "
         'put the build in its command, as in {{command = "npm run build && node {build}/index.js"}}',
     ),
     "description-ends-at-hash": (
