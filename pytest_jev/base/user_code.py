@@ -12,6 +12,7 @@ from typing import Any
 
 from pytest_jev.base.errors import SettingsError
 from pytest_jev.base.redaction import cause_of
+from pytest_jev.base.settings_file import find_settings_file
 
 REFERENCE = re.compile(r"[^\W\d][\w.]*:[^\W\d][\w.]*")
 
@@ -57,7 +58,7 @@ def _enter_project(root: Path) -> None:
     own = [str(folder.resolve()) for folder in (root, root / "src") if folder.is_dir()]
     _project_folders.update(own)
     # Under `python -m`, the current folder is on the path too, and may be another project.
-    if Path("pyproject.toml").is_file():
+    if find_settings_file(Path()).path.is_file():
         _project_folders.add(str(Path.cwd()))
     others = _project_folders.difference(own)
     # The folders stay on the path, for what the user's code imports later.
