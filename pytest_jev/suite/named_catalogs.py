@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pytest_jev.base.errors import FileProblems, InputError, Problem, SettingsError, bad_file
+from pytest_jev.base.errors import FileProblems, InputError, Problem, RoutingError, SettingsError, bad_file
 from pytest_jev.base.redaction import fit_to_show
 from pytest_jev.base.run import Run
 from pytest_jev.base.text import shortened
@@ -36,6 +37,16 @@ def find_catalog(settings: Settings, name: str) -> Catalog | None:
 def read_project_sources(settings: Settings, sources: Sequence[str], name: str) -> Source:
     """Read sources as the settings write them. A server is started once, however often it is named."""
     return read_sources(sources, name, settings.root, settings.server_listings)
+
+
+def list_all_servers(settings: Settings) -> None:
+    """Fill `settings.server_listings`. A failure is raised later, by whatever needs that catalog."""
+    groups = [*linked_catalogs(settings).values(), *(table.beside for table in settings.routers.values())]
+    for source in dict.fromkeys(source for group in groups for source in group):
+        # Only reading a JSON file tells whether it lists servers.
+        if is_one_server(source) or source.lower().endswith((".json", ".jsonc")):
+            with suppress(RoutingError):
+                read_project_sources(settings, [source], "")
 
 
 def sources_named(settings: Settings, name: str) -> list[str]:
