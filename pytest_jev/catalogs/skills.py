@@ -86,7 +86,7 @@ def find_plugin_name(folder: Path) -> str | None:
     return name if isinstance(name, str) and name else folder.name
 
 
-def is_workspace(folder: Path) -> bool:
+def _is_workspace(folder: Path) -> bool:
     """Whether skill-creator keeps a skill's old copy and trial outputs in this folder."""
     if not folder.name.endswith("-workspace") or (folder / "SKILL.md").exists():
         return False
@@ -148,7 +148,7 @@ def _find_skill_files(folder: Path) -> Iterator[Path]:
         visited.add(real)
         files = [Path(parent, name) for name in sorted(names) if is_skill_file(Path(name))]
         skipped = (*_NEVER_SKILLS, *_RESOURCE_FOLDERS) if files else _NEVER_SKILLS
-        folders[:] = sorted(n for n in folders if n not in skipped and not is_workspace(Path(parent, n)))
+        folders[:] = sorted(n for n in folders if n not in skipped and not _is_workspace(Path(parent, n)))
         yield from files
 
 

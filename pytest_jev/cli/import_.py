@@ -163,17 +163,17 @@ def _import(
         say(line)
     if linked:
         save_settings(settings.root, linked)
-        say(f"Named {source} in pyproject.toml, so the tests read it afresh in every run.")
+        say(f"Named {source} in {settings.file.name}, so the tests read it afresh in every run.")
     elif source and shipped and shipped.is_copy:
         path = json.dumps(Path(os.path.relpath(source, settings.root)).as_posix(), ensure_ascii=False)
         warn(
             f"warning: {source} is outside the project, so the cases use a copy, and the tests will "
-            f"not see it change. To test the file itself, put {shipped.catalog.name} = {path} under "
-            "[tool.jev-routing.catalogs] in pyproject.toml"
+            f"not see it change. To test the file itself, put {shipped.catalog.name} = {path} "
+            + settings.file.place("catalogs")
         )
     for line in link_agents(shipped, job.agent, settings) if shipped and job.agent else ():
         say(line)
-    _warn(_warnings(job))
+    _warn(_warnings(job, settings))
 
 
 def _warn(lines: Iterable[str]) -> None:
@@ -280,11 +280,11 @@ def _sample_lines(sample: Sample, left_in_place: int) -> Iterator[str]:
         )
 
 
-def _warnings(job: Import) -> Iterator[str]:
+def _warnings(job: Import, settings: Settings) -> Iterator[str]:
     found = job.findings
     if found.outside:
         tools = listed([f"{tool} ({steps:,})" for tool, steps in found.outside.most_common()], _MOST_LISTED)
-        yield f"not in the catalog: {tools}. Add them, or map old names under [tool.jev-routing.renames]"
+        yield f"not in the catalog: {tools}. Add them, or map old names {settings.file.place('renames')}"
     for name, missing in job.undescribed.items():
         yield (
             f"the catalog {name} holds only the tools that the log names, and descriptions are missing for "

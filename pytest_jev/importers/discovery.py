@@ -66,7 +66,11 @@ def _files_in(folder: Path, leave_out: set[Path]) -> Iterator[Path]:
         folders[:] = sorted(
             name
             for name in folders
-            if name[0] != "." and name != "node_modules" and Path(parent, name).resolve() not in leave_out
+            if name[0] != "."
+            and name != "node_modules"
+            and Path(parent, name).resolve() not in leave_out
+            # It holds an earlier copy of a skill, with that copy's tests.
+            and name != "skill-snapshot"
         )
         for path in (Path(parent, name) for name in sorted(names) if name[0] != "."):
             if path.is_file() and (

@@ -8,7 +8,7 @@ from findings import found
 from scripted_chat import calling, completion
 from support import Service
 
-from pytest_jev import Catalog, State, Tool, load_router
+from pytest_jev import Catalog, State, Tool, load_cases, load_router
 from pytest_jev.catalogs.skills import read_skills, read_skills_catalog
 
 
@@ -47,6 +47,14 @@ def test_snapshots_trial_outputs_and_templates_are_no_skills(save):
     for folder in ("pdf-workspace/skill-snapshot", "pdf-workspace/iteration-1/outputs/pdf", "pdf/assets/new"):
         save(f"skills/{folder}/SKILL.md", "---\nname: pdf\ndescription: Earlier.\n---\n")
     assert [tool.name for tool in read_skills(Path("skills"))] == ["google-workspace", "iteration-1", "pdf"]
+
+
+def test_a_snapshots_trigger_set_is_not_imported(save, command):
+    for folder, query in (("pdf", "Today's"), ("pdf-workspace/skill-snapshot", "Earlier")):
+        save(f"skills/{folder}/SKILL.md", "---\nname: pdf\ndescription: Forms.\n---\n")
+        save(f"skills/{folder}/evals/triggers.json", json.dumps([{"query": query, "should_trigger": True}]))
+    assert command("init", "--from", "skills")[0] == 0
+    assert [step.user for step in load_cases("cases/triggers/pdf.yaml").steps] == ["Today's"]
 
 
 def test_a_skill_that_codex_hides_is_marked_and_named(save):
