@@ -1,4 +1,4 @@
-"""Chat models by `provider:model`, which is all that the settings need say of one."""
+"""Chat models by `provider:model` and hosts by `host:model`, which need no table in the settings."""
 
 import os
 import re
@@ -11,6 +11,7 @@ from pytest_jev.base.text import shortened
 from pytest_jev.base.validation import suggestion
 from pytest_jev.providers.apis.cache_marks import caches_by_default
 from pytest_jev.providers.chat import ChatTable
+from pytest_jev.providers.router_table import RouterTable
 from pytest_jev.providers.transport.messages import Endpoint
 
 
@@ -37,6 +38,7 @@ PROVIDERS = {
     ),
     "ollama": Provider("completions", "http://localhost:11434/v1/chat/completions", ""),
 }
+HOSTS = ("claude-code", "codex")
 _OLLAMA_PORT = 11434
 _MODEL_ID = re.compile(r"[!-~]{1,89}")
 
@@ -68,20 +70,25 @@ def is_named_model(name: object) -> bool:
 
 def fault_in_name(name: str) -> str | None:
     provider, _, model = name.partition(":")
-    if provider not in PROVIDERS:
-        guess = suggestion(provider, PROVIDERS, "")
+    known = [*PROVIDERS, *HOSTS]
+    if provider not in known:
+        guess = suggestion(provider, known, "")
         return (
             f"there is no provider {shortened(provider)!r}; {guess + ' Or ' if guess else ''}use one of "
-            f'{", ".join(PROVIDERS)}, or describe the service in a table with kind = "chat"'
+            f'{", ".join(known)}, or describe the service in a table with kind = "chat"'
         )
     if not _MODEL_ID.fullmatch(model):
         return f"{shortened(name)!r} should be {provider}: and then a model's id, without spaces"
     return None
 
 
-def table_of(name: str) -> tuple[type[NamedModelTable], dict[str, Any]]:
+def table_of(name: str) -> tuple[type[RouterTable], dict[str, Any]]:
     """The class and the keys that a sound name stands for."""
     provider, _, model = name.partition(":")
+    if provider in HOSTS:
+        from pytest_jev.providers.hosts.host_router import HostTable
+
+        return HostTable, {"kind": provider, "model": model}
     keys: dict[str, Any] = {"kind": "chat", "model": model, **PROVIDERS[provider]._asdict()}
     # By the provider, and so also behind a gateway that the table's own `url` names.
     keys["cache"] = caches_by_default(keys["url"])

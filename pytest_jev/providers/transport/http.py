@@ -165,6 +165,8 @@ class HttpTransport:
         return [*sorted(self._notices), *lowered]
 
     def _attempt(self, request: Request) -> Attempt:
+        if request.endpoint.program:
+            return request.endpoint.program(request)
         if request.endpoint.address:
             request = request._replace(endpoint=replace(request.endpoint, url=request.endpoint.address))
         endpoint = request.endpoint

@@ -3,11 +3,14 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from pytest_jev.base.json_values import Json, compact_json, json_object
 from pytest_jev.base.numbers import BYTES_A_TOKEN
 from pytest_jev.providers.transport.chat_body import ChatBody
+
+if TYPE_CHECKING:
+    from pytest_jev.providers.transport.http import Attempt
 
 # Measured for Jev.
 _OVERHEAD_TOKENS = 270
@@ -64,6 +67,10 @@ class Endpoint:
     rewrites: tuple[Rewrite, ...] = ()
     # For a server that queues what it cannot work on yet.
     most_at_once: int | None = None
+    # Runs a host's program for a request, in place of HTTP.
+    program: "Callable[[Request], Attempt] | None" = field(default=None, compare=False)
+    # The tokens that a host is expected to add to each request, with its own prompt.
+    added_tokens: int = 0
 
 
 class Request(NamedTuple):
@@ -141,4 +148,4 @@ def model_of(reply: Reply) -> str | None:
 
 
 def estimated_tokens(request: Request) -> int:
-    return _OVERHEAD_TOKENS + request.size // BYTES_A_TOKEN
+    return _OVERHEAD_TOKENS + request.endpoint.added_tokens + request.size // BYTES_A_TOKEN
