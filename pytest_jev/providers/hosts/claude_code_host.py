@@ -18,6 +18,8 @@ _OWN_VARIABLES = {
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
     "CLAUDE_CODE_DISABLE_CLAUDE_MDS": "1",
     "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
+    # Its usual ten would take three minutes to report a rate limit.
+    "CLAUDE_CODE_MAX_RETRIES": "5",
     "ENABLE_CLAUDEAI_MCP_SERVERS": "false",
     "MCP_CONNECTION_NONBLOCKING": "false",
 }

@@ -107,11 +107,13 @@ class Host(ABC):
 
 def inherit_environment(settings: str, login: str) -> dict[str, str]:
     """Copy the environment without the variables that match `settings`, unless they match `login` too."""
-    return {
+    kept = {
         name: value
         for name, value in os.environ.items()
-        if not re.match(settings, name) or re.match(login, name)
+        if not re.match(f"GIT_|{settings}", name) or re.match(login, name)
     }
+    # A host runs git, and tells its model the result. The user's settings hold their name, and commands.
+    return kept | {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
 
 
 def _mentions(line: str, names: Sequence[str]) -> bool:

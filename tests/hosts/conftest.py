@@ -1,0 +1,1 @@
+from fake_hosts import host  # noqa: F401
