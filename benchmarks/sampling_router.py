@@ -12,7 +12,6 @@ from statistics import NormalDist
 
 from pytest_jev.gate.pairs import Pairs
 from pytest_jev.gate.regression_rules import losses_since_anchor, losses_since_baseline, steps_to_reanchor
-from pytest_jev.gate.retry_rules import Reasked, reasked
 from pytest_jev.grading.outcomes import Outcome
 
 TOOLS = [f"tool_{number}" for number in range(9)]

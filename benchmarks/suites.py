@@ -8,7 +8,8 @@ import statistics
 from pytest_jev import Call, Catalog, Run, Step, Tool
 from pytest_jev.base.text import write_text
 from pytest_jev.cassettes.exchange import Exchange, asked_by
-from pytest_jev.cassettes.journal import Journal
+from pytest_jev.cassettes.replay import Playback
+from pytest_jev.cassettes.writer import CassetteWriter
 from pytest_jev.catalogs.catalog_files import dump_catalog
 from pytest_jev.providers.transport.messages import Reply
 from pytest_jev.runner.evaluator import Evaluator
@@ -83,7 +84,8 @@ def record(folder, draw, answer=None):
     settings = settings_at(folder)
     settings.work_dir.mkdir(exist_ok=True)
     evaluator, sizes = Evaluator(load_suite(settings)), []
-    journal = Journal(evaluator.store, form_of(evaluator.target))
+    (asker,) = evaluator.askers.values()
+    writer = CassetteWriter(asker.store, form_of(evaluator.target))
     for case in evaluator.suite.routed:
         request = evaluator.play(case).missed
         sizes.append(request.size)
@@ -91,8 +93,9 @@ def record(folder, draw, answer=None):
         body = answer(label, names, draw, request) if answer else answer_to(label, names, draw)
         headers = {"content-type": "application/json", "x-generation-id": body["id"]}
         reply = Reply(200, json.dumps(body, separators=(",", ":")), round(draw.uniform(200, 400), 3), headers)
-        journal.add(evaluator.job(case), [Exchange(case.step.id, asked_by(request), reply)], renewing=False)
-    journal.compact()
+        exchange = Exchange(case.step.id, asked_by(request), reply)
+        writer.note(asker.job(case), Playback(None, [exchange], requests=[request]))
+    writer.save()
     print(
         f"{folder.name}: {len(sizes):,} steps, requests of {statistics.mean(sizes) / 1000:.1f} KB", flush=True
     )

@@ -84,6 +84,9 @@ class Project:
         keys = "".join(
             f"{name} = {json.dumps(value)}\n" for name, value in router.items() if value is not None
         )
+        # Most of these tests are about recording, and have no baseline.
+        for key, value in (("require_baseline", "false"), ("cassette_requests", '"full"')):
+            top += f"\n{key} = {value}" * (key not in top)
         self.write(
             "pyproject.toml",
             f'[tool.pytest.ini_options]\n[tool.jev-routing]\nrouter = "mock"\n{top}\n'

@@ -23,6 +23,8 @@ _PASSIVE_KEYWORDS = (
     # OpenAPI's, which come with a schema that is copied from a tool.
     *("discriminator", "example", "nullable"),
 )
+# OpenAPI's formats for how a value is stored, which ask no more of it than its type does.
+_STORAGE_FORMATS = ("int32", "int64", "float", "double", "binary", "password")
 
 
 class UnusableSchema(Exception):
@@ -47,32 +49,36 @@ class ArgumentSchema:
             return f"{shortened('.'.join(map(str, error.absolute_path)))}: {message}"
         return message
 
-    def keywords(self) -> Iterator[str]:
-        """Those of the schema and of each schema within it."""
+    def _subschemas(self) -> Iterator[dict[str, Any]]:
         from referencing.jsonschema import DRAFT202012
 
         resources = [DRAFT202012.detect(self._validator.schema).create_resource(self._validator.schema)]
         for resource in resources:
             resources.extend(resource.subresources())
             if isinstance(resource.contents, dict):
-                yield from resource.contents
+                yield resource.contents
 
     def idle_keywords(self) -> Iterator[str]:
         """JSON Schema passes over a keyword that it does not know, so a slip leaves nothing to fail."""
         known = [*self._validator.VALIDATORS, *_PASSIVE_KEYWORDS]
-        for key in self.keywords():
+        formats = self._validator.FORMAT_CHECKER.checkers
+        for name in (schema["format"] for schema in self._subschemas() if "format" in schema):
+            if name not in formats and name not in _STORAGE_FORMATS:
+                remedy = suggestion(name, formats, "write a `pattern`", 0.8)
+                yield f"the format {shortened(name)!r} is unknown, and checks nothing; {remedy}"
+        for key in (key for schema in self._subschemas() for key in schema):
             if key not in known and not key.startswith(("$", "x-")):
                 remedy = suggestion(key, known, "an argument's name goes under `properties`", 0.8)
                 yield f"{shortened(key)!r} is no keyword of JSON Schema, and checks nothing; {remedy}"
 
 
-def argument_schema(schema: Mapping[str, Any]) -> ArgumentSchema:
+def argument_schema(schema: Mapping[str, Any], *, checks_formats: bool = True) -> ArgumentSchema:
     """Raises UnusableSchema."""
-    return _compiled(json.dumps(schema, default=str))
+    return _compiled(json.dumps(schema, default=str), checks_formats)
 
 
 @lru_cache(_SCHEMAS_HELD)
-def _compiled(text: str) -> ArgumentSchema:
+def _compiled(text: str, checks_formats: bool) -> ArgumentSchema:
     # Slow to import, and a router that gives only names never needs it.
     from jsonschema import Draft202012Validator, SchemaError, validators
     from referencing import Registry
@@ -95,7 +101,9 @@ def _compiled(text: str) -> ArgumentSchema:
             resolver.lookup(reference)
         except (Unresolvable, ValueError, TypeError, AttributeError) as error:
             raise UnusableSchema(f"its $ref {shortened(reference)!r} is not within it") from error
-    return ArgumentSchema(kind(schema, registry=registry))
+    return ArgumentSchema(
+        kind(schema, registry=registry, format_checker=kind.FORMAT_CHECKER if checks_formats else None)
+    )
 
 
 def _references_in(value: Any) -> Iterator[str]:

@@ -9,8 +9,84 @@ Severity = Literal["note", "warning"]
 WORDING: dict[str, tuple[Severity, str]] = {
     # The suite.
     "no-cases": ("warning", "{advice}"),
+    "source-not-offered": (
+        "warning",
+        "the `source` of the agent {agent} is not tested on {steps} with other tools; remove their own "
+        "`catalog` or `tools`, or import them again with --catalog",
+    ),
+    "split-unsettled": (
+        "warning",
+        "{tool} was split, and on {steps} any of its parts counts as right, so a mix-up between them "
+        "cannot show; settle those labels in the HTML report, or give them `expect`",
+    ),
+    "fixture-rules": (
+        "note",
+        "{path} overrides routing_equivalence, which only pytest applies, so this verdict may differ. A "
+        "rule with `call` applies everywhere",
+    ),
     # The comparison with the baseline.
+    "hits-by-new-labels": (
+        "warning",
+        "on {steps} the pick changed, and counts as a hit only because labels or rules changed too; check"
+        " those changes, or judge the edit without them",
+    ),
+    "drafts-broke": (
+        "warning",
+        "{steps} broke, and drafts count in no rule; review them and remove the tag {tag}",
+    ),
+    "too-little-data": (
+        "warning",
+        "the sample is too small to tell this from noise: {gaps}. Add steps, and accept them before the edit",
+    ),
+    "few-real-breaks": (
+        "warning",
+        "{breaks} came back on retry, too few to fail a sample: {steps}. Make a step that may never break"
+        " a written case",
+    ),
+    "stand-in-answered": (
+        "warning",
+        "the catalog changed, and a keyword stand-in answered (the router {router}), which says little of"
+        " your agent's own model; set `router` to that model to test the edit",
+    ),
+    "new-tool-untested": (
+        "warning",
+        "no step expects the new {tools}, so nothing shows that it is picked when it should be; add steps"
+        " for it, or draft some with `jev-routing synth`",
+    ),
+    "flips-not-retried": ("warning", "{flips} counted without a retry, since {why}"),
+    "instructions-untested": ("warning", "{words}"),
     # The answers.
+    "late-answers": ("warning", "{advice}"),
+    "invalid-answers": ("warning", "{steps} had an invalid answer: {kinds}; see {ids}"),
+    "drafted-steps": (
+        "warning",
+        "a model drafted {drafted} of the {steps}, and such steps flatter the descriptions that they came"
+        " from; add your users' own requests",
+    ),
+    "quoted-requests": (
+        "warning",
+        "the catalog quotes the request of {steps} as an example, which flatters the router; gate on the "
+        'validation half, with split = "validation"{leak}',
+    ),
+    "arguments-unchecked": (
+        "warning",
+        "{checks} of arguments could not be made, since {router} gives only names",
+    ),
+    "schemas-unusable": (
+        "warning",
+        "the parameters of {tools} are no usable JSON Schema, or have a $ref that leads outside them, so "
+        "valid_args leaves those calls out",
+    ),
+    "forbid-ended-early": (
+        "warning",
+        "{steps} that only forbids ended at another call, and a forbidden one might have come next; to go"
+        " on, list it under `lookups`: {ids}",
+    ),
+    "large-cassette": (
+        "note",
+        "{path} has {megabytes} MB, and GitHub refuses files over 100 MB. To shrink it at no cost, remove"
+        ' cassette_requests = "full" from the settings and run `jev-routing prune`',
+    ),
     # Recording.
     # Catalogs, servers and hosts.
     "old-build": (
@@ -42,6 +118,15 @@ WORDING: dict[str, tuple[Severity, str]] = {
     "no-description": ("warning", "these have no description, so a router sees only the name: {names}"),
     # Imports.
     # Other commands.
+    "examples-quote-users": (
+        "warning",
+        "examples copy your users' words into the catalog; read them before you ship it",
+    ),
+    "validation-worn": (
+        "warning",
+        "this is confirmation {count} on this validation half. Each one wears it out, since a gain by chance "
+        "gets likelier; add new runs, then run `jev-routing split --assign-new`",
+    ),
 }
 
 
@@ -50,6 +135,8 @@ class Finding:
     code: str
     # What fills the places in its wording.
     values: dict[str, str] = field(default_factory=dict, hash=False)
+    # The routers that it is true of, where that is not all of a run's.
+    about: str = ""
 
     @property
     def severity(self) -> Severity:
@@ -60,7 +147,7 @@ class Finding:
         return WORDING[self.code][1].format_map(self.values)
 
     def __str__(self) -> str:
-        return f"{self.severity}: {self.text}"
+        return ": ".join(filter(None, [self.severity, self.about, self.text]))
 
 
 def finding(code: str, /, **values: object) -> Finding:

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -114,3 +114,7 @@ def function_definition(tool: Tool) -> dict[str, Any]:
 def names_tool(pattern: str, name: str) -> bool:
     """A name that holds a wildcard's characters still names itself."""
     return pattern == name or fnmatchcase(name, pattern)
+
+
+def names_any(patterns: Iterable[str], name: str) -> bool:
+    return any(names_tool(pattern, name) for pattern in patterns)

@@ -73,6 +73,10 @@ class Asked(NamedTuple):
     attempt: int = 0
 
 
+# Tells an answer from others to the same request by its latency, in whichever file and form it is stored.
+AnswerKey = tuple[Asked, float | None]
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Exchange:
     step: str
@@ -86,6 +90,10 @@ class Exchange:
     @property
     def slot(self) -> Slot:
         return self.step, self.asked.attempt
+
+    @property
+    def key(self) -> AnswerKey:
+        return self.asked, self.reply.latency_ms
 
 
 def asked_by(request: Request, attempt: int = 0) -> Asked:

@@ -1,89 +1,130 @@
-"""Answers are appended here as they come, and moved into cassettes later, so that a kill loses none."""
+"""Paid answers that no cassette holds, in the git-ignored folder.
+
+Answers are appended to the journal as they come, so that a kill loses none. The spare answers are those of a
+candidate catalog or another branch, and those that an edit replaced, so that undoing it needs no recording.
+"""
 
 import json
-from collections.abc import Iterable, Sequence
+import os
+from collections.abc import Container, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
 
+from pytest_jev.base.migrations import first_renewal_mark
 from pytest_jev.base.text import write_text
 from pytest_jev.base.validation import require_version
 from pytest_jev.base.workdir import append_line, read_lines, remove
-from pytest_jev.cassettes.exchange import Exchange, short_digest
-from pytest_jev.cassettes.replay import Job
-from pytest_jev.cassettes.spare import AnswerBatch, read_batches
-from pytest_jev.cassettes.store import CassetteStore
-from pytest_jev.cassettes.writer import CassetteWriter, Form
+from pytest_jev.cassettes.exchange import AnswerKey, Asked, Exchange, entry_of, exchange_from, short_digest
 
+# Version 1 holds whole requests, and version 2 their digests.
+_VERSION = 2
 _RENEWED_VERSION = 1
 
 
-class Journal:
-    """One store's journal. A candidate's answers go straight to the spare ones, and stay there."""
+@dataclass(frozen=True, slots=True)
+class AnswerBatch:
+    """A line of a log: answers for one case file."""
 
-    def __init__(self, store: CassetteStore, form: Form) -> None:
-        self._store = store
-        self._files = store.work_files
-        self._form = form
+    file: str
+    exchanges: Sequence[Exchange]
+    # Asked for by `--routing-record=all`.
+    is_renewal: bool = False
 
-    def add(self, job: Job, exchanges: Sequence[Exchange], *, renewing: bool) -> None:
-        own = [Exchange(job.step, exchange.asked, exchange.reply) for exchange in exchanges]
-        path = self._files.spare if self._store.is_candidate else self._files.journal
-        append_line(path, AnswerBatch(job.file, own, renewing).line())
+    def line(self) -> str:
+        entries = [entry_of(exchange) for exchange in self.exchanges]
+        entry = {"version": _VERSION, "file": self.file, "all": self.is_renewal, "interactions": entries}
+        return json.dumps(entry)
 
-    def compact(self, also: Iterable[str] = ()) -> None:
-        """Move the answers into their cassettes, and write the files in `also` anew.
 
-        An answer that no step asks for, as on another branch, joins the spare ones.
-        """
-        if self._store.is_candidate:
-            self._store.reload()
-            return
-        by_file: dict[str, list[AnswerBatch]] = {file: [] for file in also}
-        marks = []
-        for batch in read_batches(self._files.journal):
-            by_file.setdefault(batch.file, []).append(batch)
-            if batch.is_renewal:
-                marks += _marks_of(batch)
-        writer = CassetteWriter(self._store, self._form)
-        for file, batches in by_file.items():
-            opened = self._store.open(file)
-            opened.reassign()
-            for batch in batches:
-                opened.add(batch.exchanges)
-            writer.save(opened, new=[exchange for batch in batches for exchange in batch.exchanges])
-        if marks:
-            append_line(self._files.renewed, _marks_line(marks))
-        remove(self._files.journal)
-        writer.finish()
+class AnswerLog:
+    """A file of batches. `find` sees it as it was when first searched."""
+
+    def __init__(self, path: Path, draft: Path) -> None:
+        self.path = path
+        self._draft = draft
+
+    def find(self, file: str, step: str, asked: Asked) -> list[Exchange]:
+        """The step's own answers to this request or else another step's, since ids and files move."""
+        by_step = self._by_request.get(asked, {})
+        return by_step.get((file, step)) or next(iter(by_step.values()), [])
+
+    def add(self, file: str, exchanges: Iterable[Exchange], *, is_renewal: bool = False) -> None:
+        without_bodies = [Exchange(each.step, each.asked, each.reply) for each in exchanges]
+        append_line(self.path, AnswerBatch(file, without_bodies, is_renewal).line())
+
+    def batches(self, without: Container[AnswerKey] = ()) -> list[AnswerBatch]:
+        batches = []
+        for _, entry in read_lines(self.path):
+            require_version(entry, _VERSION, self.path)
+            try:
+                exchanges = [exchange_from(each) for each in entry["interactions"]]
+                left = [each for each in exchanges if each.key not in without]
+                batches.append(AnswerBatch(str(entry["file"]), left, bool(entry["all"])))
+            except (LookupError, TypeError):
+                continue
+        return [batch for batch in batches if batch.exchanges]
+
+    def discard(self, answers: Container[AnswerKey]) -> None:
+        lines = [f"{batch.line()}\n" for batch in self.batches(without=answers)]
+        if lines:
+            write_text(self.path, "".join(lines), self._draft)
+        else:
+            self.clear()
+
+    def clear(self) -> None:
+        remove(self.path)
+
+    @cached_property
+    def _by_request(self) -> dict[Asked, dict[tuple[str, str], list[Exchange]]]:
+        index: dict[Asked, dict[tuple[str, str], list[Exchange]]] = {}
+        for batch in self.batches():
+            # A later batch takes the place of an earlier one's answers to the same request.
+            for exchange in batch.exchanges:
+                index.setdefault(exchange.asked, {})[batch.file, exchange.step] = []
+            for exchange in batch.exchanges:
+                index[exchange.asked][batch.file, exchange.step].append(exchange)
+        return index
+
+
+class WorkFiles:
+    """The files in the git-ignored folder that go with one folder of cassettes."""
+
+    def __init__(self, work_dir: Path, folder: Path) -> None:
+        name = short_digest(os.path.relpath(folder, work_dir))
+        # Files are written here and then moved, so that a kill leaves nothing among the cassettes.
+        self.draft = work_dir / "draft.tmp"
+        self.journal = AnswerLog(work_dir / f"journal-{name}.jsonl", self.draft)
+        self.spare = AnswerLog(work_dir / f"spare-{name}.jsonl", self.draft)
+        self.renewed = work_dir / f"renewed-{name}.jsonl"
 
 
 class Renewed:
-    """The answers that an unfinished `all` has asked for already."""
+    """The answers that an unfinished `--routing-record=all` has asked for already."""
 
-    def __init__(self, store: CassetteStore) -> None:
-        self._files = store.work_files
-        self._marks: set[str] = set()
-        for _, entry in read_lines(self._files.renewed):
-            require_version(entry, _RENEWED_VERSION, self._files.renewed)
+    def __init__(self, files: WorkFiles) -> None:
+        self._files = files
+        self._marks = _marks_in(batch for batch in files.journal.batches() if batch.is_renewal)
+        for _, entry in read_lines(files.renewed):
+            require_version(entry, _RENEWED_VERSION, files.renewed)
             self._marks.update(entry.get("renewed", ()))
 
-    def among(self, job: Job, exchanges: Iterable[Exchange]) -> list[Exchange]:
-        return [exchange for exchange in exchanges if self._has(job, exchange)]
+    def has(self, file: str, step: str, exchange: Exchange) -> bool:
+        first = short_digest(*first_renewal_mark(*exchange.asked[:2], exchange.body))
+        return not self._marks.isdisjoint(
+            [_mark(file, step, exchange), f"{short_digest(file, step)}:{first}"]
+        )
 
-    def finish(self, jobs: Iterable[Job]) -> None:
-        """The next `all` starts these steps afresh, unless it is on the branch of a spare answer."""
-        done = {short_digest(job.file, job.step) for job in jobs}
-        waiting = {mark for batch in read_batches(self._files.spare) for mark in _marks_of(batch)}
-        rest = [mark for mark in self._marks if mark.partition(":")[0] not in done or mark in waiting]
+    def save(self, finished: Iterable[tuple[str, str]] = ()) -> None:
+        """The next `all` starts the `finished` steps afresh, unless it is on the branch of a spare answer."""
+        done = {short_digest(file, step) for file, step in finished}
+        waiting = _marks_in(self._files.spare.batches()) if done else set()
+        rest = sorted(mark for mark in self._marks if mark.partition(":")[0] not in done or mark in waiting)
         if rest:
-            write_text(self._files.renewed, _marks_line(rest) + "\n", self._files.draft)
+            line = json.dumps({"version": _RENEWED_VERSION, "renewed": rest})
+            write_text(self._files.renewed, f"{line}\n", self._files.draft)
         else:
             remove(self._files.renewed)
-
-    def _has(self, job: Job, exchange: Exchange) -> bool:
-        if _mark(job.file, job.step, exchange) in self._marks:
-            return True
-        # The first release marked the whole request, and not the answer.
-        request = short_digest(exchange.asked.method, exchange.asked.url, exchange.body or "")
-        return f"{short_digest(job.file, job.step)}:{request}" in self._marks
 
 
 def _mark(file: str, step: str, exchange: Exchange) -> str:
@@ -91,9 +132,5 @@ def _mark(file: str, step: str, exchange: Exchange) -> str:
     return f"{short_digest(file, step)}:{short_digest(*exchange.asked[:3], str(exchange.reply.latency_ms))}"
 
 
-def _marks_of(batch: AnswerBatch) -> list[str]:
-    return [_mark(batch.file, exchange.step, exchange) for exchange in batch.exchanges]
-
-
-def _marks_line(marks: list[str]) -> str:
-    return json.dumps({"version": _RENEWED_VERSION, "renewed": marks})
+def _marks_in(batches: Iterable[AnswerBatch]) -> set[str]:
+    return {_mark(batch.file, each.step, each) for batch in batches for each in batch.exchanges}

@@ -2,21 +2,22 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
+from functools import partial
+from itertools import groupby, takewhile
 
 from pytest_jev.base.numbers import total
-from pytest_jev.cassettes.exchange import Asked, Exchange
+from pytest_jev.cassettes.exchange import Exchange
 from pytest_jev.cassettes.journal import Renewed
 from pytest_jev.cassettes.replay import (
     Job,
     Playback,
-    ReplayTransport,
     fallback_in,
     has_stored_fallback,
-    run_job,
+    replay_job,
 )
 from pytest_jev.cassettes.spending.prefixes import Planned
-from pytest_jev.cassettes.store import CassetteStore, OpenCassette
+from pytest_jev.cassettes.store import CassetteStore
+from pytest_jev.cassettes.writer import CassetteWriter
 from pytest_jev.providers.apis.registry import refusal_of
 from pytest_jev.providers.transport.messages import Request
 
@@ -38,8 +39,8 @@ class RecordingPlan:
     pending: list[PendingJob] = field(default_factory=list)
     refused: list[tuple[Job, str]] = field(default_factory=list)
     damaged: list[str] = field(default_factory=list)
-    # Spare answers that go into the cassettes.
-    adopted: list[tuple[Job, list[Exchange]]] = field(default_factory=list)
+    # Those whose answers were paid for earlier, and now go into the cassettes.
+    adopted: list[Job] = field(default_factory=list)
     # Those that an interrupted `all` had finished.
     resumed: list[Job] = field(default_factory=list)
     # A step that was answered before, which tells a firewall from a service that is down.
@@ -60,9 +61,18 @@ def steps_of(jobs: Iterable[Job]) -> set[tuple[str, str]]:
 
 
 def plan_recording(
-    store: CassetteStore, jobs: Sequence[Job], mode: str, deadline_ms: float | None, plan_request: PlanRequest
+    store: CassetteStore,
+    jobs: Sequence[Job],
+    mode: str,
+    deadline_ms: float | None,
+    plan_request: PlanRequest,
+    writer: CassetteWriter | None = None,
 ) -> RecordingPlan:
-    """`mode` is "stale", "all" or "fallbacks". Raises FileProblems for a cassette that is not ours."""
+    """Runs each job once. The `writer` is told what each uses of the answers that are there already.
+
+    `mode` is "stale", "all", "fallbacks", or "unanswered" for both stale steps and fallbacks.
+    Raises FileProblems for a cassette that is not ours.
+    """
     planner = _Planner(store, mode, deadline_ms, plan_request)
     for file, jobs_of_file in groupby(sorted(jobs, key=lambda job: job.file), lambda job: job.file):
         opened = store.open(file)
@@ -71,7 +81,10 @@ def plan_recording(
         if opened.damage and not store.is_candidate:
             planner.plan.damaged.append(file)
         for job in jobs_of_file:
-            planner.add(opened, job)
+            playback = replay_job(job, partial(store.find_paid, job))
+            planner.add(job, playback)
+            if writer:
+                writer.note(job, playback)
     return planner.plan
 
 
@@ -84,22 +97,18 @@ class _Planner:
         self._mode = mode
         self._plan_request = plan_request
         self._deadline_ms = deadline_ms
-        self._renewed = Renewed(store)
+        self._renewed = Renewed(store.work_files)
 
-    def add(self, opened: OpenCassette, job: Job) -> None:
-        playback = self._store.play_with_moved(opened, job)
+    def add(self, job: Job, playback: Playback) -> None:
         if not playback.requests:
             return
         is_answered = bool(playback.used) and not playback.error and not fallback_in(playback)
         is_good = is_answered and not fallback_in(playback, self._deadline_ms)
         if is_answered and self.plan.control is None:
             self.plan.control = job
-        reused, requests = self._reused_and_asked(opened, job, playback)
-        spare = [exchange for exchange in reused if exchange not in opened.by_slot.get(job.slot, ())]
-        if spare and not self._store.is_candidate:
-            # A request that is sent several times is stored with all its answers.
-            asked = {exchange.asked for exchange in spare}
-            self.plan.adopted.append((job, [exchange for exchange in reused if exchange.asked in asked]))
+        reused, requests = self._reused_and_asked(job, playback)
+        if not self._store.is_candidate and any(not self._store.find(job, each.asked) for each in reused):
+            self.plan.adopted.append(job)
         if not requests:
             if self._mode == "all" and reused:
                 self.plan.resumed.append(job)
@@ -114,23 +123,12 @@ class _Planner:
                 PendingJob(job, reused, is_good, total(each.usd for each in planned), after)
             )
 
-    def _reused_and_asked(
-        self, opened: OpenCassette, job: Job, playback: Playback
-    ) -> tuple[Sequence[Exchange], Sequence[Request]]:
-        if self._mode == "fallbacks":
-            return (), playback.requests if has_stored_fallback(playback, self._deadline_ms) else ()
+    def _reused_and_asked(self, job: Job, playback: Playback) -> tuple[Sequence[Exchange], Sequence[Request]]:
         if self._mode == "all":
-            resumed = self._play_renewed(job, playback)
-            if not resumed.missed:
-                return resumed.used, ()
-            return resumed.used, playback.requests[len(resumed.used) :] or [resumed.missed]
-        if playback.missed and self._store.spare:
-            playback = self._store.play_with_spare(opened, job)
-        return playback.used, playback.requests[len(playback.used) :] if playback.missed else ()
-
-    def _play_renewed(self, job: Job, playback: Playback) -> Playback:
-        def find_spare(asked: Asked) -> list[Exchange]:
-            return self._renewed.among(job, self._store.spare.find(job.file, job.step, asked))
-
-        stored = self._renewed.among(job, playback.used)
-        return run_job(job, ReplayTransport(job.slot, stored, find_spare=find_spare))
+            renewed = list(takewhile(partial(self._renewed.has, job.file, job.step), playback.used))
+            return renewed, playback.requests[len(renewed) :]
+        if self._mode != "stale" and has_stored_fallback(playback, self._deadline_ms):
+            return (), playback.requests
+        if self._mode != "fallbacks" and playback.missed:
+            return playback.used, playback.requests[len(playback.used) :]
+        return playback.used, ()

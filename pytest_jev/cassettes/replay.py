@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 # For requests whose answers are not stored.
 NO_SLOT = ("", 0)
 
-FindSpare = Callable[[Asked], Iterable[Exchange]]
+FindAnswers = Callable[[Asked], Iterable[Exchange]]
 
 
 class ReplayTransport:
@@ -32,7 +32,7 @@ class ReplayTransport:
         paid: "BudgetedTransport | None" = None,
         before_paying: Callable[["ReplayTransport"], None] | None = None,
         *,
-        find_spare: FindSpare | None = None,
+        find: FindAnswers | None = None,
         answers_embedded: bool = False,
     ) -> None:
         self.paid = paid
@@ -44,10 +44,13 @@ class ReplayTransport:
         self._step, self._attempt = slot
         self._answers_embedded = answers_embedded
         self._unplayed = list(stored)
-        self._find_spare = find_spare
+        self._find = find
+        self.rewrite: Callable[[Request], Request] | None = None
         self._before_paying = before_paying
 
     def __call__(self, request: Request) -> Reply:
+        if self.rewrite:
+            request = self.rewrite(request)
         reply = self.replayed(request)
         if reply is None:
             assert self.paid
@@ -72,8 +75,8 @@ class ReplayTransport:
             if exchange.asked == asked:
                 self.used.append(self._unplayed.pop(at))
                 return exchange.reply
-        if self._find_spare:
-            for exchange in self._find_spare(asked):
+        if self._find:
+            for exchange in self._find(asked):
                 if exchange not in self.used:
                     self.used.append(exchange)
                     return exchange.reply
@@ -115,6 +118,8 @@ class Job(NamedTuple):
     # Whether a service that runs in process answers what has no recording.
     answers_embedded: bool = False
     attempt: int = 0
+    # Turns each request into the one to send, such as the baseline's.
+    rewrite: Callable[[Request], Request] | None = None
 
     @property
     def slot(self) -> Slot:
@@ -142,6 +147,7 @@ class Playback(NamedTuple):
 
 def run_job(job: Job, replay: ReplayTransport) -> Playback:
     answer = error = None
+    replay.rewrite = job.rewrite
     started = time.perf_counter()
     try:
         with using_transport(replay):
@@ -176,3 +182,8 @@ def _latency_ms(playback: Playback) -> float:
     if stated is not None:
         return stated
     return total_latency(playback.used) or 0.0
+
+
+def replay_job(job: Job, find: FindAnswers | None = None) -> Playback:
+    """Runs the job offline. Without `find`, that only builds its first request."""
+    return run_job(job, ReplayTransport(job.slot, (), find=find, answers_embedded=job.answers_embedded))

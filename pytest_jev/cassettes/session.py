@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from functools import partial
 
 from pytest_jev.base.errors import RoutingError, ServiceError
-from pytest_jev.cassettes.journal import Journal
 from pytest_jev.cassettes.plan import PendingJob
-from pytest_jev.cassettes.replay import NO_SLOT, Job, ReplayTransport, fallback_in, run_job
+from pytest_jev.cassettes.replay import NO_SLOT, Job, Playback, ReplayTransport, fallback_in, run_job
 from pytest_jev.cassettes.spending.budget import BudgetedTransport
 from pytest_jev.cassettes.spending.pool import Update, WorkerPool
+from pytest_jev.cassettes.writer import CassetteWriter
 from pytest_jev.providers.transport.failures import RouterRefused, own_failure
 
 
@@ -26,7 +26,7 @@ def _with_its_step(failure: RoutingError, job: Job) -> RoutingError:
 class RecordingSession:
     def __init__(
         self,
-        journal: Journal,
+        writer: CassetteWriter,
         paid: BudgetedTransport,
         *,
         renewing: bool,
@@ -41,12 +41,12 @@ class RecordingSession:
         # Steps on which the router raised.
         self.raised: list[tuple[Job, str]] = []
         self.pool = WorkerPool(paid.stopping)
-        self._journal = journal
+        self._writer = writer
         self._paid = paid
         self._renewing = renewing
         self._suite_size = suite_size
         self._deadline_ms = deadline_ms
-        self._blocked: list[tuple[PendingJob, ReplayTransport]] = []
+        self._blocked: list[tuple[PendingJob, ReplayTransport, Playback]] = []
         self._counting = threading.Lock()
 
     def run(self, jobs: Sequence[PendingJob], concurrency: int, update: Update) -> None:
@@ -70,8 +70,8 @@ class RecordingSession:
             if not again or again.error or fallback_in(again) == "blocked":
                 self.pool.stop(replay.failure or self._firewall())
                 return
-        for pending, replay in self._blocked:
-            self._store(pending, replay, "blocked")
+        for pending, replay, playback in self._blocked:
+            self._store(pending, replay, playback, "blocked")
 
     def _record(self, pending: PendingJob) -> None:
         replay = ReplayTransport(
@@ -88,25 +88,26 @@ class RecordingSession:
             if playback.error and not pending.has_good_answer:
                 self.raised.append((pending.job, playback.error))
             if fallback != "blocked":
-                self._store(pending, replay, fallback, playback.error)
+                self._store(pending, replay, playback, fallback)
                 return
-            self._blocked.append((pending, replay))
+            self._blocked.append((pending, replay, playback))
             if 2 * len(self._blocked) > self._suite_size:
                 self.pool.stop(self._firewall())
 
     def _save_so_far(self, pending: PendingJob, replay: ReplayTransport) -> None:
         """Before a step's next request. Half of a new answer must not replace a whole old one."""
         if replay.new and not pending.has_good_answer and not any(own_failure(e.reply) for e in replay.new):
-            self._journal.add(pending.job, replay.take_new(), renewing=self._renewing)
+            self._writer.add(pending.job, replay.take_new(), renewing=self._renewing)
 
     def _store(
-        self, pending: PendingJob, replay: ReplayTransport, fallback: str | None, error: str | None = None
+        self, pending: PendingJob, replay: ReplayTransport, playback: Playback, fallback: str | None
     ) -> None:
-        trouble = fallback or error
+        trouble = fallback or playback.error
         if trouble and pending.has_good_answer:
             self.kept.append((pending.job, trouble))
         elif replay.new:
-            self._journal.add(pending.job, replay.take_new(), renewing=self._renewing)
+            self._writer.add(pending.job, replay.take_new(), renewing=self._renewing)
+            self._writer.note(pending.job, playback)
             self.saved.append(pending.job)
             if fallback:
                 self.fallbacks[fallback] += 1

@@ -16,6 +16,7 @@ from pytest_jev.base.changes import (
 )
 from pytest_jev.base.decision import CONTEXT_CHARACTERS, text_in
 from pytest_jev.base.json_values import dig, json_object
+from pytest_jev.base.numbers import total
 from pytest_jev.base.tools import Catalog, Tool
 from pytest_jev.cassettes.exchange import Exchange, asked_by
 from pytest_jev.cassettes.replay import Playback
@@ -43,6 +44,13 @@ class Staleness:
     cost_usd: float | None
     # Why the service would refuse the new request.
     refusal: str | None = None
+
+    def joined(self, other: "Staleness | None") -> "Staleness":
+        """One step's staleness with two routers."""
+        if other is None:
+            return self
+        causes = tuple(dict.fromkeys(other.causes + self.causes))
+        return Staleness(causes, total([self.cost_usd, other.cost_usd]), self.refusal or other.refusal)
 
 
 class Narrowing(NamedTuple):

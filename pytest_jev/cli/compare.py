@@ -2,14 +2,18 @@
 
 import argparse
 from collections.abc import Mapping
+from dataclasses import replace
 
 from pytest_jev.base.errors import InputError
+from pytest_jev.base.renames import Renames
+from pytest_jev.base.words import counted, listed
 from pytest_jev.cli.output import say
-from pytest_jev.gate.pairing import Regraded
+from pytest_jev.gate.pairing import Regraded, pairing_of
+from pytest_jev.gate.pairs import is_near_tie
 from pytest_jev.gate.regression import is_worse, regression_between
 from pytest_jev.gate.regression_words import change_in_words
 from pytest_jev.gate.results_file import load_results
-from pytest_jev.grading.outcomes import Regression, Results, is_whole
+from pytest_jev.grading.outcomes import CaseVerdict, Regression, Results, is_whole
 from pytest_jev.reports.compare_lines import aligned, variant_lines
 from pytest_jev.reports.headlines import shortfall
 from pytest_jev.settings.load import load_settings
@@ -60,10 +64,11 @@ def _compare(variants: Mapping[str, Results], routers: int = 1) -> int:
     _require_same_rules(variants)
     first, *others = variants
     settings = load_settings()
+    judged = {name: _with_case_verdicts(variants[first], variants[name], settings.renames) for name in others}
     regressions = {
         name: regression_between(
             variants[first],
-            variants[name],
+            judged[name],
             Regraded(renames=settings.renames),
             risky=settings.risky,
             max_loss=settings.max_loss,
@@ -71,13 +76,26 @@ def _compare(variants: Mapping[str, Results], routers: int = 1) -> int:
         )
         for name in others
     }
-    worse = [name for name in others if is_worse(regressions[name], variants[name])]
+    worse = [name for name in others if is_worse(regressions[name], judged[name])]
+    unretried = {
+        step.id: None
+        for each in judged.values()
+        for step in each.steps
+        if step.verdict and step.verdict.kind == "not retried"
+    }
     is_partial = not all(map(is_whole, variants.values()))
     if worse:
         names = [_with_its_gain(name, regressions[name]) for name in worse]
         say(f"FAIL: a regression against {first} in {', '.join(names)}")
     elif is_partial:
         say("NOT MEASURED: partial results cannot show that nothing got worse")
+    elif unretried:
+        say(
+            f"NOT MEASURED: {counted(len(unretried), 'written case')} newly missed "
+            f"({listed(list(unretried), 3)}), "
+            "and saved results cannot be retried to tell a break from noise; "
+            "use `jev-routing try`, or the gate"
+        )
     else:
         say(f"PASS: no regression against {first}")
     for name, results in variants.items():
@@ -92,9 +110,18 @@ def _compare(variants: Mapping[str, Results], routers: int = 1) -> int:
     say("\n".join(variant_lines(variants, aligned(variants), worse)))
     if worse:
         return _REGRESSION
-    if is_partial:
+    if is_partial or unretried:
         return _NOT_MEASURED
     return 0
+
+
+def _with_case_verdicts(before: Results, after: Results, renames: Renames) -> Results:
+    """The gate's rule for written cases, as far as it goes without asking. Earlier verdicts are dropped."""
+    verdicts = {}
+    for old, new in pairing_of(before, after, Regraded(renames=renames)).since_baseline.broken:
+        if new.written and not is_near_tie(old, new):
+            verdicts[new.id] = CaseVerdict(kind="broken" if after.is_deterministic else "not retried")
+    return replace(after, steps=tuple(replace(step, verdict=verdicts.get(step.id)) for step in after.steps))
 
 
 def _with_its_gain(name: str, regression: Regression) -> str:

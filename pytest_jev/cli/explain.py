@@ -35,7 +35,7 @@ def run(args: argparse.Namespace) -> int:
         evaluator, is_last = Evaluator(suite, target), target is targets[-1]
         outcome = evaluator.outcome(case)
         say(f"{case.id} (router {target.of_agent(case.agent).router}, state {target.state})")
-        if note:
+        if note and target is targets[0]:
             say(note)
         # The routers share it, so it is shown once.
         state = evaluator.state(case).content if is_last else None

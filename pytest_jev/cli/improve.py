@@ -9,9 +9,9 @@ from itertools import chain
 from pathlib import Path
 
 from pytest_jev.base.errors import InputError, NotMeasured, bad_file
+from pytest_jev.base.findings import finding
 from pytest_jev.base.tools import Catalog
 from pytest_jev.base.validation import require_version
-from pytest_jev.base.words import counted
 from pytest_jev.base.workdir import append_line, read_lines, sole_writer
 from pytest_jev.cassettes.exchange import short_digest
 from pytest_jev.catalogs.catalog_files import require_place_for_catalog, save_catalog
@@ -29,7 +29,6 @@ from pytest_jev.experiments.improve.proposal import propose
 from pytest_jev.gate.regression_rules import SUITE_LEVEL, fewest_groups
 from pytest_jev.gate.statistics import growth_to_settle
 from pytest_jev.grading.outcomes import Regression
-from pytest_jev.grading.suspects import is_quoted
 from pytest_jev.reports.candidate import comparison_lines, edit_lines, signed_change
 from pytest_jev.suite.loading import Suite, existing_suite
 from pytest_jev.suite.named_catalogs import linked_catalogs
@@ -74,12 +73,11 @@ def run(args: argparse.Namespace) -> int:
         return _NOT_CONFIRMED
     say("\n".join(["", *edit_lines(today, proposal.catalog), "", f"Wrote {args.output}."]))
 
-    comparison = judge.compare(on_validation, proposal.catalog)
+    comparison = judge.compare(on_validation, proposal.catalog, retrying=True)
     confirmations = count_confirmation(suite)
     say(_verdict(comparison))
     say("\n".join(comparison_lines(comparison)))
-    quoted = sum(is_quoted(step.request, proposal.catalog) for step in (*on_tune.steps, *on_validation.steps))
-    say("\n".join(_advice(comparison, quoted, confirmations, args.output)))
+    say("\n".join(_advice(comparison, confirmations, args.output)))
     note = note_on_fixture_rules(suite, validation)
     if note:
         say(note)
@@ -120,18 +118,10 @@ def _verdict(comparison: Comparison) -> str:
     )
 
 
-def _advice(comparison: Comparison, quoted: int, confirmations: int, output: Path) -> Iterator[str]:
-    yield "warning: examples copy your users' words into the catalog; read them before you ship it"
-    if quoted:
-        yield (
-            f"warning: it quotes the request of {counted(quoted, 'step')}, which will flatter the router; "
-            'once it is adopted, give your gates split = "validation"'
-        )
+def _advice(comparison: Comparison, confirmations: int, output: Path) -> Iterator[str]:
+    yield str(finding("examples-quote-users"))
     if confirmations > 1:
-        yield (
-            f"warning: this is confirmation {confirmations} on this validation half. Each one wears it out, "
-            "since a gain by chance gets likelier; add new runs, then run `jev-routing split --assign-new`"
-        )
+        yield str(finding("validation-worn", count=confirmations))
     if is_confirmed(comparison.regression):
         yield _how_to_adopt(comparison.today, output)
 

@@ -2,27 +2,30 @@
 
 import argparse
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from pytest_jev.base.text import portable_path, remove_drafts
+from pytest_jev.base.words import counted
 from pytest_jev.base.workdir import sole_writer
-from pytest_jev.cassettes.journal import Journal
-from pytest_jev.cassettes.moved import move_answers
+from pytest_jev.cassettes.replay import Job, replay_job
 from pytest_jev.cassettes.request_outlines import PARTS_FILE
 from pytest_jev.cassettes.store import CassetteStore, size_hint
-from pytest_jev.cassettes.writer import CassetteWriter
+from pytest_jev.cassettes.writer import CassetteWriter, Form
 from pytest_jev.cli.output import say
 from pytest_jev.gate.baseline import Baseline, load_baseline
-from pytest_jev.runner.confirmations import FOLDER_SUFFIX
+from pytest_jev.runner.asking import RETRIES_SUFFIX, Asker
 from pytest_jev.runner.evaluator import Evaluator
 from pytest_jev.runner.record import form_of
+from pytest_jev.runner.record_words import moved_line
+from pytest_jev.settings.baseline_places import baseline_routers
 from pytest_jev.settings.load import Settings, load_settings
 from pytest_jev.settings.router_tables import folder_name
-from pytest_jev.settings.targets import Target, target_of
+from pytest_jev.settings.targets import Target, lineup_of, target_of
 from pytest_jev.suite.loading import existing_suite
-from pytest_jev.wording.phrases import counted
 
 
 @dataclass
@@ -45,18 +48,16 @@ def run(args: argparse.Namespace) -> int:
         remove_drafts(settings.cassettes_dir)
         for target in _recorded_targets(settings):
             evaluator = Evaluator(suite, target)
-            store = evaluator.store
-            tally.moved_steps += move_answers(store, form_of(target), suite.files)
-            Journal(store, form_of(target)).compact()
-            _rewrite(target, store, tally, prune=True)
-            _prune_confirmations(evaluator, tally)
+            asker = evaluator.askers[target.router]
+            _prune(asker.store, form_of(target), suite.files, asker.store.jobs_of, tally)
+            _prune_retries(evaluator, asker, tally)
+        for store in _stores_of_replaced_models(settings):
+            _drop(store, tally)
         if settings.cassette_requests == "digest" and "shadow" not in settings.routers:
-            # Only `shadow` can build these requests, so they are converted and none is dropped.
             for folder in sorted(filter(Path.is_dir, settings.cassettes_dir.glob("shadow/*/*/*"))):
-                store = CassetteStore(folder, lambda _: (), settings.work_dir)
-                _rewrite(target_of(settings, settings.router[0]), store, tally, prune=False)
+                _convert(CassetteStore(folder, lambda _: (), settings.work_dir), tally)
     if tally.moved_steps:
-        say(f"moved the answers of {counted(tally.moved_steps, 'step')} to the cassettes of their new files")
+        say(moved_line(tally.moved_steps))
     if tally.converted_cassettes:
         form = "digests" if settings.cassette_requests == "digest" else "whole requests"
         say(f"converted {counted(tally.converted_cassettes, 'cassette')} to {form}")
@@ -69,46 +70,74 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _prune_confirmations(evaluator: Evaluator, tally: _Tally) -> None:
-    target = gated = evaluator.target
-    if target.settings.agents_routers and target.router in target_of(target.settings).parts:
-        # It answers for some agents in the one run that has a baseline.
-        gated = target_of(target.settings, state=target.state)
-    baseline = load_baseline(gated) or Baseline(None)
-    store = evaluator.confirmations(baseline).store
-    if not store.folder.is_dir() and not store.work_files.journal.exists():
+def _prune(
+    store: CassetteStore,
+    form: Form,
+    files: Iterable[str],
+    jobs_of: Callable[[str], Iterable[Job]],
+    tally: _Tally,
+    *,
+    mends: bool = False,
+) -> None:
+    """With `mends`, a damaged cassette is written anew from what can be read of it."""
+    writer, readable = CassetteWriter(store, form), []
+    for file in dict.fromkeys([*store.files(), *files]):
+        opened = store.open(file)
+        if opened.refusal or (opened.damage and not mends):
+            say(f"left alone: {opened.damage}")
+            continue
+        readable.append(file)
+        for job in jobs_of(file):
+            writer.note(job, replay_job(job, partial(store.find, job)), prune=True)
+    tally.dropped_parts += writer.prune(readable)
+    for file, dropped in (+writer.written.dropped).items():
+        say(f"{os.path.relpath(store.path_of(file))}: {counted(dropped, 'recording')} dropped")
+    tally.dropped_recordings += writer.written.dropped.total()
+    tally.converted_cassettes += len(writer.written.converted)
+    tally.moved_steps += len(writer.written.moved)
+    hint = size_hint(store, readable, "digest" if form.digests else "full")
+    if hint:
+        say(str(hint))
+
+
+def _prune_retries(evaluator: Evaluator, asker: Asker, tally: _Tally) -> None:
+    store, target, settings = asker.retry_store, asker.target, evaluator.suite.settings
+    if not store.folder.is_dir():
         return
-    if baseline.problem and gated.is_gated:
+    # A router may answer for some agents only, in the one run that has a baseline.
+    gated = [
+        each
+        for each in lineup_of(settings).targets
+        if target.router in (part.router for part in each.routers)
+    ]
+    baseline = (gated and target.state == settings.state and load_baseline(gated[0])) or Baseline(None)
+    if baseline.is_unreadable:
         say(f"left alone: {os.path.relpath(store.folder)}, since the baseline cannot be read")
         return
-    Journal(store, form_of(target)).compact()
-    _rewrite(target, store, tally, prune=True)
+    _prune(store, form_of(target), (), evaluator.retries(asker, baseline).stored_jobs, tally, mends=True)
 
 
-def _rewrite(target: Target, store: CassetteStore, tally: _Tally, *, prune: bool) -> None:
-    writer = CassetteWriter(store, form_of(target))
-    files = store.files()
-    used_parts: set[str] = set()
-    are_all_read = True
-    for file in files:
+def _convert(store: CassetteStore, tally: _Tally) -> None:
+    """Only `shadow` can build these requests, so none is dropped."""
+    writer = CassetteWriter(store, Form(digests=True, drops_zeros=True))
+    for file in store.files():
         opened = store.open(file)
-        if opened.damage:
-            say(f"left alone: {opened.damage}")
-            are_all_read = False
-            continue
-        saved = writer.save(opened, prune=prune)
-        if saved.dropped:
-            say(f"{os.path.relpath(opened.path)}: {counted(saved.dropped, 'recording')} dropped")
-        tally.dropped_recordings += saved.dropped
-        if saved.is_converted:
+        if not opened.damage and any(exchange.body for exchange in opened.exchanges):
+            writer.rebuild(file)
             tally.converted_cassettes += 1
-        used_parts.update(exchange.parts for exchange in saved.kept if exchange.parts)
-    if are_all_read:
-        tally.dropped_parts += writer.parts.keep_only(used_parts)
-    writer.finish()
-    hint = size_hint(store, files, target.settings.cassette_requests)
-    if hint:
-        say(hint)
+    writer.save()
+
+
+def _drop(store: CassetteStore, tally: _Tally) -> None:
+    count = sum(len(store.open(file).exchanges) for file in store.files())
+    say(
+        f"{os.path.relpath(store.folder)}: {counted(count, 'recording')} of a "
+        "model that is no longer listed dropped"
+    )
+    tally.dropped_recordings += count
+    store.delete()
+    with suppress(OSError):
+        store.folder.parent.rmdir()
 
 
 def _recorded_targets(settings: Settings) -> Iterator[Target]:
@@ -119,5 +148,19 @@ def _recorded_targets(settings: Settings) -> Iterator[Target]:
         for folder in sorted(filter(Path.is_dir, parent.glob("*"))):
             if folder in states:
                 yield target_of(settings, router, states[folder])
-            elif not folder.name.endswith(FOLDER_SUFFIX):
+            elif not folder.name.endswith(RETRIES_SUFFIX):
                 say(f"left alone: {os.path.relpath(folder)}, since the settings have no such state")
+
+
+def _stores_of_replaced_models(settings: Settings) -> Iterator[CassetteStore]:
+    """A model stays while a baseline is its own, since going back to it must need no recording."""
+    kept = {*settings.routers.names, *baseline_routers(settings)}
+    folders = {portable_path(settings.cassettes_dir, folder_name(name)) for name in kept}
+    for folder in sorted(filter(Path.is_dir, settings.cassettes_dir.glob("*/*"))):
+        name = folder.parent.name
+        # A named model's folder has a dash for the colon after its provider.
+        as_models = [f"{name[:at]}:{name[at + 1 :]}" for at, character in enumerate(name) if character == "-"]
+        if folder.parent not in folders and any(model in settings.routers for model in as_models):
+            store = CassetteStore(folder, lambda _: (), settings.work_dir)
+            if store.files() and not any(store.open(file).refusal for file in store.files()):
+                yield store

@@ -4,10 +4,12 @@ import argparse
 import os
 from collections.abc import Iterable
 
+from pytest_jev.base.findings import finding
 from pytest_jev.base.numbers import non_negative, positive_int
 from pytest_jev.settings.load import load_settings
 from pytest_jev.settings.targets import Lineup, Target, lineup_of, target_of
-from pytest_jev.suite.loading import Case, Suite
+from pytest_jev.suite.loading import Suite
+from pytest_jev.suite.steps import Case
 
 
 def add_selection(parser: argparse.ArgumentParser) -> None:
@@ -45,8 +47,5 @@ def note_on_fixture_rules(suite: Suite, cases: Iterable[Case]) -> str | None:
             and conftest.is_file()
             and b"routing_equivalence" in conftest.read_bytes()
         ):
-            return (
-                f"Note: {os.path.relpath(conftest)} overrides routing_equivalence. Rules from a fixture are "
-                "not applied outside pytest, so its verdict may differ. A rule with `call` holds everywhere."
-            )
+            return str(finding("fixture-rules", path=os.path.relpath(conftest)))
     return None

@@ -10,11 +10,15 @@ from pytest_jev.cassettes.store import size_hint
 from pytest_jev.cli.output import say
 from pytest_jev.cli.shared_options import add_selection, note_on_fixture_rules, selected_lineup
 from pytest_jev.gate.baseline import load_baseline
+from pytest_jev.gate.run_status import awaits_retries
 from pytest_jev.gate.untested_edits import linked_agent_warnings, untested_edits
-from pytest_jev.runner.evaluator import Evaluator, fault_of
+from pytest_jev.runner.asking import Asker
+from pytest_jev.runner.evaluator import Evaluator
 from pytest_jev.runner.judging import measure_suite
+from pytest_jev.runner.step_faults import fault_of
 from pytest_jev.settings.targets import Target
-from pytest_jev.suite.loading import Case, existing_suite
+from pytest_jev.suite.loading import existing_suite
+from pytest_jev.suite.steps import Case
 from pytest_jev.suite.suite_warnings import suite_warnings
 from pytest_jev.wording.phrases import counted, listed
 from pytest_jev.wording.stale_lines import error_lines, stale_lines
@@ -29,12 +33,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     lineup = selected_lineup(args)
     suite = existing_suite(lineup.settings)
-    are_fresh, warnings = [], [*suite_warnings(suite), *linked_agent_warnings(suite)]
+    are_fresh, warnings = [], [*(each.text for each in suite_warnings(suite)), *linked_agent_warnings(suite)]
     for target in lineup.targets:
         evaluator = Evaluator(suite, target)
         parts = evaluator.by_router(suite.routed).items()
         fresh = [_is_fresh(part, cases, target) for part, cases in parts]
-        are_fresh.append(all(fresh) and not _lacks_confirmations(evaluator))
+        are_fresh.append(all(fresh) and not _lacks_retries(evaluator))
         baseline = suite.settings.agents and load_baseline(target)
         if baseline and baseline.results:
             warnings += untested_edits(suite, target, baseline.results, evaluator.state)
@@ -43,14 +47,14 @@ def run(args: argparse.Namespace) -> int:
     return int(not all(are_fresh))
 
 
-def _is_fresh(evaluator: Evaluator, cases: Sequence[Case], whole: Target) -> bool:
+def _is_fresh(asker: Asker, cases: Sequence[Case], whole: Target) -> bool:
     """Says how one router's recordings stand. It may answer for only some agents of the `whole`."""
-    suite, target, settings = evaluator.suite, evaluator.target, evaluator.suite.settings
+    suite, target, settings = asker.suite, asker.target, asker.suite.settings
     stale, errors = {}, {}
     fallbacks: Counter[str | None] = Counter()
     for case in cases:
-        playbacks = evaluator.playbacks(case)
-        staleness = evaluator.staleness(case, *playbacks)
+        playbacks = asker.playbacks(case)
+        staleness = asker.staleness(case, *playbacks)
         if staleness:
             stale[case.id] = staleness
         fault = fault_of(case, *playbacks)
@@ -76,21 +80,24 @@ def _is_fresh(evaluator: Evaluator, cases: Sequence[Case], whole: Target) -> boo
         kinds = ", ".join(f"{count:,} {name}" for name, count in fallbacks.most_common())
         say(f"{counted(fallbacks.total(), 'stored fallback')} among the fresh answers: {kinds}")
         say(f"to ask for them again: {whole.record_command('fallbacks')}")
-    if evaluator.store.work_files.journal.exists():
+    if asker.store.work_files.journal.path.exists():
         say("an interrupted recording left answers, which the next recording takes up without paying again")
-    hint = size_hint(evaluator.store, suite.files, settings.cassette_requests)
+    hint = size_hint(asker.store, suite.files, settings.cassette_requests)
     if hint:
-        say(hint)
+        say(str(hint))
     return not (stale or errors)
 
 
-def _lacks_confirmations(evaluator: Evaluator) -> bool:
+def _lacks_retries(evaluator: Evaluator) -> bool:
     suite, target = evaluator.suite, evaluator.target
-    baseline = any(part.confirms_flips for part in target.parts.values()) and load_baseline(target)
-    regression = baseline and measure_suite(evaluator, suite.routed, baseline).regression
-    if not regression or not regression.unconfirmed:
+    baseline = any(each.calls_a_model for each in target.routers) and load_baseline(target)
+    if (
+        not baseline
+        or not baseline.results
+        or not awaits_retries(measure_suite(evaluator, suite.routed, baseline))
+    ):
         return False
-    say(f"flips since the baseline have yet to be asked again; to do so: {target.record_command()}")
+    say(f"steps that changed since the baseline have yet to be retried; to do so: {target.record_command()}")
     note = note_on_fixture_rules(suite, suite.routed)
     if note:
         # Other steps may have flipped under those rules, so a recording might never clear this.

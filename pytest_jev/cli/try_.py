@@ -23,15 +23,15 @@ from pytest_jev.experiments.candidates import (
     sample_of_groups,
     steps_on,
 )
-from pytest_jev.gate.regression import is_worse
 from pytest_jev.gate.results_file import REPORT_SUFFIXES
 from pytest_jev.grading.outcomes import Results
 from pytest_jev.reports.candidate import comparison_lines, verdict_line
 from pytest_jev.reports.saving import save_report, stamped
-from pytest_jev.runner.lineup import as_one
+from pytest_jev.runner.lineup import merge_router_results
 from pytest_jev.settings.targets import Lineup
-from pytest_jev.suite.loading import Case, Suite, existing_suite
+from pytest_jev.suite.loading import Suite, existing_suite
 from pytest_jev.suite.named_catalogs import given_catalog
+from pytest_jev.suite.steps import Case
 
 _REGRESSION, _NOT_MEASURED = 1, 3
 
@@ -73,9 +73,9 @@ def run(args: argparse.Namespace) -> int:
         parts = {router: comparison.as_results() for router, comparison in comparisons.items()}
         # No baseline has a say here.
         ungated = Lineup(settings, tuple(replace(target, is_gated=False) for target in lineup.targets))
-        save_report(stamped(as_one(ungated, parts), settings.root), args.report)
+        save_report(stamped(merge_router_results(ungated, parts), settings.root), args.report)
         say(f"report: {args.report}")
-    if any(is_worse(each.regression, each.after) for each in comparisons.values()):
+    if any(each.is_worse for each in comparisons.values()):
         return _REGRESSION
     if not all(each.after.complete for each in comparisons.values()):
         say("Only a part of the suite was measured, which cannot show that nothing got worse.")
@@ -88,8 +88,8 @@ def _judged(judge: CandidateJudge, before: Results, candidate: Catalog, *, is_na
         say(f"\nRouter {judge.target.router}")
     if judge.is_free:
         say(f"The router {judge.asked[0].router} runs in this process: estimated cost $0.")
-    comparison = judge.compare(before, candidate, confirming=True)
-    say(verdict_line(comparison.regression, is_worse=is_worse(comparison.regression, comparison.after)))
+    comparison = judge.compare(before, candidate, retrying=True)
+    say(verdict_line(comparison.regression, is_worse=comparison.is_worse))
     say("\n".join(comparison_lines(comparison)))
     return comparison
 

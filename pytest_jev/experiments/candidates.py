@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
-from functools import partial
 
 from pytest_jev.base.errors import InputError, NotMeasured
 from pytest_jev.base.tools import Catalog
@@ -13,15 +12,18 @@ from pytest_jev.base.words import counted
 from pytest_jev.cassettes.spending.pool import Say
 from pytest_jev.gate.baseline import Baseline
 from pytest_jev.gate.pairing import Regraded
-from pytest_jev.gate.regression import gate_of, regression_between
+from pytest_jev.gate.regression import gate_of, is_worse, regression_between
+from pytest_jev.gate.run_status import awaits_retries
 from pytest_jev.gate.thresholds import judge
-from pytest_jev.grading.outcomes import DRAFT_TAG, Regression, Results
-from pytest_jev.runner.confirming import confirm_flips
+from pytest_jev.grading.equivalence import definitions_of
+from pytest_jev.grading.outcomes import DRAFT_TAG, GateResult, Regression, Results, is_missed_must
 from pytest_jev.runner.evaluator import Evaluator
-from pytest_jev.runner.judging import measure_suite, regression_of
+from pytest_jev.runner.judging import measure_suite, regression_of, unjudged_results
 from pytest_jev.runner.record import Recording, candidate_evaluator, recording
+from pytest_jev.runner.retrying import Retrier
 from pytest_jev.settings.targets import Target
-from pytest_jev.suite.loading import Case, Suite
+from pytest_jev.suite.loading import Suite
+from pytest_jev.suite.steps import Case
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,18 @@ class Comparison:
     before: Results
     after: Results
     regression: Regression
+
+    @property
+    def failed_thresholds(self) -> list[GateResult]:
+        """Those that today's catalog passes, and the candidate does not."""
+        gates = zip(self.before.gates, self.after.gates, strict=False)
+        return [new for old, new in gates if new.verdict == "fail" and new.figure and old.verdict == "pass"]
+
+    @property
+    def is_worse(self) -> bool:
+        missed_before = {step.id for step in self.before.steps if is_missed_must(step)}
+        missed = any(is_missed_must(step) and step.id not in missed_before for step in self.after.steps)
+        return missed or bool(self.failed_thresholds) or is_worse(self.regression, self.after)
 
     def as_results(self) -> Results:
         """The candidate's results, with the comparison in place of the regression gate."""
@@ -137,21 +151,24 @@ class CandidateJudge:
             )
         return results
 
-    def compare(self, before: Results, candidate: Catalog, *, confirming: bool = False) -> Comparison:
-        """On the steps of `before`. With `confirming`, a router with confirm_flips is asked again."""
+    def compare(self, before: Results, candidate: Catalog, *, retrying: bool = False) -> Comparison:
+        """On the steps of `before`. With `retrying`, the verdict is the one that the gate would give."""
         suite = self.suite.with_catalogs({self.today.name: candidate})
         cases = [suite.cases[step.id] for step in before.steps if suite.cases[step.id].skip is None]
         evaluator = candidate_evaluator(suite, self.target)
         with nullcontext() if self.is_free else self._recording() as opened:
             if opened:
                 opened.ask_steps(evaluator, cases)
-            after = measure_suite(evaluator, cases)
-            if confirming:
-                regression = self._as_the_gate_would(opened, evaluator, before, after)
+            if retrying:
+                after, regression = self._judge_like_the_gate(opened, evaluator, cases, before)
             else:
-                settings, names = suite.settings, Regraded(renames=suite.settings.renames)
+                after, settings = measure_suite(evaluator, cases), suite.settings
                 regression = regression_between(
-                    before, after, names, risky=settings.risky, max_loss=settings.max_loss
+                    before,
+                    after,
+                    Regraded(renames=settings.renames),
+                    risky=settings.risky,
+                    max_loss=settings.max_loss,
                 )
         # Again, so that a threshold that fails can name the loss as its cause.
         gates = [
@@ -160,24 +177,24 @@ class CandidateJudge:
         ]
         return Comparison(self.today, candidate, before, replace(after, gates=tuple(gates)), regression)
 
-    def _as_the_gate_would(
-        self, opened: Recording | None, evaluator: Evaluator, before: Results, after: Results
-    ) -> Regression:
-        requests = None
-        if any(target.confirms_flips for target in self.asked):
-            requests = self._evaluator.requests(self.suite.cases[step.id] for step in before.steps)
-        baseline, suite = Baseline(before, requests=requests, routers=self._routers), evaluator.suite
-        rules = suite.settings.rules
-        measured = {step.id: evaluator.measure(suite.cases[step.id], rules, baseline) for step in after.steps}
-        judged = partial(regression_of, evaluator, baseline, after)
-        regression = judged(measured)
-        if opened and regression.unconfirmed:
-            regression = judged(confirm_flips(opened, evaluator, baseline, measured, judged))
-        if regression.unconfirmed:
-            raise NotMeasured(
-                f"the router failed when {regression.unconfirmed[0]} was asked again; try again"
+    def _judge_like_the_gate(
+        self, opened: Recording | None, evaluator: Evaluator, cases: Sequence[Case], before: Results
+    ) -> tuple[Results, Regression]:
+        suite, rules = evaluator.suite, evaluator.suite.settings.rules
+        requests = self._evaluator.requests(self.suite.cases[step.id] for step in before.steps)
+        baseline = Baseline(before, requests=requests, routers=self._routers)
+        measured = {case.id: evaluator.measure(case, rules, baseline) for case in cases}
+        if opened:
+            retrier = Retrier(opened, evaluator, baseline)
+            measured = retrier.retry_cases(measured, lambda _: rules)
+            measured = retrier.confirm_flips(
+                measured, unjudged_results(suite, self.target, measured, {}), lambda _: rules
             )
-        return regression
+        after = unjudged_results(suite, self.target, measured, definitions_of(rules))
+        regression = regression_of(evaluator, baseline, after, measured)
+        if awaits_retries(replace(after, regression=regression)):
+            raise NotMeasured("the router gave no usable answer to a retry; try again")
+        return after, regression
 
     @contextmanager
     def _recording(self) -> Iterator[Recording]:

@@ -18,8 +18,9 @@ from pytest_jev.providers.chat import ChatRouter
 from pytest_jev.runner.evaluator import Evaluator
 from pytest_jev.runner.record import recording
 from pytest_jev.settings.router_tables import folder_name
-from pytest_jev.suite.loading import Case, Suite
+from pytest_jev.suite.loading import Suite
 from pytest_jev.suite.router_building import chat_router
+from pytest_jev.suite.steps import Case
 
 
 @dataclass(frozen=True, kw_only=True)

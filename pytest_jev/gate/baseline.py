@@ -1,17 +1,20 @@
 """The accepted results, which the regression gate holds later runs to."""
 
+import os
+import shlex
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 
-from pytest_jev.base.errors import FileProblems, NewerFormat
+from pytest_jev.base.errors import FileProblems, NewerFormat, Problem
 from pytest_jev.gate.results_file import load_anchored
-from pytest_jev.grading.outcomes import AnchoredAnswer, Outcome, Requests, Results
+from pytest_jev.grading.outcomes import AnchoredAnswer, Outcome, RequestFrame, Requests, Results
 from pytest_jev.settings.baseline_places import baseline_places
 from pytest_jev.settings.targets import Target
-from pytest_jev.suite.loading import Case, Suite
-
-ACCEPT_COMMAND = "pytest -m routing --routing-accept"
+from pytest_jev.suite.labels import is_written
+from pytest_jev.suite.loading import Suite
+from pytest_jev.suite.steps import Case
 
 
 @dataclass(frozen=True)
@@ -22,15 +25,33 @@ class Baseline:
     problem: str = ""
     # Each step's answer from when it was first accepted, where that is not its answer in `results`.
     anchor: tuple[AnchoredAnswer, ...] = ()
-    requests: Requests | None = None
+    requests: Requests = field(default_factory=Requests)
     # How many of the listed routers have one. They share the gate's levels.
     routers: int = 1
+    is_missing: bool = False
+    # Set where the file is there and cannot be read, so that accepting would compare nothing.
+    is_unreadable: bool = False
 
     @cached_property
     def steps(self) -> dict[str, Outcome]:
         if self.results is None:
             return {}
         return {step.id: step for step in self.results.steps if step.error is None}
+
+    def is_written(self, case: Case) -> bool:
+        """An edit to a file's `sample` counts from the next accept, so that it cannot hide a broken case."""
+        if case.file not in self._written_by_file:
+            return is_written(case.run)
+        written = self._written_by_file[case.file]
+        return case.run.independent if written is None else written
+
+    @cached_property
+    def _written_by_file(self) -> dict[str, bool | None]:
+        return {step.id.partition("::")[0]: step.written for step in self.steps.values()}
+
+    @cached_property
+    def frames(self) -> dict[str, RequestFrame]:
+        return {step: frame for frame in self.requests.frames for step in frame.steps}
 
     def anchor_of(self, case: Case, suite: Suite) -> Outcome | AnchoredAnswer | None:
         """It follows a step to another id, so that renaming a file or deleting a case erases no drift."""
@@ -72,15 +93,32 @@ def load_baseline(target: Target) -> Baseline | None:
             "baseline cannot judge; save both runs with --routing-report, and use `jev-routing compare`",
         )
     if not path.exists():
-        return Baseline(
-            None, f"{path} is missing, and require_baseline is set; make it with: {ACCEPT_COMMAND}"
-        )
+        return Baseline(None, f"there is no baseline yet, at {os.path.relpath(path)}", is_missing=True)
     try:
         results, anchor, requests = load_anchored(path)
     except NewerFormat as error:
-        return Baseline(None, str(error))
+        return Baseline(None, str(error), is_unreadable=True)
     except FileProblems as error:
-        return Baseline(None, f"{error.problems[0]}. To replace it: {ACCEPT_COMMAND}")
+        return _unreadable(path, error.problems[0])
     if not results.complete or not results.steps:
-        return Baseline(None, f"{path} holds a partial run; replace it with: {ACCEPT_COMMAND}")
+        return _unreadable(path, Problem(path, None, "holds a partial run"))
     return Baseline(results, anchor=anchor, requests=requests, routers=len(paths))
+
+
+def _unreadable(path: Path, problem: Problem) -> Baseline:
+    """The file's own remedy is left out: a baseline that is mended by hand is no longer what was accepted."""
+    name = os.path.relpath(path)
+    fault = Problem(name, problem.line, problem.message.partition("; ")[0])
+    command = shlex.join(["git", "checkout", _default_branch(path.parent), "--", name])
+    remedy = f"take the file of the branch that you merge into, as with: {command}"
+    return Baseline(None, f"{fault}; {remedy}", is_unreadable=True)
+
+
+def _default_branch(folder: Path) -> str:
+    import subprocess
+
+    command = ["git", "symbolic-ref", "--short", "refs/remotes/origin/HEAD"]
+    try:
+        return subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True).stdout.strip()
+    except (OSError, subprocess.CalledProcessError):
+        return "main"

@@ -2,21 +2,22 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from pytest_jev.base.changes import (
     Change,
     catalog_changes,
     instructions_change,
     other_change,
+    parameter_changes,
     server_change,
 )
 from pytest_jev.base.renames import Renames, successors
 from pytest_jev.base.tools import Catalog, Tool
 from pytest_jev.base.words import counted
 from pytest_jev.gate.pairs import Pair
-from pytest_jev.gate.regrading import under_label_of
-from pytest_jev.grading.answer import Checks, pick_of
+from pytest_jev.gate.regrading import is_relabelled, under_label_of
+from pytest_jev.grading.answer import pick_of
 from pytest_jev.grading.outcomes import (
     SERVER_INSTRUCTIONS,
     CatalogRecord,
@@ -90,9 +91,12 @@ class Differences:
             each for old, new in self._catalogs for each in catalog_changes(_offered(old), _offered(new))
         ]
         for edit in self.edits:
-            changes += [
-                Change(field, edit.name) for field in edit.fields if field in ("parameters", "priority")
-            ]
+            if "parameters" in edit.fields:
+                old, new = edit.before.schema, edit.after.schema
+                details = parameter_changes(edit.name, old, new) if old and new else []
+                changes += details or [Change("parameters", edit.name)]
+            if "priority" in edit.fields:
+                changes.append(Change("priority", edit.name))
         return changes + self.of_server_instructions
 
     @cached_property
@@ -108,9 +112,6 @@ class Differences:
             before, after = old.instructions, new.instructions
             if was_sent or is_sent:
                 before, after = before if was_sent else {}, after if is_sent else {}
-            elif not before:
-                # An older baseline holds none, whatever its servers had.
-                continue
             edits += [
                 ServerEdit(server=server, before=before.get(server, ""), after=after.get(server, ""))
                 for server in {**before, **after}
@@ -132,25 +133,11 @@ class Differences:
     @cached_property
     def relabelled(self) -> set[str]:
         """The ids of the steps with another label. A renamed tool is the same label."""
-        return {new.id for _, new in self.pairs if self._is_relabelled(self.saved[new.id], new)}
-
-    def _is_relabelled(self, saved: Outcome, new: Outcome) -> bool:
-        if saved.expected != new.expected and self._under_new_names(saved.expected, new) != set(new.expected):
-            return True
-        return saved.checks != new.checks and self._as_written(saved.checks, new) != self._as_written(
-            new.checks, new
-        )
-
-    def _as_written(self, checks: Checks | None, step: Outcome) -> object:
-        """Without what a renamed, new or removed tool would change."""
-        checks = checks or Checks()
-        lists = [
-            [(name, each.args, each.args_schema) for each in entries for name in self._today(each.tool, step)]
-            for entries in (checks.expect, checks.forbid)
-        ]
-        needed = [(self._under_new_names(e.tools, step), e.args, e.args_schema) for e in checks.expect_all]
-        lookups = self._under_new_names(list(checks.lookups), step) & self._tools_of_both
-        return lists, needed, lookups, checks.in_order, checks.only, checks.repeat, checks.need
+        return {
+            new.id
+            for _, new in self.pairs
+            if is_relabelled(self.saved[new.id], new, partial(self._today, step=new), self._tools_of_both)
+        }
 
     @cached_property
     def _tools_of_both(self) -> set[str]:

@@ -6,9 +6,10 @@ from functools import cached_property
 
 from pytest_jev.base.renames import Renames
 from pytest_jev.base.tools import NO_TOOL
+from pytest_jev.gate.comparison import Measured
 from pytest_jev.gate.pairs import Pair, Pairs
-from pytest_jev.gate.regrading import is_only_reread, under_label_of, under_new_names
-from pytest_jev.gate.retry_rules import Reasked
+from pytest_jev.gate.regrading import under_label_of, under_new_names
+from pytest_jev.gate.retry_rules import Retried
 from pytest_jev.grading.answer import Checks
 from pytest_jev.grading.outcomes import DRAFT_TAG, Outcome, Results, deadline_of
 
@@ -22,10 +23,12 @@ class Regraded:
     # The anchor's, where it is not the baseline's.
     anchor: Mapping[str, Outcome] = field(default_factory=dict)
     renames: Renames = field(default_factory=dict)
-    # The flips that can be asked again.
-    reasked: Mapping[str, Reasked] = field(default_factory=dict)
+    # The sampled steps whose flips can be asked again.
+    retried: Mapping[str, Retried] = field(default_factory=dict)
+    # Of each sampled step with an edited label and another answer, whether it flipped under the old label.
+    relabelled: Mapping[str, bool] = field(default_factory=dict)
     # Where today's deadline is shorter: today's steps, and all of the above, under the baseline's.
-    unhurried: "tuple[Sequence[Outcome], Regraded] | None" = None
+    at_baseline_deadline: "tuple[Sequence[Outcome], Regraded] | None" = None
 
 
 @dataclass(frozen=True)
@@ -42,14 +45,44 @@ class Pairing:
 
     @cached_property
     def since_baseline(self) -> Pairs:
-        return Pairs(self.paired, self.regraded.reasked)
+        return Pairs(self.paired).with_confirmations(self.regraded.retried, self.regraded.relabelled)
 
     @cached_property
     def since_anchor(self) -> list[Pair]:
-        """A step that is new is its own anchor."""
+        """The sampled steps. One that is new is its own anchor."""
         anchored = {id_: old for id_, old in self.regraded.anchor.items() if id_ not in self.restated}
         earlier = {new.id: old for old, new in self.since_baseline.all} | anchored
-        return [(earlier.get(step.id, step), step) for step in self.steps]
+        return [(earlier.get(step.id, step), step) for step in self.steps if not step.written]
+
+
+def collect_regraded(measured: Mapping[str, Measured], renames: Renames) -> Regraded:
+    at_baseline_deadline = None
+    if any(each.at_baseline_deadline for each in measured.values()):
+        steps = {step_id: each.at_baseline_deadline or each for step_id, each in measured.items()}
+        at_baseline_deadline = [each.outcome for each in steps.values()], collect_regraded(steps, renames)
+    return Regraded(
+        baseline={step_id: each.earlier or each.outcome for step_id, each in measured.items()},
+        anchor={step_id: each.anchor for step_id, each in measured.items() if each.anchor},
+        renames=renames,
+        retried={
+            key: each.retried for key, each in measured.items() if each.retried and not each.outcome.written
+        },
+        relabelled={
+            step_id: each.flipped_before_relabelling
+            for step_id, each in measured.items()
+            if each.flipped_before_relabelling is not None
+        },
+        at_baseline_deadline=at_baseline_deadline,
+    )
+
+
+def flips_to_confirm(before: Results, after: Results, regraded: Regraded) -> list[str]:
+    """All that a verdict could wait for, on today's terms or on the baseline's."""
+    pairing = pairing_of(before, after, regraded)
+    due = pairing.since_baseline.confirmation.due
+    if changed_terms(before, pairing):
+        due += on_baselines_terms(before, after, regraded).since_baseline.confirmation.due
+    return list(dict.fromkeys(due))
 
 
 def pairing_of(before: Results, after: Results, regraded: Regraded) -> Pairing:
@@ -110,7 +143,7 @@ def changed_terms(before: Results, today: Pairing) -> list[str]:
         terms.append("steps")
     if any(new.id in counted and new.group != counted[new.id].group for _, new in today.paired):
         terms.append("groups")
-    if today.regraded.unhurried:
+    if today.regraded.at_baseline_deadline:
         terms.append("deadline_ms")
     return terms
 
@@ -118,7 +151,7 @@ def changed_terms(before: Results, today: Pairing) -> list[str]:
 def on_baselines_terms(before: Results, after: Results, regraded: Regraded) -> Pairing:
     """Only the steps that counted then, in the groups and under the deadline that they had."""
     counted = _counted_steps(before)
-    steps, regraded = regraded.unhurried or (after.steps, regraded)
+    steps, regraded = regraded.at_baseline_deadline or (after.steps, regraded)
     regrouped = tuple(replace(step, group=counted[step.id].group) for step in steps if step.id in counted)
     return pairing_of(before, replace(after, steps=regrouped), regraded)
 
@@ -131,8 +164,6 @@ def _under_new_label(
     old: Outcome, new: Outcome, before: Results, after: Results, regraded: Regraded
 ) -> Outcome:
     """Saved results hold no rules to grade by, but the later step says which options are right."""
-    if is_only_reread(old, before, new):
-        return new
     is_same_label = old.expected == new.expected and old.checks == new.checks
     if is_same_label and not new.checks and not regraded.renames:
         return old

@@ -1,6 +1,6 @@
 """An earlier answer to today's step: under today's names, whether it is the same, and how it grades now."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import fields, replace
 from operator import attrgetter
 from typing import TypeVar
@@ -20,7 +20,7 @@ from pytest_jev.grading.answer import (
 )
 from pytest_jev.grading.equivalence import Predicate
 from pytest_jev.grading.grader import fallback_today, grade
-from pytest_jev.grading.outcomes import STRICT, Outcome, Results
+from pytest_jev.grading.outcomes import STRICT, Outcome
 from pytest_jev.grading.turns import next_results
 
 _Answer = TypeVar("_Answer", bound=Answer)
@@ -76,16 +76,11 @@ def is_same_answer(earlier: Answer, today: Answer, deadline_ms: float | None) ->
             is_same_answer(*pair, deadline_ms) for pair in zip(earlier.repeats, today.repeats, strict=True)
         )
     if today.gives_arguments and not earlier.gives_arguments and not earlier.calls:
-        # A baseline that stored no calls can differ only in what it did store.
+        # Where only names are known of the earlier answer, only they can differ.
         earlier = replace(earlier, calls=today.calls, gives_arguments=True)
     return (
         _content_of(earlier) == _content_of(today) and fallback_today(earlier, deadline_ms) == today.fallback
     )
-
-
-def is_only_reread(earlier: Answer, before: Results | None, today: Outcome) -> bool:
-    """Whether the two differ by our reading alone: an earlier release took both for "no tool"."""
-    return today.misread and earlier.choice == NO_TOOL and before is not None and not before.checks_replies
 
 
 def regraded(
@@ -106,7 +101,7 @@ def regraded(
         is_cut_short = next_results(turns_of(earlier), label.checks) is not None
         if (is_cut_short and today.hit) or (comparable is not None and graded(comparable).hit == before.hit):
             before = replace(before, hit=today.hit, miss=today.miss)
-    return replace(today, state=None, **fields_of(before, Graded))
+    return replace(today, state=None, verdict=None, **fields_of(before, Graded))
 
 
 def under_label_of(labelled: Outcome, other: Outcome, deadline_ms: float | None) -> Outcome:
@@ -134,3 +129,29 @@ def _as_far_as(today: Answer, earlier: Answer, checks: Checks) -> Answer | None:
     if attempts == list(news):
         return None
     return Answer(repeats=tuple(attempts))
+
+
+def is_relabelled(
+    saved: Outcome, new: Outcome, todays_names: Callable[[str], Sequence[str]], kept_tools: Container[str]
+) -> bool:
+    """Whether a step asserts something else than it did. A renamed, new or removed tool is no new label."""
+
+    def named_today(names: Iterable[str]) -> set[str]:
+        return {today for name in names for today in todays_names(name)}
+
+    def assertions(step: Outcome) -> object:
+        checks = step.checks or Checks()
+        entries = [
+            [(name, each.args, each.args_schema) for each in listed for name in todays_names(each.tool)]
+            for listed in (checks.expect, checks.forbid)
+        ]
+        needed = [(named_today(e.tools), e.args, e.args_schema, e.result) for e in checks.expect_all]
+        results = checks.lookups.items()
+        lookups = {
+            name: result for old, result in results for name in todays_names(old) if name in kept_tools
+        }
+        return entries, needed, lookups, checks.in_order, checks.only, checks.repeat, checks.need
+
+    if saved.expected != new.expected and named_today(saved.expected) != set(new.expected):
+        return True
+    return saved.checks != new.checks and assertions(saved) != assertions(new)

@@ -1,29 +1,32 @@
 """Decides whether routing got worse beyond noise, against earlier results."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from pytest_jev.base.decision import State
+from pytest_jev.base.findings import Finding
 from pytest_jev.base.renames import with_new_patterns
 from pytest_jev.base.words import counted, listed
-from pytest_jev.gate.blind_spots import blind_spots
+from pytest_jev.gate.blind_spots import blind_spots, unsent_server_edits
 from pytest_jev.gate.differences import Differences
 from pytest_jev.gate.pairing import Pairing, Regraded, changed_terms, on_baselines_terms, pairing_of
-from pytest_jev.gate.pairs import Pair, Pairs, tools_of
+from pytest_jev.gate.pairs import Pair, Pairs, forbidden_tools_called, is_worse_answer, tools_of
 from pytest_jev.gate.regression_rules import (
     is_better,
     losses_since_anchor,
     losses_since_baseline,
     newly_risky,
+    risky_calls,
     steps_to_reanchor,
 )
-from pytest_jev.gate.regression_words import loss_in_words, verdict_in_words
+from pytest_jev.gate.regression_words import CASE_FATES, loss_in_words, verdict_in_words
 from pytest_jev.gate.statistics import mcnemar_p
 from pytest_jev.gate.thresholds_scope import escaped_thresholds
 from pytest_jev.grading.answer import pick_of
 from pytest_jev.grading.outcomes import (
     DRAFT_TAG,
+    FAILING_KINDS,
     REGRESSION_GATE,
     Breach,
     Flip,
@@ -56,7 +59,8 @@ class _Rules:
         pairs = pairing.since_baseline
         if pairs.confirmation.due:
             words = (
-                f"not measured: {counted(len(pairs.flips), 'step')} flipped, and the answers that would "
+                f"not measured: {counted(len(pairs.sampled.flips), 'step')} "
+                "flipped, and the answers that would "
                 f"confirm them are not all recorded; run: {self.record_command}"
             )
             yield Breach("unconfirmed", None, words)
@@ -100,6 +104,7 @@ def regression_between(
     routers: int = 1,
     gates: Sequence[Gate] = (),
     record_command: str = "",
+    untested: Sequence[Breach] = (),
 ) -> Regression:
     """Pairs the steps by id and applies the gate's rules. Drift needs the anchor, in `regraded`.
 
@@ -123,9 +128,12 @@ def regression_between(
         due = earlier.since_baseline.confirmation.due
         lead = f"with the baseline's {' and '.join(terms)}, as until the next accept"
         breaches = [replace(each, words=f"{lead}, {each.words}") for each in rules.breaches(earlier)]
-    breaches += escaped_thresholds(gates, differences)
-    largest_loss, largest_gain = pairs.interval or (None, None)
     known = {step.id for step in before.steps if step.error is None}
+    new_steps = [step for step in after.steps if step.id not in known]
+    breaches[:0] = _failed_cases(after)
+    breaches += [*_risky_calls_in(new_steps, rules.risky), *escaped_thresholds(gates, differences), *untested]
+    breaches += unsent_server_edits(differences)
+    largest_loss, largest_gain = pairs.interval or (None, None)
     regression = Regression(
         paired=len(pairs.all),
         p_value=mcnemar_p(len(pairs.broken), len(pairs.fixed)),
@@ -133,7 +141,7 @@ def regression_between(
         failures=tuple(each.words for each in breaches),
         broken=tuple(_flip(pair, pairs) for pair in pairs.broken),
         fixed=tuple(_flip(pair, pairs) for pair in pairs.fixed),
-        new=tuple(step.id for step in after.steps if step.id not in known),
+        new=tuple(step.id for step in new_steps),
         lost=pairing.lost,
         added_tools=differences.added_tools,
         differences=differences.changes,
@@ -153,19 +161,63 @@ def regression_between(
         relabelled_breaks=differences.relabelled_breaks,
         unconfirmed=due,
     )
-    return replace(regression, warnings=tuple(blind_spots(regression, pairs, differences, risky, routers)))
+    return with_findings(regression, blind_spots(regression, pairs, differences, routers))
+
+
+def with_findings(regression: Regression, more: Iterable[Finding]) -> Regression:
+    findings = (*regression.findings, *more)
+    return replace(regression, findings=findings, warnings=tuple(each.text for each in findings))
+
+
+def _failed_cases(after: Results) -> Iterator[Breach]:
+    """Each fails its own test too. A risky call has a rule of its own."""
+    for kind, fate in CASE_FATES.items():
+        ids = [step.id for step in after.steps if step.verdict and step.verdict.kind == kind]
+        if ids and kind in FAILING_KINDS and kind != "risky":
+            yield Breach("cases", None, f"{counted(len(ids), 'case')} {fate}: {listed(ids, 3)}")
+
+
+def _risky_calls_in(new_steps: Sequence[Outcome], risky: Sequence[str]) -> Iterator[Breach]:
+    """A wrong call of a risky tool needs no earlier answer to fail."""
+    steps: dict[str, list[str]] = {}
+    for step in new_steps if risky else ():
+        for tool in risky_calls(step, risky) if DRAFT_TAG not in step.tags else ():
+            steps.setdefault(tool, []).append(step.id)
+    for tool, ids in steps.items():
+        words = (
+            f"the risky tool {tool} is wrongly picked on {counted(len(ids), 'new step')}: {listed(ids, 3)}"
+        )
+        yield Breach("risky", tool, words)
 
 
 def reanchored(before: Results, after: Results, regraded: Regraded, routers: int = 1) -> set[str]:
     """The ids of the steps whose anchor moves to today's answer when `after` is accepted."""
     pairing = pairing_of(before, after, regraded)
     edited = Differences(before, after, pairing.paired, regraded.renames).edited_tools
-    return steps_to_reanchor(pairing.since_baseline, pairing.since_anchor, edited, routers) | pairing.restated
+    sampled = steps_to_reanchor(pairing.since_baseline, pairing.since_anchor, edited, routers)
+    written = {
+        new.id
+        for old, new in pairing.paired
+        if new.written and _moves_anchor(new, regraded.anchor.get(new.id, old))
+    }
+    return sampled | written | pairing.restated
+
+
+def _moves_anchor(case: Outcome, anchor: Outcome) -> bool:
+    """A flaky miss keeps its anchor, so that the case is still retried after the next edit."""
+    if case.verdict and case.verdict.kind in ("broken", "risky", "edited"):
+        return True
+    return bool(case.hit) and not anchor.hit
 
 
 def is_worse(regression: Regression, after: Results) -> bool:
     """Outside the gate. Partial results lack steps by their nature, which is no sign of a worse router."""
-    return any(breach.rule != "lost steps" or is_whole(after) for breach in regression.breaches)
+    rules = {breach.rule for breach in regression.breaches} - {"cases"}
+    if any(
+        step.verdict and step.verdict.fails and step.verdict.kind != "not retried" for step in after.steps
+    ):
+        return True
+    return any(rule != "lost steps" or is_whole(after) for rule in rules)
 
 
 def gate_of(regression: Regression, *, is_complete: bool = True) -> GateResult:
@@ -191,7 +243,7 @@ def _gaps(pairing: Pairing, differences: Differences) -> Iterator[Breach]:
             f"review the drafts and remove the tag {DRAFT_TAG}"
         )
         yield Breach("lost steps", None, words)
-    hits = [old for old, new in pairs if differences.saved[new.id].hit and not new.misread]
+    hits = [old for old, new in pairs if differences.saved[new.id].hit]
     vanished = sum(not old.hit for old in hits)
     if 2 * vanished > len(hits):
         words = (
@@ -215,16 +267,18 @@ def _request_in_state(old: Outcome, new: Outcome) -> str:
 
 def _flip(pair: Pair, pairs: Pairs) -> Flip:
     old, new = pair
+    missed = old if is_worse_answer(new, old) else new
     return Flip(
         id=new.id,
         expected=tools_of(new),
         before=pick_of(old),
         after=pick_of(new),
-        decisive=pairs.is_decisive(old, new),
+        decisive=pairs.is_decisive(old, new) or bool(new.verdict and new.verdict.kind == "broken"),
         held=pairs.confirmation.held.get(new.id),
         request=new.request or old.request or _request_in_state(old, new),
         only_forbids=only_forbids(new),
-        miss=new.miss or old.miss,
+        forbidden=tuple(forbidden_tools_called(missed)),
+        miss=missed.miss or missed.wrong_identifier or None,
         probabilities_before=old.probabilities,
         probabilities_after=new.probabilities,
     )

@@ -3,13 +3,15 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from fnmatch import fnmatchcase
 
+from pytest_jev.base.tools import NO_TOOL
 from pytest_jev.base.words import counted, listed, p_in_words
-from pytest_jev.gate.pairs import Pair, Pairs, tools_of
+from pytest_jev.gate.pairs import Pair, Pairs, subjects_of
 from pytest_jev.gate.statistics import mcnemar_p, sign_flip_p, tool_p
 from pytest_jev.grading.answer import tools_called
-from pytest_jev.grading.outcomes import Breach, Outcome, only_forbids
+from pytest_jev.grading.outcomes import Breach, Outcome, ToolChange, only_forbids
 
 SUITE_LEVEL, _SUITE_DRIFT_LEVEL = 0.02, 0.01
 _TOOL_DECISIVE_LEVEL, _TOOL_LEVEL, _TOOL_DRIFT_LEVEL = 0.015, 0.005, 0.005
@@ -23,9 +25,13 @@ _FEW_EDITS = 3
 
 
 def losses_since_baseline(pairs: Pairs, edited: Sequence[str] = (), routers: int = 1) -> list[Breach]:
-    """The suite's loss first, then at most one for each tool, then the thefts. `routers` share each level."""
+    """The suite's loss first, then at most one for each tool, then the thefts. `routers` share each level.
+
+    Only the suite rule counts written cases.
+    """
+    suite_loss, pairs = _suite_loss(pairs, SUITE_LEVEL / routers), pairs.sampled
     losses = _one_each(
-        *_suite_loss(pairs, SUITE_LEVEL / routers),
+        *suite_loss,
         *_plain_loss(pairs, _MCNEMAR_LEVEL / routers),
         *_tool_losses(pairs, _TOOL_DECISIVE_LEVEL, routers, decisive_only=True),
         *_tool_losses(pairs, _TOOL_LEVEL, routers, decisive_only=False),
@@ -68,22 +74,26 @@ def steps_to_reanchor(
         tools = {loss.tool for loss in losses + losses_since_anchor(pairs, routers)}
         if None in tools or is_better(pairs, routers):
             return {new.id for _, new in since_anchor}
-        wanted = {new.id for _, new in since_anchor if not tools.isdisjoint(tools_of(new))}
+        wanted = {
+            new.id for _, new in since_anchor if not tools.isdisjoint(each.tool for each in subjects_of(new))
+        }
         if wanted <= moved:
             return moved
         moved |= wanted
 
 
 def newly_risky(pairs: Pairs, risky: Sequence[str]) -> list[tuple[str, Pair]]:
-    """Each wrong call of a risky tool that the earlier answer did not make."""
     if not risky:
         return []
-    return [
-        (tool, (old, new))
-        for old, new in pairs.all
-        for tool in risky_calls(new, risky)
-        if tool not in risky_calls(old, risky)
-    ]
+    return [(tool, (old, new)) for old, new in pairs.all for tool in newly_risky_calls(old, new, risky)]
+
+
+def newly_risky_calls(old: Outcome, new: Outcome, risky: Sequence[str]) -> list[str]:
+    """Each wrong call of a risky tool that the earlier answer did not make."""
+    if old.hit and old.wrong_identifier is None:
+        # Its arguments are unknown, and may have been just as wrong.
+        new = replace(new, wrong_identifier=None)
+    return [tool for tool in risky_calls(new, risky) if tool not in risky_calls(old, risky)]
 
 
 def risky_calls(step: Outcome, risky: Sequence[str]) -> list[str]:
@@ -94,7 +104,9 @@ def risky_calls(step: Outcome, risky: Sequence[str]) -> list[str]:
     wrong = [
         tool
         for tool in tools_called(step)
-        if tool not in right or (step.args_hit is False and tool in step.expected)
+        if tool not in right
+        or (step.args_hit is False and tool in step.expected)
+        or (step.wrong_identifier and tool == step.choice)
     ]
     return [tool for tool in wrong if any(fnmatchcase(tool, pattern) for pattern in risky)]
 
@@ -134,32 +146,47 @@ def _plain_loss(pairs: Pairs, level: float) -> Iterator[Breach]:
 
 def _tool_losses(pairs: Pairs, level: float, routers: int, *, decisive_only: bool) -> Iterator[Breach]:
     losses, gains = pairs.groups_by_tool(decisive_only=decisive_only)
-    for name, count in losses.most_common():
+    for subject, count in losses.most_common():
         if count < _FEWEST_LOSSES or (
-            gains[name] and mcnemar_p(count, gains[name]) > _MCNEMAR_LEVEL / routers
+            gains[subject] and mcnemar_p(count, gains[subject]) > _MCNEMAR_LEVEL / routers
         ):
             continue
-        tool = pairs.tools[name]
+        tool = pairs.tools[subject]
         p = tool_p(
             steps=len(pairs.all),
-            tools=sum(each.steps >= _FEWEST_LOSSES for each in pairs.tools.values()),
+            tools=sum(
+                each.steps >= _FEWEST_LOSSES
+                for each in pairs.tools.values()
+                if each.lost or not each.is_forbidden
+            ),
             tool_steps=tool.steps,
             losses=count,
             gains=gains.total(),
         )
         if p <= level / routers:
             record = f"lost {tool.lost:,} of its {tool.hits_before:,} hits and gained {tool.gained:,}"
-            yield Breach("loss", name, f"{name} {record}, beyond noise ({p_in_words(p)})")
+            if tool.is_forbidden:
+                record = _offences_in_words(tool)
+            yield Breach("loss", tool.name, f"{tool.name} {record}, beyond noise ({p_in_words(p)})")
 
 
 def _wipe_outs(pairs: Pairs, edited: Sequence[str]) -> Iterator[Breach]:
     if not pairs.broken:
         return
-    for name, tool in pairs.tools.items():
+    for (name, _), tool in pairs.tools.items():
         hits = tool.hits_before - tool.lost + tool.gained
         fewest = _FEWEST_HITS_IF_EDITED if name in edited else FEWEST_HITS
         if tool.hits_before >= fewest and 4 * hits <= tool.hits_before:
-            yield Breach("loss", name, f"{name} fell from {tool.hits_before:,} hits to {hits:,}")
+            record = (
+                _offences_in_words(tool)
+                if tool.is_forbidden
+                else f"fell from {tool.hits_before:,} hits to {hits:,}"
+            )
+            yield Breach("loss", name, f"{name} {record}")
+
+
+def _offences_in_words(tool: ToolChange) -> str:
+    return f"is now called on {tool.lost:,} of the {counted(tool.steps, 'step')} where it is forbidden"
 
 
 def _thefts(pairs: Pairs, edited: Sequence[str], level: float) -> Iterator[Breach]:
@@ -182,6 +209,6 @@ def _thefts(pairs: Pairs, edited: Sequence[str], level: float) -> Iterator[Breac
 def takings_in_words(name: str, taken: Sequence[Outcome]) -> str:
     losses: Counter[str] = Counter()
     for step in taken:
-        losses.update(["those that only forbid"] if only_forbids(step) else tools_of(step))
+        losses.update(["those that only forbid"] if only_forbids(step) else step.expected or [NO_TOOL])
     losers = [tool for tool, _ in losses.most_common()]
     return f"{name} took {counted(len(taken), 'step')} from {listed(losers, 3)}"

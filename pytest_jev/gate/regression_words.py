@@ -6,7 +6,16 @@ from collections.abc import Iterator
 
 from pytest_jev.base.words import counted
 from pytest_jev.gate.regression_rules import flips_in_words
-from pytest_jev.grading.outcomes import Regression
+from pytest_jev.grading.outcomes import Regression, VerdictKind
+
+# What befell the written cases with each verdict, after their number.
+CASE_FATES: dict[VerdictKind, str] = {
+    "broken": "broke",
+    "risky": "newly called a risky tool",
+    "new": "missed, with no accepted answer yet",
+    "edited": "missed after an edit to the case",
+    "not retried": "missed, without the retries that tell a break from noise",
+}
 
 
 def verdict_in_words(regression: Regression) -> str:
@@ -72,12 +81,12 @@ def _what_held(regression: Regression) -> str:
         asked = [flip for flip in flips if flip.held is not None]
         if asked:
             parts.append(f"{sum(bool(flip.held) for flip in asked):,} of {counted(len(asked), noun, plural)}")
-    words = f"asked again, {' and '.join(parts)} held"
+    words = f"{' and '.join(parts)} came back on retry"
     unasked = sum(flip.held is None for flip in regression.broken + regression.fixed)
     if unasked:
-        words += f" ({counted(unasked, 'more flip')} counted without asking)"
+        words += f" ({counted(unasked, 'more flip')} counted without a retry)"
     held = [flip for flip in regression.broken if flip.held and flip.after]
     takers = Counter(flip.after for flip in held if flip.only_forbids == (flip.after in flip.expected))
     for taker, steps in takers.most_common(1):
-        words += f", and {steps:,} of those that held went to {taker}"
+        words += f", and {steps:,} of those went to {taker}"
     return words

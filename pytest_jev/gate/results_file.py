@@ -3,59 +3,55 @@
 import json
 import math
 import os
-import re
 import sys
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, astuple, fields, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import MISSING, asdict, astuple, fields, replace
 from functools import partial
 from typing import Any, TypeVar
 
-from pytest_jev.base.changes import Change, other_change
 from pytest_jev.base.errors import bad_file
+from pytest_jev.base.migrations import upgrade_results
 from pytest_jev.base.run import Call, Expectation
 from pytest_jev.base.strict_yaml import Document
 from pytest_jev.base.text import is_too_deep, parse_json, read_text, shortened, too_deep
-from pytest_jev.base.tools import Catalog, Tool
 from pytest_jev.base.validation import LineFinder, adapter_of, require_version, validated
 from pytest_jev.grading.answer import Answer, Checks
-from pytest_jev.grading.outcomes import AnchoredAnswer, CatalogRecord, Outcome, Requests, Results
+from pytest_jev.grading.outcomes import (
+    AnchoredAnswer,
+    CaseVerdict,
+    CatalogRecord,
+    Outcome,
+    Requests,
+    Results,
+    ToolRecord,
+)
 
 REPORT_SUFFIXES = (".json", ".md", ".html")
 _VERSION = 1
-# A release that knows no anchor refuses this version, and so cannot erase one.
-_BASELINE_VERSION = 2
+# A release that does not know all that a baseline holds refuses its version, and so cannot erase any.
+_BASELINE_VERSION = 3
 _REMEDY = "restore the file or save it again"
 _UNSOUND_NUMBER = "holds a number that is negative or not finite"
 _ALWAYS_WRITTEN = ("id", "expected", "choice", "hit", "rule", "probabilities")
 _BLANK = Outcome(id="", expected=())
-# The order of committed baselines, whose lines should not change for nothing. Other fields follow.
-_ORDER = """confidence fallback error agent group tags split catalog fingerprint serves serves_each previous
-    upcoming suspect failure must quoted missing_input chain expected_chain chain_hit shortlist unavailable
-    model latency_ms cost_usd notes request state"""
-_KEYS = dict.fromkeys([*_ORDER.split(), *(field.name for field in fields(Outcome))])
-_OPTIONAL = [(key, getattr(_BLANK, key)) for key in _KEYS if key not in _ALWAYS_WRITTEN]
-# Older files hold a change only in words.
-_WORDED_CHANGE = re.compile(r"tool (.+?) (reworded|has other examples): (.*)", re.DOTALL)
+_OPTIONAL = [(f.name, getattr(_BLANK, f.name)) for f in fields(Outcome) if f.name not in _ALWAYS_WRITTEN]
 _Item = TypeVar("_Item")
 
 
 def _present(value: Any) -> dict[str, Any]:
     """The fields that are not at their defaults."""
     entries = {field: getattr(value, field.name) for field in fields(value)}
-    return {field.name: each for field, each in entries.items() if each != field.default}
+    return {
+        field.name: each
+        for field, each in entries.items()
+        if each != (field.default if field.default_factory is MISSING else field.default_factory())
+    }
 
 
 def _plain(value: Any) -> dict[str, Any]:
-    if isinstance(value, Answer | Call | Checks | Expectation):
+    if isinstance(value, Answer | Call | Checks | Expectation | CaseVerdict | CatalogRecord | ToolRecord):
         return _present(value)
-    if isinstance(value, CatalogRecord):
-        return asdict(value, dict_factory=_without_later_blanks)
     return asdict(value)
-
-
-def _without_later_blanks(entries: list[tuple[str, Any]]) -> dict[str, Any]:
-    """So that the line of a catalog that has neither stays as older baselines hold it."""
-    return {key: value for key, value in entries if value or key not in ("instructions", "neighbour")}
 
 
 _json = json.JSONEncoder(default=_plain).encode
@@ -74,21 +70,12 @@ def dump_results(results: Results) -> str:
     return _dump(_VERSION, _entries(results))
 
 
-def dump_baseline(results: Results, anchor: Sequence[AnchoredAnswer], requests: Requests | None) -> str:
+def dump_baseline(results: Results, anchor: Sequence[AnchoredAnswer], requests: Requests) -> str:
     answers = [{"id": each.id, "fingerprint": each.fingerprint} | _present(each) for each in anchor]
     entries = _entries(results) | {"anchor": answers}
-    if requests:
-        # A tool's parameters may hold a date from YAML.
-        entries["requests"] = json.loads(json.dumps(_present(requests), default=_as_sent))
+    if requests.steps:
+        entries["requests"] = _present(requests)
     return _dump(_BASELINE_VERSION, entries)
-
-
-def _as_sent(value: Any) -> Any:
-    if isinstance(value, Catalog | Tool):
-        return {key: each for key, each in _present(value).items() if key != "source"}
-    if isinstance(value, Mapping):
-        return dict(value)
-    return str(value)
 
 
 def _entries(results: Results) -> dict[str, Any]:
@@ -127,14 +114,14 @@ def load_results(path: str | os.PathLike[str]) -> Results:
 
 def load_anchored(
     path: str | os.PathLike[str],
-) -> tuple[Results, tuple[AnchoredAnswer, ...], Requests | None]:
+) -> tuple[Results, tuple[AnchoredAnswer, ...], Requests]:
     """The results, the anchor's answers where they differ from those, and what rebuilds the requests."""
     text = read_text(path)
     data = parse_json(text, path)
     line_of = Document(data, text).line
     version = _BASELINE_VERSION if isinstance(data, dict) and "anchor" in data else _VERSION
     require_version(data, version, path)
-    if not isinstance(data, dict) or data.get("version") not in (_VERSION, version) or "steps" not in data:
+    if not isinstance(data, dict) or data.get("version") not in range(1, version + 1) or "steps" not in data:
         raise bad_file(
             path, 1, "is not a results file; make one with: pytest -m routing --routing-report FILE.json"
         )
@@ -149,44 +136,25 @@ def load_anchored(
     }
     results = replace(results, routers=by_name)
     if "anchor" not in data:
-        return results, (), None
+        return results, (), Requests()
     anchor = _validated_each(AnchoredAnswer, data, "anchor", path, line_of)
     for index, answer in enumerate(anchor):
         if not _are_sound([answer.latency_ms], answer.probabilities):
             message = f"the anchor of {shortened(answer.id)} {_UNSOUND_NUMBER}; {_REMEDY}"
             raise bad_file(path, line_of("anchor", index), message)
     if "requests" not in data:
-        return results, anchor, None
+        return results, anchor, Requests()
     return results, anchor, validated(adapter_of(Requests), data["requests"], path, line_of, ("requests",))
 
 
 def _results_in(data: dict[str, Any], path: str | os.PathLike[str], line_of: LineFinder) -> Results:
+    upgrade_results(data)
     results = replace(
         validated(adapter_of(Results), data | {"steps": (), "routers": {}}, path, line_of),
         steps=_validated_each(Outcome, data, "steps", path, line_of),
     )
     _check(results, path, line_of)
-    return _with_typed_reasons(results)
-
-
-def _with_typed_reasons(results: Results) -> Results:
-    """For the files of releases that stored each reason only in words."""
-    regression = results.regression
-    if regression and not regression.differences:
-        regression = replace(regression, differences=tuple(map(_change_in, regression.changes)))
-    gates = [replace(g, lacks_steps=True) if "were not measured" in g.reason else g for g in results.gates]
-    steps = [
-        replace(step, needs_recording=True) if (step.error or "").startswith("its recording is") else step
-        for step in results.steps
-    ]
-    return replace(results, regression=regression, gates=tuple(gates), steps=tuple(steps))
-
-
-def _change_in(words: str) -> Change:
-    found = _WORDED_CHANGE.fullmatch(words)
-    if not found:
-        return other_change(words)
-    return Change("description" if found[2] == "reworded" else "examples", found[1], found[3])
+    return results
 
 
 def _validated_each(

@@ -1,11 +1,18 @@
 """A run's routing verdict. The exit status and every report take it from here."""
 
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
 from pytest_jev.base.words import counted, listed
+from pytest_jev.gate.regression_words import CASE_FATES
+from pytest_jev.gate.retry_rules import MOST_BROKEN_CASES
 from pytest_jev.grading.outcomes import (
+    REGRESSION_GATE,
+    GateResult,
     Results,
+    failed_cases,
     is_missed_must,
 )
 
@@ -31,10 +38,13 @@ def status_of(results: Results) -> Status:
     failed = [gate for gate in results.gates if gate.verdict == "fail"]
     missed = [step.id for step in results.steps if is_missed_must(step)]
     unmeasured = [step.id for step in results.steps if step.error is not None]
-    summaries, reasons = [], [f"{gate.name}: {gate.reason}" for gate in failed]
+    summaries, reasons = list(cases_in_words(results)), [f"{gate.name}: {gate.reason}" for gate in failed]
     findings = [f"{gate.name}: {gate.reason}" for gate in failed if not gate.lacks_steps]
-    if failed:
-        summaries.append(f"{len(failed)} of {gates} failed")
+    if summaries and not results.regression:
+        reasons, findings = [*summaries, *reasons], [*summaries, *findings]
+    beyond_cases = [gate for gate in failed if not repeats_case_verdicts(gate, results)]
+    if beyond_cases:
+        summaries.append(f"{len(beyond_cases)} of {gates} failed")
     for ids, noun, fate in ((missed, "must step", "missed"), (unmeasured, "step", "not measured")):
         if ids:
             summaries.append(f"{counted(len(ids), noun)} {fate}")
@@ -69,3 +79,24 @@ def _status_of_all(results: Results) -> Status:
     if not results.complete:
         return Status("partial", "partial results")
     return Status("pass", f"{counted(len(statuses), 'router')} passed" if results.gates else "no gates")
+
+
+def repeats_case_verdicts(gate: GateResult, results: Results) -> bool:
+    """Whether this is the regression gate, and it fails only for cases whose own tests fail."""
+    regression = results.regression
+    if gate.name != REGRESSION_GATE or not regression or not regression.breaches:
+        return False
+    return all(breach.rule == "cases" for breach in regression.breaches)
+
+
+def cases_in_words(results: Results) -> Iterator[str]:
+    kinds = Counter(step.verdict.kind for step in failed_cases(results) if step.verdict)
+    return (f"{counted(kinds[kind], 'case')} {fate}" for kind, fate in CASE_FATES.items() if kinds[kind])
+
+
+def awaits_retries(results: Results) -> bool:
+    """Whether a recording would ask for answers that the verdict needs."""
+    kinds = Counter(step.verdict.kind for step in failed_cases(results) if step.verdict)
+    if kinds["not retried"] and kinds["broken"] < MOST_BROKEN_CASES:
+        return True
+    return bool(results.regression and results.regression.unconfirmed)

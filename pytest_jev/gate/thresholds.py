@@ -30,7 +30,7 @@ def judge(gate: Gate, suite: Sequence[Labelled], results: Results) -> GateResult
     wanted = {step.id for step in suite if gate.covers(step)}
     steps = [step for step in results.steps if step.id in wanted]
     unsettled = incomplete(len(wanted), steps)
-    measured = warning = reason_in_percent = warning_in_percent = None
+    measured = None
     if not wanted and not gate.tag and any(map(replace(gate, tag=DRAFT_TAG).covers, suite)):
         verdict, reason = _fail(
             f"its steps are all drafts, which count in no gate; read them and remove the tag {DRAFT_TAG} "
@@ -46,13 +46,9 @@ def judge(gate: Gate, suite: Sequence[Labelled], results: Results) -> GateResult
         view = View(results.catalogs, results.menu)
         measured = figure(gate.metric, steps, view)
         if gate.metric in RATES:
-            verdict, reason = _on_rate(gate, measured, steps, view, results, _beside)
-            reason_in_percent = _on_rate(gate, measured, steps, view, results, _percent_beside)[1]
+            verdict, reason = _on_rate(gate, measured, steps, view, results)
         else:
             verdict, reason = _on_amount(gate, measured, steps, view)
-        if verdict == "pass" and gate.metric in RATES and gate.interval == "wilson":
-            warning = _clustered_warning(gate, measured, _beside)
-            warning_in_percent = _clustered_warning(gate, measured, _percent_beside)
     return GateResult(
         name=gate.name,
         verdict=verdict,
@@ -62,9 +58,6 @@ def judge(gate: Gate, suite: Sequence[Labelled], results: Results) -> GateResult
         min=gate.min,
         max=gate.max,
         figure=measured,
-        warning=warning,
-        reason_in_percent=reason_in_percent,
-        warning_in_percent=warning_in_percent,
         lacks_steps=any(step.error for step in steps),
     )
 
@@ -93,22 +86,25 @@ def _on_amount(gate: Gate, measured: Figure, steps: Sequence[Outcome], view: Vie
 
 
 def _on_rate(
-    gate: Gate, measured: Figure, steps: Sequence[Outcome], view: View, results: Results, beside: _Beside
+    gate: Gate, measured: Figure, steps: Sequence[Outcome], view: View, results: Results
 ) -> tuple[Verdict, str]:
     if measured.value is None:
         remedy = "; if it is meant for another router, give the gate `router`" * (
             gate.metric in _NEED_ARGUMENTS
         )
         return _fail(f"it has no steps that {gate.metric} counts{remedy}")
-    low, high, kind = measured.low, measured.high, ""
+    low, high = measured.low, measured.high
     if gate.interval == "clustered":
-        low, high, kind = measured.clustered_low, measured.clustered_high, "clustered "
+        low, high = measured.clustered_low, measured.clustered_high
     if low is None or high is None:
-        return _fail("a clustered interval needs at least two runs or groups; add more")
+        return _fail("all its steps come from one conversation, which gives no interval; add conversations")
+    counts = f"({measured.hits:,}/{measured.n:,})"
     if gate.interval == "none":
-        verdict, reason = _compare(gate, ("rate", measured.value), ("rate", measured.value), beside)
+        verdict, reason = _compare(gate, ("rate", measured.value), ("rate", measured.value), _percent_beside)
+        reason = f"{reason} {counts}"
     else:
-        verdict, reason = _compare(gate, (f"{kind}lower bound", low), (f"{kind}upper bound", high), beside)
+        verdict, reason = _compare(gate, ("lower bound", low), ("upper bound", high), _percent_beside)
+        reason = f"rate {measured.value:.1%} {counts}, {reason}"
     if verdict == "fail":
         advice = [] if gate.interval == "none" else [_advice(gate, measured, low, high)]
         late = lateness(steps, results)
@@ -119,7 +115,7 @@ def _on_rate(
             advice = [loss]
         elif advice and measured.hits == (measured.n if low < (gate.min or 0) else 0):
             advice.append('for a written set that is no sample, give the gate interval = "none"')
-        return _fail("; ".join([f"{reason} ({measured.hits:,}/{measured.n:,})", *advice]))
+        return _fail("; ".join([reason, *advice]))
     if gate.metric.startswith("coverage"):
         restricted = figure("restriction", steps, view)
         if 2 * (restricted.hits or 0) < restricted.n:
@@ -205,13 +201,3 @@ def _advice(gate: Gate, measured: Figure, low: float, high: float) -> str:
         worth = steps_for_bound(observed, bound) if 0 < bound < observed else None
         needed = round(needed * measured.n / min(worth or 1, measured.n))
     return f"at this rate about {max(needed, measured.n + 1):,} steps would pass it"
-
-
-def _clustered_warning(gate: Gate, measured: Figure, beside: _Beside) -> str | None:
-    low, high = measured.clustered_low, measured.clustered_high
-    if low is None or high is None:
-        return "it passes only on the plain bound: all its steps are of one run, so none is clustered"
-    verdict, reason = _compare(gate, ("clustered lower bound", low), ("clustered upper bound", high), beside)
-    if verdict == "fail":
-        return f"it passes only on the plain bound: {reason}"
-    return None

@@ -22,7 +22,8 @@ from pytest_jev.providers.router_table import RouterTable, ServiceTable
 from pytest_jev.settings.pyproject import header_of
 from pytest_jev.settings.targets import Target, lineup_of
 from pytest_jev.suite.agent_tables import is_logged_as
-from pytest_jev.suite.loading import Case, Suite
+from pytest_jev.suite.loading import Suite
+from pytest_jev.suite.steps import Case
 
 _SNAPSHOT = re.compile(r"-(\d{8}|\d{4}-\d\d-\d\d|latest)$")
 

@@ -25,12 +25,19 @@ class Checks:
     judges_pick: bool = True
     # The result of each offered tool that is a lookup here.
     lookups: dict[str, str] = field(default_factory=dict, hash=False)
+    # The same for the tools that `lookups` names and the step expects, which are no lookups.
+    results: dict[str, str] = field(default_factory=dict, hash=False)
     repeat: int = 1
     need: int | None = None
 
     @property
     def only_forbids(self) -> bool:
         return not self.judges_pick and not self.expect_all
+
+    @property
+    def watches_later_calls(self) -> bool:
+        """Whether a call after the expected ones can still make the step a miss."""
+        return bool(self.forbid) or self.only
 
     @property
     def checks_arguments(self) -> bool:
@@ -66,7 +73,7 @@ class Answer:
     calls: tuple[Call, ...] = ()
     # How many of the calls each turn made, where there were several turns.
     turns: tuple[int, ...] = ()
-    # False for a router that gives only names, and in a baseline that stored no calls.
+    # False where only the names of the calls are known.
     gives_arguments: bool = False
     # Every attempt, where the step is repeated. The fields above are then those of the most telling one.
     repeats: tuple["Answer", ...] = ()

@@ -90,7 +90,7 @@ class ToolSchemas:
     def _fault_in(self, call: Call, parameters: Mapping[str, Any]) -> str | None:
         if id(parameters) not in self._compiled:
             self._compiled[id(parameters)] = parameters, None
-            self._compiled[id(parameters)] = parameters, argument_schema(parameters)
+            self._compiled[id(parameters)] = parameters, argument_schema(parameters, checks_formats=False)
         schema = self._compiled[id(parameters)][1]
         if schema is None:
             raise UnusableSchema

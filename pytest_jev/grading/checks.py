@@ -7,12 +7,15 @@ from functools import cached_property
 from pytest_jev.base.run import Call, Expectation
 from pytest_jev.base.tools import NO_TOOL, names_tool
 from pytest_jev.base.words import listed
-from pytest_jev.grading.answer import Answer, Checks, turns_of
+from pytest_jev.grading.answer import Answer, Checks, calls_of, turns_of
 from pytest_jev.grading.arguments import fault_in, shown
 from pytest_jev.grading.equivalence import Predicate
 from pytest_jev.grading.outcomes import STRICT
 from pytest_jev.grading.turns import (
     MOST_LOOKUP_TURNS,
+    count_expected_turns,
+    forbidden_calls,
+    forbidding_entry,
     has_too_many_lookups,
     matching,
     matching_in_order,
@@ -20,14 +23,6 @@ from pytest_jev.grading.turns import (
 )
 
 _MOST_NAMED = 5
-
-
-def forbidding_entry(call: Call, checks: Checks) -> Expectation | None:
-    for entry in checks.forbid:
-        is_held = call.args is not None or not entry.checks_arguments
-        if is_held and names_tool(entry.tool, call.tool) and fault_in(call, entry) is None:
-            return entry
-    return None
 
 
 @dataclass(frozen=True)
@@ -40,8 +35,15 @@ class Attempt:
     rules: Sequence[Predicate]
 
     @cached_property
-    def turns(self) -> list[tuple[Call, ...]]:
+    def all_turns(self) -> list[tuple[Call, ...]]:
         return turns_of(self.answer)
+
+    @cached_property
+    def turns(self) -> list[tuple[Call, ...]]:
+        """Without the later ones, which only `forbid` and `only` judge."""
+        if not self.checks.watches_later_calls:
+            return self.all_turns
+        return self.all_turns[: count_expected_turns(self.all_turns, self.checks)]
 
     @cached_property
     def calls(self) -> list[Call]:
@@ -98,8 +100,8 @@ class Attempt:
     def _misses(self) -> Iterator[str]:
         checks = self.checks
         if self._forbidden_call:
-            call, entry = self._forbidden_call
-            how = f" with {shown(call.args)}" if entry.checks_arguments else ""
+            call, entry = self._forbidden_call, forbidding_entry(self._forbidden_call, checks)
+            how = f" with {shown(call.args)}" if entry and entry.checks_arguments else ""
             yield f"called {call.tool}{how}, which is forbidden"
         if has_too_many_lookups(self.turns, checks):
             yield f"{self._looked_up()}, and went on past the {MOST_LOOKUP_TURNS} turns that lookups may take"
@@ -112,14 +114,8 @@ class Attempt:
             yield from (f"also called {call.tool}, and the step has `only`" for call in self._extra_calls())
 
     @cached_property
-    def _forbidden_call(self) -> tuple[Call, Expectation] | None:
-        # A wildcard stands for the step's own tools, and not for those `beside` them.
-        own = self.checks.forbidden_tools
-        for call in (call for turn in self.turns for call in turn if call.tool in own):
-            entry = forbidding_entry(call, self.checks)
-            if entry:
-                return call, entry
-        return None
+    def _forbidden_call(self) -> Call | None:
+        return next(iter(forbidden_calls(calls_of(self.answer), self.checks)), None)
 
     @cached_property
     def _pick_entries(self) -> list[Expectation]:
@@ -178,7 +174,7 @@ class Attempt:
             yield f"called {did}, expected {' then '.join(entry.tool for entry in entries)}"
 
     def _extra_calls(self) -> Iterator[Call]:
-        for at, call in enumerate(self.calls):
+        for at, call in enumerate(c for c in calls_of(self.answer) if c.tool not in self.checks.lookups):
             entries = [entry for entry in self.checks.expect if entry.tool == call.tool]
             is_expected = self.checks.judges_pick and call.tool in self.serves
             if entries:

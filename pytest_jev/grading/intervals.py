@@ -54,8 +54,10 @@ def design_effect(clusters: Sequence[Cluster]) -> float:
 
 
 def clustered_wilson(clusters: Sequence[Cluster]) -> tuple[float, float] | None:
-    """At each end, the wider of two intervals. Fewer than two clusters give none."""
+    """At each end, the wider of two intervals. Steps that are all apart get Wilson's, and one run none."""
     clusters = [cluster for cluster in clusters if cluster[1]]
+    if clusters and all(size == 1 for _, size in clusters):
+        return wilson(*_totals(clusters))
     if len(clusters) < 2:
         return None
     hits, n = _totals(clusters)

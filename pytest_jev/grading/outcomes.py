@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from pytest_jev.base.changes import Change
-from pytest_jev.base.tools import Catalog
+from pytest_jev.base.findings import Finding
+from pytest_jev.base.tools import Tool, ToolKind
 from pytest_jev.grading.answer import Answer, Checks, Graded, turns_of
 
 
@@ -49,6 +50,28 @@ Half = Literal["tune", "validation", "new"]
 Verdict = Literal["pass", "fail", "skip"]
 
 
+VerdictKind = Literal["new", "edited", "risky", "broken", "not retried", "known miss", "near tie", "flaky"]
+FAILING_KINDS: tuple[VerdictKind, ...] = ("broken", "risky", "new", "edited", "not retried")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class CaseVerdict:
+    """What it means that a written case missed, or newly called a risky tool."""
+
+    kind: VerdictKind
+    # The earlier answer that it is held against.
+    before: Answer | None = None
+    # How often today's request was asked afresh, and how often that missed.
+    retries: int = 0
+    missed_retries: int = 0
+    # Whether its retries kept giving replies that could not be used.
+    is_unusable: bool = False
+
+    @property
+    def fails(self) -> bool:
+        return self.kind in FAILING_KINDS
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Outcome(Graded):
     """One step's result. With an `error` it was not measured, and `hit` is None."""
@@ -64,8 +87,12 @@ class Outcome(Graded):
     invalid_args: str | None = None
     # The called tools whose parameters are no usable schema.
     unusable_schemas: tuple[str, ...] = ()
-    # A `must` step's `calls` hold other arguments than the answer, which is no miss.
-    has_other_args: bool = False
+    # How a call of the right tool differs from the log's identifiers, or "" if not. None where unchecked.
+    wrong_identifier: str | None = None
+    # Whether it is a written case, and not one of a sample. None in a file that does not say.
+    written: bool | None = None
+    # Never in a baseline.
+    verdict: CaseVerdict | None = None
     agent: str | None = None
     group: str = ""
     tags: tuple[str, ...] = ()
@@ -92,10 +119,6 @@ class Outcome(Graded):
     missing_input: bool = False
     # The kind of invalid answer that a chat model gave.
     flaw: str | None = None
-    # Its reply was recorded by a release that took it for "no tool".
-    misread: bool = False
-    # The server counted far fewer tokens than it was sent.
-    prompt_cut: bool = False
     shortlist: tuple[str, ...] | None = None
     unavailable: tuple[str, ...] = ()
     model: str | None = None
@@ -135,9 +158,6 @@ class GateResult:
     max: float | None = None
     figure: Figure | None = None
     warning: str | None = None
-    # For a rate. The terminal words it as the settings do, and a report as its tables do.
-    reason_in_percent: str | None = None
-    warning_in_percent: str | None = None
     # Whether it failed only because some of its steps were not measured.
     lacks_steps: bool = False
     # Whose gate it is, among the gates of several routers.
@@ -156,6 +176,15 @@ class ToolRecord:
     priority: float | None = None
     # The catalog under `beside` that it came from.
     neighbour: str | None = None
+    # The parameters themselves, and the rest of what it takes to offer the tool again.
+    schema: dict[str, Any] | None = field(default=None, hash=False)
+    kind: ToolKind = "tool"
+    server: str | None = None
+
+    def to_tool(self) -> Tool:
+        return Tool(
+            self.name, self.description, self.schema, self.kind, self.server, self.examples, self.priority
+        )
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -189,7 +218,9 @@ class Flip:
     request: str = ""
     # Whether `expected` are the tools that the step forbids, which is all that it asserts.
     only_forbids: bool = False
-    # Why the side that missed did, on a step with `Checks`.
+    # The forbidden tools that the side that missed called.
+    forbidden: tuple[str, ...] = ()
+    # Why the side that missed did, where the pick's name does not say it.
     miss: str | None = None
     probabilities_before: dict[str, float] | None = None
     probabilities_after: dict[str, float] | None = None
@@ -197,13 +228,15 @@ class Flip:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ToolChange:
-    """How the paired steps that expect one tool fared. "no_tool" is one of the tools."""
+    """How the paired steps that expect one tool, or forbid it, fared. "no_tool" is one of the tools."""
 
     name: str
     steps: int
     hits_before: int
     lost: int
     gained: int
+    # Whether these are the steps that forbid the tool. One of them is lost when it calls the tool.
+    is_forbidden: bool = False
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -222,7 +255,17 @@ class Breach:
     """A rule of the regression gate that failed, for one tool or, with None, for the whole suite."""
 
     rule: Literal[
-        "loss", "theft", "drift", "lost steps", "regraded", "scope", "risky", "max_loss", "unconfirmed"
+        "loss",
+        "theft",
+        "drift",
+        "lost steps",
+        "regraded",
+        "scope",
+        "risky",
+        "max_loss",
+        "unconfirmed",
+        "cases",
+        "untested",
     ]
     tool: str | None
     words: str
@@ -269,6 +312,8 @@ class Regression:
     # The flips whose confirming answers are due, and not recorded.
     unconfirmed: tuple[str, ...] = ()
     # What the verdict cannot see, or should be read with.
+    findings: tuple[Finding, ...] = ()
+    # The same in words.
     warnings: tuple[str, ...] = ()
 
     @property
@@ -287,6 +332,7 @@ class Origin:
     time: str
     commit: str | None = None
     record_command: str | None = None
+    accept_command: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -303,7 +349,8 @@ class Results:
         reads: The fields of a Tool, besides its name, that the router is sent, and "server_instructions"
             if it is sent those. None if that is unknown.
         stand_in: Whether a keyword stand-in answered in place of a model.
-        checks_replies: Whether a reply that lost its call was told from "no tool". False in older files.
+        is_deterministic: Whether no service answered, so that asking again would give the same.
+        is_accepting: Whether the run was made to be the baseline, so that no earlier one can fail it.
         complete: Whether every step was selected and measured.
         stopped: Why the run ended before it could be judged, if it did.
         origin: The project, time and commit of a saved report.
@@ -317,6 +364,7 @@ class Results:
         catalogs: The tools that were offered, by the key in a step's `catalog`.
         agents: For each agent that has a table, its `instructions`, and its own `router` if it has one.
         steps: Each step's `id`, `expected`, `choice`, `probabilities` and `hit`, or else its `error`.
+            A written case that missed has a `verdict`, whose `kind` and `fails` say what that means.
         routers: With a list of routers, each one's own results by name. `steps` and `metrics` are then
             empty here, and `gates` has those of all, each with its `router`.
     """
@@ -329,7 +377,8 @@ class Results:
     models_by_router: dict[str, tuple[str, ...]] = field(default_factory=dict)
     reads: tuple[str, ...] | None = None
     stand_in: bool = False
-    checks_replies: bool = False
+    is_deterministic: bool = False
+    is_accepting: bool = False
     complete: bool = True
     stopped: str | None = None
     origin: Origin | None = None
@@ -388,13 +437,35 @@ def ended_at(step: Outcome) -> str | None:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class RequestFrame:
+    """All of a request but its conversation: the address, and the ids of the parts on either side."""
+
+    url: str
+    before: tuple[str, ...]
+    after: tuple[str, ...]
+    steps: tuple[str, ...] = field(default=(), compare=False)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Requests:
     """What a baseline keeps of its requests, so that they can be sent again."""
 
-    # Whole and with their neighbours, by the key in a step's `catalog`.
-    catalogs: dict[str, Catalog]
-    # Of each step's first request, to tell whether it was rebuilt exactly.
-    digests: dict[str, str]
+    # The digest of each step's first request, to tell whether it was put together exactly.
+    steps: dict[str, str] = field(default_factory=dict)
+    frames: tuple[RequestFrame, ...] = ()
+    # Each top-level field and system prompt once, as it was written.
+    parts: dict[str, str] = field(default_factory=dict)
+
+
+def results_by_router(results: Results) -> dict[str, Results]:
+    """One router is a list of one."""
+    return results.routers or {results.router: results}
+
+
+def failed_cases(results: Results) -> list[Outcome]:
+    if results.is_accepting:
+        return []
+    return [step for step in results.steps if step.verdict and step.verdict.fails]
 
 
 def is_missed_must(step: Outcome) -> bool:

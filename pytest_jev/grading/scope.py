@@ -32,7 +32,7 @@ class Gate:
     metric: str
     min: float | None = None
     max: float | None = None
-    interval: str = "wilson"
+    interval: str = "clustered"
     agent: str | None = None
     tag: str | None = None
     split: Half | None = None

@@ -17,8 +17,9 @@ from pytest_jev.importers.cells import split_names
 from pytest_jev.importers.delimited import by_column_name, delimited_records
 from pytest_jev.suite.case_checks import written_entries
 from pytest_jev.suite.case_edits import edit_case_files
-from pytest_jev.suite.loading import Case, Suite
+from pytest_jev.suite.loading import Suite
 from pytest_jev.suite.step_names import case_named
+from pytest_jev.suite.steps import Case
 
 _NO_HEADER = "is not a CSV table with the columns `step` and `expect` or `skip`"
 _NO_TOOL_WORDS = ("none", NO_TOOL, "no tool")

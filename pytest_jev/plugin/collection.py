@@ -15,7 +15,7 @@ from pytest_jev.plugin.garbage import frozen_heap, rare_searches
 from pytest_jev.plugin.pytest_internals import GeneratedModule
 from pytest_jev.plugin.run_options import Options
 from pytest_jev.plugin.step_runner import StepRunner, case_of
-from pytest_jev.suite.loading import Case
+from pytest_jev.suite.steps import Case
 
 
 class CaseFile(GeneratedModule):

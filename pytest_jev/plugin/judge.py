@@ -2,14 +2,13 @@
 
 import os
 from collections.abc import Generator, Mapping
-from functools import partial
 from typing import TYPE_CHECKING
 
 import pytest
 
 from pytest_jev.base.errors import RoutingError
-from pytest_jev.cassettes.store import size_hint
-from pytest_jev.gate.run_status import status_of
+from pytest_jev.gate.comparison import Measured
+from pytest_jev.gate.run_status import repeats_case_verdicts, status_of
 from pytest_jev.grading.outcomes import Results
 from pytest_jev.plugin.last_failed import LastFailed
 from pytest_jev.plugin.left_out import NOT_RUN, Notice, log_result
@@ -21,11 +20,12 @@ from pytest_jev.runner.accepting import accept, require_acceptable
 from pytest_jev.runner.judging import results_of
 from pytest_jev.runner.lineup import (
     RouterRun,
-    as_one,
     drop_old_baselines,
     has_gates,
+    merge_router_results,
 )
 from pytest_jev.settings.baseline_places import baseline_places
+from pytest_jev.settings.commands import Commands
 from pytest_jev.suite.loading import Suite
 
 if TYPE_CHECKING:
@@ -105,19 +105,21 @@ class Judge:
         runs = {router: self._run_of(router, steps) for router, steps in reported.items()}
         self._finish_recording()
         parts = {router: run.results for router, run in runs.items()}
-        results = as_one(
+        results = merge_router_results(
             runner.lineup, parts, accepting=options.accept, needs_every_gate=options.needs_every_gate
         )
+        is_verbose = self._config.get_verbosity() > 0
         self._summary.lines = summary_lines(
-            results, runner.lineup, list(runs.values()), accepting=options.accept
+            results, runner.lineup, list(runs.values()), is_verbose=is_verbose
         )
+        # A case's own test has failed already, and one break should not count as two failures.
+        repeats = {
+            gate.reason for each in parts.values() for gate in each.gates if repeats_case_verdicts(gate, each)
+        }
         for gate in results.gates:
-            log_result(session, f"gate[{gate.name}]", gate.verdict, gate.reason)
+            if gate.reason not in repeats:
+                log_result(session, f"gate[{gate.name}]", gate.verdict, gate.reason)
         self._note_status(session, suite, results)
-        for evaluator in () if options.record else runner.evaluators.values():
-            for part in evaluator.parts:
-                hint = size_hint(part.store, suite.files, suite.settings.cassette_requests)
-                self._summary.lines += filter(None, [hint])
         if options.accept:
             self._accept(session, runs)
         self._save_reports(session, results)
@@ -126,23 +128,18 @@ class Judge:
     def _run_of(self, router: str, steps: Mapping[str, Reported]) -> RouterRun:
         options = self._runner.options
         evaluator, baseline = self._runner.evaluators[router], self._runner.baselines[router]
-        measured = {step_id: each.measured for step_id, each in steps.items()}
-        judged = partial(
-            results_of,
+        measured: Mapping[str, Measured] = {step_id: each.measured for step_id, each in steps.items()}
+        if self._recorder:
+            measured = self._recorder.confirm_flips(router, measured)
+        results = results_of(
             evaluator,
-            rules=_merged([each.rules for each in steps.values()]),
-            baseline=baseline,
+            measured,
+            _merged([each.rules for each in steps.values()]),
+            baseline,
             accepting=options.accept,
             needs_every_gate=options.needs_every_gate,
         )
-        results = judged(measured)
-        if self._recorder and baseline and results.regression and results.regression.unconfirmed:
-            # Only now, since which steps flipped depends on rules that only their tests know.
-            measured = self._recorder.confirm(
-                router, baseline, measured, lambda steps: judged(steps).regression
-            )
-            results = judged(measured)
-        return RouterRun(evaluator, measured, results)
+        return RouterRun(evaluator, measured, results, baseline)
 
     def _note_status(self, session: pytest.Session, suite: Suite, results: Results) -> None:
         status = status_of(results)
@@ -160,18 +157,17 @@ class Judge:
         try:
             # All or none, so that the baselines are always of one catalog.
             for router in runs:
-                require_acceptable(runs[router].results)
-            for router, run in runs.items():
-                accept(run.evaluator, run.measured, run.results, self._runner.baselines[router])
+                require_acceptable(runs[router].results, runs[router].baseline)
+            for run in runs.values():
+                accept(run.evaluator, run.measured, run.results, run.baseline)
         except RoutingError as error:
-            cause = f"{router}: {error}" if lineup.is_list else error
+            cause = f"{router}: {error}" if len(runs) > 1 else error
             self._fail(session, "accept", f"not accepted: {cause}")
             return
-        for router, run in runs.items():
+        for run in runs.values():
             path = os.path.relpath(run.evaluator.target.baseline_path)
-            whose = f" of {router}" if lineup.is_list else ""
             self._summary.lines += [
-                f"accepted as the baseline{whose}: commit {path}",
+                f"accepted as the baseline: commit {path}",
                 *acceptance_lines(run.results),
             ]
         for old in drop_old_baselines(lineup, places):
@@ -186,7 +182,9 @@ class Judge:
         from pytest_jev.reports.saving import save_report, stamped
 
         # Once, so that all of a run's reports name the same time and commit.
-        results = stamped(results, settings.root, self._runner.lineup.record_command())
+        results = stamped(
+            results, settings.root, self._runner.lineup.record_command(), Commands(settings).accept
+        )
         for report in reports:
             try:
                 save_report(results, report)
@@ -195,7 +193,10 @@ class Judge:
                 self._fail(session, f"report[{report.name}]", str(error))
 
     def _fail(self, session: pytest.Session, name: str, reason: str) -> None:
-        self._summary.lines.append(Flagged("fail", f"{name}: {reason}"))
+        lines = self._summary.lines
+        if lines and isinstance(lines[0], Flagged) and lines[0].flag == "pass":
+            lines[0] = Flagged("fail", f"failed: {name}")
+        lines.append(Flagged("fail", f"{name}: {reason}"))
         log_result(session, name, "fail", reason)
 
 

@@ -62,12 +62,6 @@ def options_of(config: pytest.Config, lineup: Lineup) -> Options:
         )
     if options.accept and lineup.left_out:
         raise SettingsError("only a run of every listed router can be accepted: drop --routing-router")
-    typed = [str(argument).partition("=")[0] for argument in config.invocation_params.args]
-    if typed.count("--routing-router") > 1 and len(lineup.settings.router) == 1:
-        raise SettingsError(
-            "--routing-router is given several times, and only the last would act: "
-            "make a run for each, or list them under `router` in the settings"
-        )
     if options.record and (getattr(given, "numprocesses", None) or getattr(given, "tx", None)):
         raise SettingsError(
             "--routing-record does not run under pytest-xdist, since cassettes take one writer: "

@@ -1,24 +1,26 @@
-"""A run's one recording: the steps before the tests, and the flips after them."""
+"""A run's one recording: the steps before the tests, and the retries that their verdicts wait for."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
 
 import pytest
 
 from pytest_jev.base.errors import RoutingError
 from pytest_jev.base.text import printable
-from pytest_jev.gate.baseline import Baseline
-from pytest_jev.grading.outcomes import Regression
+from pytest_jev.base.words import counted
+from pytest_jev.gate.comparison import Measured
+from pytest_jev.grading.equivalence import Predicate
 from pytest_jev.plugin.step_runner import StepRunner, case_of
-from pytest_jev.runner.confirming import confirm_flips
-from pytest_jev.runner.evaluator import Measured
+from pytest_jev.runner.judging import unjudged_results
 from pytest_jev.runner.record import Recording
-from pytest_jev.runner.undoing import keep_accepted_answers
-from pytest_jev.suite.loading import Case
+from pytest_jev.runner.retrying import Retrier
+from pytest_jev.suite.steps import Case
 
 
 class RunRecorder:
-    """Both parts share the budget and the prices learnt. Between them the lock is free, for other tests."""
+    """All parts share the budget and the prices learnt. Between them the lock is free, for other tests."""
 
     def __init__(self, session: pytest.Session, runner: StepRunner) -> None:
         options = runner.options
@@ -30,6 +32,8 @@ class RunRecorder:
         )
         self._follows_dots = False
         self._is_finished = False
+        self._retriers: dict[str, Retrier] = {}
+        self._named = ""
 
     def record(self, mode: str) -> None:
         runner = self._runner
@@ -42,35 +46,47 @@ class RunRecorder:
             opened.foresee({each: cases[router] for router, each in runner.evaluators.items()}, mode)
             for router, evaluator in runner.evaluators.items():
                 self._name(router)
-                keep_accepted_answers(evaluator, cases[router], runner.baselines[router])
                 opened.ask_steps(evaluator, cases[router], mode)
-        if not any(map(self._may_confirm, runner.evaluators)):
+        if not runner.options.accept:
+            for router, evaluator in runner.evaluators.items():
+                baseline = runner.baselines[router]
+                if baseline and baseline.results:
+                    saying = replace(self._recording, say=partial(self._say_of, router))
+                    self._retriers[router] = Retrier(saying, evaluator, baseline)
+        if self._retriers:
+            runner.retry = self._retry_cases
+            runner.retry_ahead(self._session.items)
+        else:
             self.finish()
         self._follows_dots = True
 
-    def confirm(
-        self,
-        router: str,
-        baseline: Baseline,
-        measured: Mapping[str, Measured],
-        regression_of: Callable[[Mapping[str, Measured]], Regression | None],
-    ) -> dict[str, Measured]:
-        self._name(router)
-        with self._locked() as opened:
-            return confirm_flips(opened, self._runner.evaluators[router], baseline, measured, regression_of)
+    def confirm_flips(self, router: str, measured: Mapping[str, Measured]) -> Mapping[str, Measured]:
+        """After the tests, since which steps flipped depends on rules that only they know."""
+        if router not in self._retriers:
+            return measured
+        evaluator = self._runner.evaluators[router]
+        after = unjudged_results(evaluator.suite, evaluator.target, measured, {})
+        if not after.complete:
+            return measured
+        with self._locked():
+            return self._retriers[router].confirm_flips(measured, after, partial(self._rules_of, router))
+
+    def _retry_cases(self, router: str, measured: dict[str, Measured]) -> dict[str, Measured]:
+        with self._locked():
+            return self._retriers[router].retry_cases(measured, partial(self._rules_of, router))
+
+    def _rules_of(self, router: str, step_id: str) -> Sequence[Predicate]:
+        return self._runner.rules[router, step_id]
 
     def finish(self) -> None:
         """Gives the total and the warnings, once."""
         if not self._is_finished:
             self._is_finished = True
+            retries = sum(retrier.answers for retrier in self._retriers.values())
+            if retries:
+                self._say(f"asked for {counted(retries, 'retry', 'retries')}")
             for line in self._recording.last_words():
                 self._say(line)
-
-    def _may_confirm(self, router: str) -> bool:
-        runner = self._runner
-        if runner.options.accept or runner.baselines[router] is None:
-            return False
-        return any(part.target.confirms_flips for part in runner.evaluators[router].parts)
 
     @contextmanager
     def _locked(self) -> Iterator[Recording]:
@@ -90,8 +106,13 @@ class RunRecorder:
             ) from None
 
     def _name(self, router: str) -> None:
-        if self._runner.lineup.is_list:
+        if len(self._runner.evaluators) > 1 and router != self._named:
+            self._named = router
             self._say(f"router {router}")
+
+    def _say_of(self, router: str, line: str) -> None:
+        self._name(router)
+        self._say(line)
 
     def _say(self, line: str) -> None:
         if not self._terminal:

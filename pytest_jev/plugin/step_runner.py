@@ -1,7 +1,7 @@
 """Measures each step in its test, and carries the outcome on the test's report to whoever judges."""
 
 import json
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from dataclasses import asdict, dataclass
 from functools import cache
 
@@ -10,16 +10,18 @@ from pydantic import TypeAdapter
 
 from pytest_jev.base.errors import SettingsError
 from pytest_jev.base.text import printable
-from pytest_jev.base.tools import NO_TOOL
 from pytest_jev.base.validation import suggestion
 from pytest_jev.gate.baseline import Baseline, load_baseline
+from pytest_jev.gate.comparison import Measured
 from pytest_jev.grading.equivalence import Predicate, definitions_of
 from pytest_jev.grading.outcomes import Outcome, is_missed_must
 from pytest_jev.plugin.pytest_internals import fixture_function
 from pytest_jev.plugin.run_options import Options
-from pytest_jev.runner.evaluator import Evaluator, Measured, unmeasured
+from pytest_jev.runner.evaluator import Evaluator, unmeasured
 from pytest_jev.settings.targets import Lineup
-from pytest_jev.suite.loading import Case, Suite, load_suite
+from pytest_jev.suite.loading import Suite, load_suite
+from pytest_jev.suite.steps import Case
+from pytest_jev.wording.case_lines import answer_in_words, miss_in_words, verdict_title
 
 _BATCH_SIZE = 50
 _BROKE_OFF = "its test broke off: a fixture raised, or its worker crashed"
@@ -66,6 +68,10 @@ class StepRunner:
         self.baselines: dict[str, Baseline | None] = {}
         # Why the run stopped before it was judged, where we know.
         self.stopped: str | None = None
+        # Set while recording. It settles the written cases of one router that missed.
+        self.retry: Callable[[str, dict[str, Measured]], dict[str, Measured]] | None = None
+        # While recording, the rules that each step was graded under.
+        self.rules: dict[StepKey, Sequence[Predicate]] = {}
         self._is_worker = is_worker
         self._graded: dict[StepKey, Reported] = {}
         self._batched: dict[StepKey, Measured] = {}
@@ -73,9 +79,7 @@ class StepRunner:
         self._only_replayed = {
             target.router
             for target in lineup.targets
-            if all(
-                p.tables[0].endpoint() and not p.tables[0].records_serially() for p in target.parts.values()
-            )
+            if all(p.tables[0].endpoint() and not p.tables[0].records_serially() for p in target.routers)
         }
         self._rules: tuple[list[Predicate], dict[str, str]] = [], {}
 
@@ -113,11 +117,38 @@ class StepRunner:
             return
         if list(rules) != self._rules[0]:
             self._rules = list(rules), definitions_of(rules)
-        if rules is self.settings.rules and router in self._only_replayed:
+        if rules is self.settings.rules and (
+            router in self._only_replayed or (router, case.id) in self._batched
+        ):
             measured = self._measure_in_batch(router, case)
         else:
             measured = self.evaluators[router].measure(case, rules, self.baselines[router])
+        if self.retry:
+            self.rules[router, case.id] = rules
+            if measured.retried and measured.outcome.verdict:
+                measured = self.retry(router, {case.id: measured})[case.id]
         self._graded[router, case.id] = Reported(measured, self._rules[1])
+
+    def retry_ahead(self, items: Iterable[pytest.Item]) -> None:
+        """Retries side by side the cases that no fixture bears on. The others retry in their tests."""
+        assert self.retry
+        measured: dict[str, dict[str, Measured]] = {}
+        for item in items:
+            case = case_of(item)
+            if (
+                case
+                and case.skip is None
+                and getattr(item, "funcargs", {}).get("routing_equivalence") is self.settings.rules
+            ):
+                router = self.router_of(item)
+                baseline = self.baselines[router]
+                if baseline and baseline.results and baseline.is_written(case):
+                    self.rules[router, case.id] = self.settings.rules
+                    measured.setdefault(router, {})[case.id] = self.evaluators[router].measure(
+                        case, self.settings.rules, baseline
+                    )
+        for router, steps in measured.items():
+            self._batched.update({(router, key): each for key, each in self.retry(router, steps).items()})
 
     def _measure_in_batch(self, router: str, case: Case) -> Measured:
         """For steps that no fixture bears on. They are quicker in a row than between pytest's hooks."""
@@ -125,7 +156,7 @@ class StepRunner:
             evaluator, baseline = self.evaluators[router], self.baselines[router]
             start = case.index - case.index % _BATCH_SIZE
             for each in evaluator.suite.files[case.file][start : start + _BATCH_SIZE]:
-                if each.skip is None:
+                if each.skip is None and (router, each.id) not in self._batched:
                     self._batched[router, each.id] = evaluator.measure(each, self.settings.rules, baseline)
         return self._batched[router, case.id]
 
@@ -145,7 +176,7 @@ class StepRunner:
         report.__dict__.update(routing_router=router, routing_step=case.id)
         graded = self._graded.pop((router, case.id), None)
         if graded:
-            _mark(report, graded.measured.outcome)
+            _mark(report, graded.measured.outcome, is_accepting=self.options.accept)
             report.__dict__["routing_graded"] = json.dumps(asdict(graded)) if self._is_worker else graded
         return report
 
@@ -167,20 +198,19 @@ def _require_tags(tags: frozenset[str], suite: Suite) -> None:
         raise SettingsError(f"--routing-tag: no step has the tag {tag!r}; {remedy}")
 
 
-def _mark(report: pytest.TestReport, step: Outcome) -> None:
+def _mark(report: pytest.TestReport, step: Outcome, *, is_accepting: bool) -> None:
     """Marking the report costs nothing, where raising pytest.xfail costs milliseconds a miss."""
+    verdict = step.verdict
     if step.error is not None:
         report.outcome, report.longrepr = "failed", printable(f"not measured: {step.error}")
         report.__dict__["routing_unmeasured"] = True
-    elif not step.hit or step.chain_hit is False:
-        picked = " then ".join(step.chain) if step.expected_chain and step.chain else step.choice
-        wanted = " then ".join(step.expected_chain) or " or ".join(step.expected) or NO_TOOL
-        did = f"fell back ({step.fallback})" if step.fallback else f"picked {picked}"
-        reason = printable(step.miss or f"{did}, expected {wanted}")
-        if is_missed_must(step):
-            report.outcome, report.longrepr = "failed", f"a `must` step missed: {reason}"
-        elif not step.hit:
-            report.outcome, report.wasxfail = "skipped", reason
+    elif is_missed_must(step):
+        report.outcome, report.longrepr = "failed", printable(f"a `must` step missed: {miss_in_words(step)}")
+    elif verdict and verdict.fails and not is_accepting:
+        did = answer_in_words(step) if step.hit else miss_in_words(step)
+        report.outcome, report.longrepr = "failed", printable(f"{verdict_title(verdict)}: {did}")
+    elif not step.hit and not (verdict and verdict.kind in ("flaky", "near tie")):
+        report.outcome, report.wasxfail = "skipped", printable(miss_in_words(step))
 
 
 class ReportedSteps:

@@ -5,15 +5,15 @@ from collections.abc import Generator
 import pytest
 
 from pytest_jev.base.text import printable
-from pytest_jev.plugin.terminal import Flagged
+from pytest_jev.plugin.terminal import Flagged, Line
 
 _MOST_UNMEASURED_SHOWN = 3
-_COLOURS = {"pass": "green", "fail": "red", "skip": "yellow", "warning": "yellow"}
+_COLOURS = {"pass": "green", "fail": "red", "not measured": "red"}
 
 
 class Summary:
     def __init__(self, config: pytest.Config) -> None:
-        self.lines: list[str | Flagged] = []
+        self.lines: list[Line] = []
         self._config = config
 
     @pytest.hookimpl(wrapper=True, tryfirst=True, specname="pytest_terminal_summary")
@@ -35,5 +35,6 @@ class Summary:
         if self.lines:
             terminalreporter.section("routing")
         for line in self.lines:
-            markup = {_COLOURS[line.flag]: True} if isinstance(line, Flagged) else {}
+            colour = _COLOURS.get(line.flag, "yellow") if isinstance(line, Flagged) else "yellow"
+            markup = {} if isinstance(line, str) else {colour: True}
             terminalreporter.line(printable(str(line).replace("\n", " ")), **markup)

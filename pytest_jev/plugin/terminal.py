@@ -1,243 +1,269 @@
-"""The summary that ends a pytest run, on one screen."""
+"""The ending of a pytest run: the verdict, the failed cases, what was edited, and the one next command."""
 
-from collections.abc import Iterator, Sequence
+import shlex
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
-from pytest_jev.gate.baseline import ACCEPT_COMMAND
-from pytest_jev.gate.free_baselines import contest
+from pytest_jev.base.findings import Finding, finding
+from pytest_jev.base.words import counted, listed
+from pytest_jev.cassettes.staleness import Staleness
+from pytest_jev.cassettes.store import size_hint
+from pytest_jev.gate.regression import gate_of
 from pytest_jev.gate.regression_rules import flips_in_words
-from pytest_jev.gate.run_status import status_of
+from pytest_jev.gate.run_status import awaits_retries, cases_in_words, status_of
 from pytest_jev.gate.untested_edits import linked_agent_warnings
-from pytest_jev.grading.metrics import View, by_agent, figure
 from pytest_jev.grading.outcomes import (
-    DRAFT_TAG,
     REGRESSION_GATE,
-    Outcome,
-    Regression,
+    GateResult,
     Results,
     Verdict,
+    failed_cases,
     headline_steps,
     is_missed_must,
-    is_right_pick,
 )
 from pytest_jev.runner.lineup import RouterRun
+from pytest_jev.settings.commands import Commands
 from pytest_jev.settings.targets import Lineup
-from pytest_jev.suite.loading import Suite, no_cases
 from pytest_jev.suite.suite_warnings import suite_warnings
+from pytest_jev.wording.case_lines import case_lines, sorted_failures
 from pytest_jev.wording.cautions import cautions
-from pytest_jev.wording.neighbour_lines import neighbour_lines, unsent_instructions
-from pytest_jev.wording.phrases import (
-    answering_model,
-    at_most,
-    between,
-    clustered,
-    counted,
-    difference,
-    dollars,
-    in_columns,
-    listed,
-    routers_in_words,
-    share,
-)
-from pytest_jev.wording.regression_lines import detail_lines
-from pytest_jev.wording.router_rows import router_table, says_something
+from pytest_jev.wording.neighbour_lines import neighbour_lines
+from pytest_jev.wording.phrases import in_columns, routers_in_words
+from pytest_jev.wording.regression_lines import change_lines, detail_lines, step_lines, tool_lines
+from pytest_jev.wording.router_rows import router_table
 from pytest_jev.wording.stale_lines import error_lines, stale_lines
 
-_HEADLINES = (
-    "top1",
-    "top1_strict",
-    "top2",
-    "repeat_last",
-    "abstain",
-    "overall",
-    "coverage",
-    "chain",
-    "args",
-    "valid_args",
-    "forbidden",
-    "fallback",
-)
+_MOST_CASES = 5
 _MOST_ROWS = 6
+# A gate on one of these shows the tables, which say what it is to be read against.
+_METRICS_OF_TABLES = ("top1_strict", "repeat_last", "coverage", "coverage_strict", "restriction")
 
 
 class Flagged(NamedTuple):
-    """A line that opens with a gate's verdict, or is a warning."""
+    """A line that opens with a verdict."""
 
-    flag: Verdict | Literal["warning"]
+    flag: Verdict | Literal["partial", "not measured"]
     text: str
 
     def __str__(self) -> str:
-        if self.flag == "warning":
-            return f"warning: {self.text}"
         return f"{self.flag.upper()}  {self.text}"
 
 
+Line = str | Flagged | Finding
+# Lines that stand or fall together.
+_Block = tuple[Line, ...]
+
+
 def summary_lines(
-    results: Results, lineup: Lineup, runs: Sequence[RouterRun], *, accepting: bool
-) -> list[str | Flagged]:
-    """`results` are the whole run's."""
-    if lineup.is_list:
-        return list(_of_several(results, lineup, runs, accepting))
-    (run,), steps = runs, headline_steps(results)
-    suite = run.evaluator.suite
-    lines: list[str | Flagged] = [*_heading(results, suite), *_catalogs(results)]
-    if steps:
-        lines += ["", *_rates(results, steps), "", *_agents(results, steps), *neighbour_lines(results)]
-    lines += [*_unmeasured(run, lineup), *_gates(results)]
-    return [*lines, *(Flagged("warning", text) for text in _warnings(run))]
-
-
-def _of_several(
-    results: Results, lineup: Lineup, runs: Sequence[RouterRun], accepting: bool
-) -> Iterator[str | Flagged]:
-    """Each router's gates, then the warnings, each once, and last the table."""
-    yield from _catalogs(runs[0].results)
-    warned: dict[str, list[str]] = {}
-    needs_baselines = not accepting and any(run.results.regression for run in runs)
-    for run in runs:
-        own, suite = run.results, run.evaluator.suite
-        count = sum(step.error is None for step in own.steps)
-        yield ""
-        yield f"router {own.router}: answered by {answering_model(own)}, {_measured(count, suite)}"
-        yield from neighbour_lines(own)
-        yield from _unmeasured(run, lineup)
-        warnings = []
-        for line in _gates(own):
-            if isinstance(line, Flagged) and line.flag == "warning":
-                warnings.append(line.text)
-            else:
-                yield line
-        # Else the table would say FAIL under gates that all pass.
-        missed = [step.id for step in own.steps if is_missed_must(step)]
-        if missed:
-            yield Flagged("fail", f"{counted(len(missed), 'must step')} missed: {listed(missed, 3)}")
-        warnings += _warnings(run)
-        if needs_baselines and own.complete and not own.regression and run.evaluator.target.is_gated:
-            warnings.append(f"it has no baseline, so no edit can fail it; make one with: {ACCEPT_COMMAND}")
-        for warning in warnings:
-            warned.setdefault(warning, []).append(own.router)
-    yield ""
-    for gate in results.gates:
-        if gate.router not in results.routers:
-            yield Flagged(gate.verdict, f"{gate.name}: {gate.reason}")
-    for warning, routers in warned.items():
-        yield Flagged("warning", warning if len(routers) == len(runs) else f"{listed(routers)}: {warning}")
-    table = router_table(results)
-    yield from in_columns(table, words=(0, len(table[0]) - 1))
-
-
-def _unmeasured(run: RouterRun, lineup: Lineup) -> Iterator[str]:
-    stale = {step_id: each.stale for step_id, each in run.measured.items() if each.stale}
-    yield from stale_lines(stale, lineup.record_command(), _MOST_ROWS)
-    yield from error_lines(
-        {step_id: each.fault for step_id, each in run.measured.items() if each.fault}, _MOST_ROWS
-    )
-
-
-def _measured(count: int, suite: Suite) -> str:
-    return f"{count:,} of {counted(len(suite.routed), 'step')} measured"
-
-
-def _heading(results: Results, suite: Suite) -> Iterator[str]:
-    variant = f"router {routers_in_words(results)}, state {results.state}, menu {results.menu}"
-    yield f"{variant}; answered by {answering_model(results)}"
-    count = sum(step.error is None for step in results.steps)
-    facts = [_measured(count, suite)]
-    if results.skipped:
-        facts.append(f"{len(results.skipped):,} skipped")
-    latency = results.metrics["latency_p95_ms"].value
-    if latency is not None:
-        cost = results.metrics["cost_per_step"].value
-        facts.append(f"latency p95 {latency:,.{0 if latency >= 10 else 1}f} ms")
-        facts.append("cost unknown" if cost is None else f"cost {dollars(cost)} a step")
-    yield ", ".join(facts)
-
-
-def _catalogs(results: Results) -> Iterator[str]:
-    sources = dict.fromkeys(
-        "inline in case files" if record.source == "case files" else f"{name} from {record.source}"
-        for name, record in results.catalogs.items()
-    )
-    if sources:
-        yield f"catalogs: {listed(list(sources), 4)}"
-
-
-def _rates(results: Results, steps: Sequence[Outcome]) -> Iterator[str]:
-    rows = [["metric", "rate", "95% interval", "clustered"]]
-    for name in _HEADLINES:
-        rate = results.metrics[name]
-        if rate.n and says_something(name, results) and (rate.hits or name != "fallback"):
-            rows.append([name, share(rate), between(rate.low, rate.high), clustered(rate)])
-    yield from in_columns(rows)
-    paired = contest(
-        (step.group, is_right_pick(step), step.previous in step.serves)
-        for step in steps
-        if step.expected and step.previous is not None
-    )
-    if paired:
-        yield f"on repeat_last's steps, top1 is {share(paired.ours)}: {difference(paired)}"
-
-
-def _agents(results: Results, steps: Sequence[Outcome]) -> Iterator[str]:
-    view = View(results.catalogs, results.menu)
-    parts = by_agent(steps, view)
-    rows = [["agent", "steps", "top1", "clustered", "repeat_last", "abstain"]] + [
-        [
-            part.name,
-            f"{part.steps:,}",
-            share(part.top1),
-            clustered(part.top1),
-            share(part.repeat_last),
-            share(part.abstain),
-        ]
-        for part in parts
+    results: Results, lineup: Lineup, runs: Sequence[RouterRun], *, is_verbose: bool
+) -> list[Line]:
+    """`results` are the whole run's, and `runs` has each router's own."""
+    lines: list[Line] = [_headline(results, runs), *_router_lines(runs)]
+    cases = _said_once(runs, lambda run: (tuple(case_lines(step)) for step in sorted_failures(run.results)))
+    shown = cases if is_verbose else cases[:_MOST_CASES]
+    lines += [line for block in shown for line in ("", *block)]
+    if len(shown) < len(cases):
+        lines += ["", f"and {len(cases) - len(shown):,} more; -v shows them all"]
+    details = [
+        line for part in (_changes, _gates, _remarks) for block in _said_once(runs, part) for line in block
     ]
-    if parts:
-        yield from [*at_most(_MOST_ROWS + 1, list(in_columns(rows)), "agents"), ""]
-    drafts = [step for step in results.steps if DRAFT_TAG in step.tags and step.error is None]
-    if drafts:
-        yield f"model-labelled drafts, in no figure above: overall {share(figure('overall', drafts, view))}"
+    measured = {run.results.router for run in runs}
+    details += [
+        Flagged(g.verdict, f"{g.name}: {g.reason}")
+        for g in results.gates
+        if g.router and g.router not in measured
+    ]
+    if details:
+        lines += ["", *details]
+    lines += _tables(results, runs, is_verbose)
+    ending = [*_unmeasured(runs, lineup), *filter(None, [_next_command(runs, lineup)])]
+    return [*lines, "", *ending] if ending else lines
 
 
-def _gates(results: Results) -> Iterator[str | Flagged]:
+def _headline(results: Results, runs: Sequence[RouterRun]) -> Flagged:
+    status = status_of(results)
+    if status.verdict == "partial":
+        return Flagged("partial", "not every step ran, so this is no verdict on the suite")
+    if status.verdict == "pass":
+        compared = [run.results.regression for run in runs]
+        is_compared = all(compared) and not runs[0].results.is_accepting
+        return Flagged("pass", "no regression since the baseline" if is_compared else status.summary)
+    failing = [run for run in runs if status_of(run.results).verdict == "fail"]
+    causes = dict.fromkeys(cause for run in failing for cause in _causes(run))
+    is_unmeasured = failing and all(map(_only_lacks_answers, failing))
+    return Flagged("not measured" if is_unmeasured else "fail", "; ".join(causes) or status.summary)
+
+
+def _causes(run: RouterRun) -> Iterator[str]:
+    results = run.results
+    unmeasured = sum(step.error is not None for step in results.steps)
+    if unmeasured:
+        yield f"{unmeasured:,} of {counted(len(results.steps), 'step')} could not be judged"
+    if run.baseline and run.baseline.is_missing and not results.is_accepting:
+        yield "there is no baseline yet"
+    yield from cases_in_words(results)
+    missed = sum(map(is_missed_must, results.steps))
+    if missed:
+        yield f"{counted(missed, 'must step')} missed"
+    gates = [gate.name for gate in _own_gates(run) if gate.verdict == "fail"]
+    if gates:
+        yield f"failed: {listed(gates, _MOST_ROWS)}"
+
+
+def _only_lacks_answers(run: RouterRun) -> bool:
+    results = run.results
+    if any(map(is_missed_must, results.steps)) or any(
+        step.verdict and step.verdict.kind != "not retried" for step in failed_cases(results)
+    ):
+        return False
+    if results.regression and any(
+        each.rule not in ("cases", "unconfirmed") for each in results.regression.breaches
+    ):
+        return False
+    failed = [gate for gate in results.gates if gate.verdict == "fail" and not gate.lacks_steps]
+    return all(gate.name == REGRESSION_GATE and results.regression for gate in failed)
+
+
+def _router_lines(runs: Sequence[RouterRun]) -> Iterator[str]:
+    for results in (run.results for run in runs):
+        steps = headline_steps(results)
+        known = sum(step.verdict is not None and step.verdict.kind == "known miss" for step in steps)
+        line = (
+            f"{routers_in_words(results)}: {sum(bool(step.hit) for step in steps):,} of "
+            f"{counted(len(steps), 'step')} right"
+        )
+        if known:
+            line += f", {counted(known, 'known miss', 'known misses')}"
+        if len(runs) > 1 and status_of(results).verdict == "fail":
+            line += " (fails)"
+        if steps:
+            yield f"      {line}"
+
+
+def _said_once(runs: Sequence[RouterRun], blocks_of: Callable[[RouterRun], Iterable[_Block]]) -> list[_Block]:
+    """A block that is not true of every router names those of which it is."""
+    routers: dict[_Block, list[str]] = {}
+    for run in runs:
+        for block in dict.fromkeys(blocks_of(run)):
+            routers.setdefault(block, []).append(run.results.router)
+    return [
+        block if len(names) == len(runs) else (_with_routers(block[0], names), *block[1:])
+        for block, names in routers.items()
+    ]
+
+
+def _with_routers(line: Line, routers: Sequence[str]) -> Line:
+    if isinstance(line, Flagged):
+        return line._replace(text=f"{line.text} [{listed(routers)}]")
+    if isinstance(line, Finding):
+        return replace(line, about=listed(routers))
+    return f"{line} [{listed(routers)}]"
+
+
+def _changes(run: RouterRun) -> Iterator[_Block]:
+    if run.results.regression and not run.results.is_accepting:
+        yield from ((line,) for line in change_lines(run.results.regression))
+
+
+def _own_gates(run: RouterRun) -> Iterator[GateResult]:
+    """Without those that would only repeat what is said of the cases, the steps or the baseline."""
+    results, regression = run.results, run.results.regression
     for gate in results.gates:
-        yield Flagged(gate.verdict, f"{gate.name}: {gate.reason}")
-        if gate.name == REGRESSION_GATE and results.regression:
-            yield from _regression_details(results, results.regression)
-        elif gate.warning:
-            yield Flagged("warning", f"{gate.name}: {gate.warning}")
+        if gate.name != REGRESSION_GATE:
+            if not gate.lacks_steps:
+                yield gate
+        elif regression:
+            others = tuple(breach for breach in regression.breaches if breach.rule != "cases")
+            if others:
+                yield gate_of(replace(regression, failures=tuple(breach.words for breach in others)))
+            elif not regression.breaches and not all(step.written for step in results.steps):
+                yield gate
+        elif not gate.lacks_steps and not (run.baseline and run.baseline.is_missing):
+            yield gate
 
 
-def _regression_details(results: Results, regression: Regression) -> Iterator[str | Flagged]:
-    yield from (f"      {line}" for line in detail_lines(regression))
-    if regression.failures and not regression.unconfirmed:
-        others = [gate for gate in results.gates if gate.verdict == "fail" and gate.name != REGRESSION_GATE]
-        if others or any(map(is_missed_must, results.steps)):
-            yield "      accepting would not make this run pass, since more than this gate fails"
-        else:
-            yield f"      if this is meant: {ACCEPT_COMMAND}"
-    yield from (Flagged("warning", warning) for warning in regression.warnings)
+def _gates(run: RouterRun) -> Iterator[_Block]:
+    regression = run.results.regression
+    for gate in _own_gates(run):
+        details = (
+            [*tool_lines(regression), *step_lines(regression)]
+            if regression and gate.name == REGRESSION_GATE
+            else []
+        )
+        yield Flagged(gate.verdict, f"{gate.name}: {gate.reason}"), *(f"      {line}" for line in details)
 
 
-def _warnings(run: RouterRun) -> Iterator[str]:
+def _remarks(run: RouterRun) -> Iterator[_Block]:
     results, suite = run.results, run.evaluator.suite
-    if not suite.cases:
-        yield no_cases(suite.settings)
-    if not suite.settings.gates:
-        yield "no gates are set, so no rate can fail this run; add [[tool.jev-routing.gates]] to the settings"
-    yield from cautions(results)
-    yield from suite_warnings(suite)
-    yield from linked_agent_warnings(suite)
-    yield from unsent_instructions(results, run.evaluator.target)
+    for kind in ("flaky", "near tie"):
+        ids = [step.id for step in results.steps if step.verdict and step.verdict.kind == kind]
+        if ids:
+            yield (f"{kind}, and so no failure: {listed(ids, _MOST_ROWS)}",)
+    yield from ((line,) for line in neighbour_lines(results))
+    findings = [
+        *(results.regression.findings if results.regression else ()),
+        *cautions(results),
+        *suite_warnings(suite),
+    ]
+    findings += [finding("instructions-untested", words=words) for words in linked_agent_warnings(suite)]
+    for asker in run.evaluator.askers.values():
+        findings += filter(None, [size_hint(asker.store, suite.files, suite.settings.cassette_requests)])
+    yield from ((each,) for each in findings)
 
 
-def acceptance_lines(results: Results) -> Iterator[str | Flagged]:
-    """What accepting these results let through, and what still fails."""
+def _tables(results: Results, runs: Sequence[RouterRun], is_verbose: bool) -> Iterator[str]:
+    for own in (run.results for run in runs):
+        is_gated = any(gate.metric in _METRICS_OF_TABLES for gate in own.gates)
+        if is_verbose or is_gated or any(step.probabilities for step in own.steps):
+            from pytest_jev.plugin.figure_tables import table_lines
+
+            yield ""
+            yield from "\n".join(line.replace("\n", " ") for line in table_lines(own)).rstrip().split("\n")
+    if is_verbose and len(runs) > 1:
+        table = router_table(results)
+        yield from ["", *in_columns(table, words=(0, len(table[0]) - 1))]
+
+
+def _unmeasured(runs: Sequence[RouterRun], lineup: Lineup) -> Iterator[str]:
+    stale: dict[str, Staleness] = {}
+    faults = {}
+    for step_id, each in (item for run in runs for item in run.measured.items()):
+        if each.fault:
+            faults[step_id] = each.fault
+        if each.stale:
+            stale[step_id] = each.stale.joined(stale.get(step_id))
+    yield from error_lines(faults, _MOST_ROWS)
+    yield from stale_lines(stale, lineup.record_command(), _MOST_ROWS)
+
+
+def _next_command(runs: Sequence[RouterRun], lineup: Lineup) -> str | None:
+    """None where there is nothing to do, or a line above gives the command."""
+    commands, parts = Commands(lineup.settings), [run.results for run in runs]
+    steps = [step for results in parts for step in results.steps]
+    if any(step.error for step in steps) or any(run.baseline and run.baseline.is_unreadable for run in runs):
+        return None
+    if any(map(awaits_retries, parts)):
+        return f"next: ask for the retries with: {lineup.record_command()}"
+    missed = next(filter(is_missed_must, steps), None)
+    if missed:
+        return f"next: see why it missed with: {shlex.join(['jev-routing', 'explain', missed.id])}"
+    failed = [gate for results in parts for gate in results.gates if gate.verdict == "fail"]
+    if any(gate.metric for gate in failed):
+        return f"next: accepting cannot pass a threshold, so read the misses with: {commands.report}"
+    if any(run.baseline and run.baseline.is_missing for run in runs) and not parts[0].is_accepting:
+        return f"next: to judge later runs against this one, accept it with: {commands.accept}"
+    if any(map(failed_cases, parts)) or any(
+        each.regression and each.regression.failures and not each.is_accepting for each in parts
+    ):
+        return f"next: mend or undo the change or, if it is meant, accept it with: {commands.accept}"
+    return None
+
+
+def acceptance_lines(results: Results) -> Iterator[Line]:
+    """What accepting these results let through."""
     regression = results.regression
     if regression and (regression.changed_answers or regression.failures or regression.changes):
         yield f"since the last baseline, {flips_in_words(len(regression.broken), len(regression.fixed))}"
         yield from (f"      accepted over a regression: {failure}" for failure in regression.failures)
         yield from (f"      {line}" for line in detail_lines(regression))
-        yield from (Flagged("warning", warning) for warning in regression.warnings)
-    for reason in status_of(results).reasons:
-        yield Flagged("warning", f"accepting does not mend this, so it still fails: {reason}")

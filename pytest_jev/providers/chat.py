@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, ClassVar, Literal, NamedTuple
 
-from pytest_jev.base.decision import Decision, Fallback, State, history_of
+from pytest_jev.base.decision import Decision, Fallback, State, history_of, text_in
 from pytest_jev.base.json_values import dig
 from pytest_jev.base.run import Call
 from pytest_jev.base.tools import Catalog
@@ -76,6 +76,9 @@ class ChatRouter:
         after, messages = self.conversation_for(state, catalog)
         return self.decision_in(self.complete(messages, catalog, after=after), state, catalog)
 
+    def start_dialogue(self, state: State, catalog: Catalog) -> "ChatDialogue":
+        return ChatDialogue(self, state, catalog)
+
     def decision_in(self, completion: Completion, state: State, catalog: Catalog) -> Decision:
         reply, message, fallback = completion.reply, completion.message, completion.fallback
         names = self.real_names(catalog)
@@ -87,6 +90,7 @@ class ChatRouter:
             chain[0] if chain else None,
             chain=chain if len(chain) > 1 else (),
             calls=tuple(Call(names.get(call.tool, call.tool), plain_arguments(call.args)) for call in called),
+            text=text_in(dig(message, "content")),
             fallback=fallback,
             model=model_of(reply),
             latency_ms=reply.latency_ms,
@@ -208,13 +212,15 @@ class ChatTable(ServiceTable, PriceTable):
     kind: Literal["chat"]
     api: str = "completions"
     prompt: Name | None = None
-    history: bool = False
-    server_instructions: bool | None = None
+    history: bool = True
+    server_instructions: bool = True
+    confirm_flips: bool = True
     # None is by the host.
     cache: bool | None = None
     timeout_s: Seconds = 120.0
 
     apis: ClassVar[Mapping[str, ChatApi]] = CHAT_APIS
+    has_suites_deadline: ClassVar[bool] = False
     gives_arguments: ClassVar[bool] = True
     reads: ClassVar[frozenset[str]] = frozenset({"description", "examples", "parameters"})
 
@@ -225,7 +231,7 @@ class ChatTable(ServiceTable, PriceTable):
             endpoint, cache=cache, rewrites=rewrites_for(CHAT_APIS[self.api], self.url, self.model)
         )
 
-    def sends_server_instructions(self) -> bool | None:
+    def sends_server_instructions(self) -> bool:
         return self.server_instructions
 
     def build(self, context: BuildContext) -> ChatRouter:
@@ -236,5 +242,5 @@ class ChatTable(ServiceTable, PriceTable):
             CHAT_APIS[self.api],
             self.history,
             self.body,
-            server_instructions=bool(self.server_instructions),
+            server_instructions=self.server_instructions,
         )

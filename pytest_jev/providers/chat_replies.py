@@ -16,7 +16,7 @@ from pytest_jev.providers.apis.interface import ChatAnswer, ChatApi
 from pytest_jev.providers.apis.quirks import may_cut_prompts
 from pytest_jev.providers.prices import tokens_of
 from pytest_jev.providers.transport.failures import own_failure
-from pytest_jev.providers.transport.messages import CHECKED_HEADER, Reply, Request
+from pytest_jev.providers.transport.messages import Reply, Request
 
 # The kinds of "invalid_answer".
 Flaw = Literal["malformed", "cut_off", "rejected_call", "call_as_text", "unknown_end", "empty", "at_cap"]
@@ -70,11 +70,6 @@ def flaw_of(request: Request, reply: Reply) -> Flaw | None:
     if not isinstance(api, ChatApi):
         return None
     return flaw_in(api.read(reply.data or {}), api, request, reply)
-
-
-def was_read_as_no_tool(flaw: Flaw | None, reply: Reply) -> bool:
-    """By the release that recorded it."""
-    return flaw in ("call_as_text", "unknown_end", "empty", "at_cap") and CHECKED_HEADER not in reply.headers
 
 
 def is_prompt_cut(request: Request, reply: Reply) -> bool:

@@ -3,7 +3,7 @@
 import os
 import re
 from dataclasses import replace
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from pytest_jev.base.errors import SettingsError
@@ -43,17 +43,7 @@ _OLLAMA_PORT = 11434
 _MODEL_ID = re.compile(r"[!-~]{1,89}")
 
 
-class NamedModelTable(ChatTable):
-    """Its defaults suit a new suite. A table with `kind` keeps those that it was released with."""
-
-    history: bool = True
-    server_instructions: bool = True
-    confirm_flips: bool = True
-
-    has_suites_deadline: ClassVar[bool] = False
-
-
-class OllamaTable(NamedModelTable):
+class OllamaTable(ChatTable):
     def endpoint(self) -> Endpoint:
         """One request at a time, since the server queues the rest, which would count as latency."""
         endpoint = replace(super().endpoint(), most_at_once=1)
@@ -94,7 +84,7 @@ def table_of(name: str) -> tuple[type[RouterTable], dict[str, Any]]:
     keys["cache"] = caches_by_default(keys["url"])
     if provider == "ollama":
         return OllamaTable, keys | {"usd_per_million_input": 0.0, "usd_per_million_output": 0.0}
-    return NamedModelTable, keys
+    return ChatTable, keys
 
 
 def _ollama_address(host: str) -> str | None:

@@ -89,8 +89,7 @@ class RouterTable(SettingsTable):
         """The same, if we send the requests ourselves, over the network."""
         return None
 
-    def sends_server_instructions(self) -> bool | None:
-        """None if it could, and the settings do not say."""
+    def sends_server_instructions(self) -> bool:
         return False
 
     def records_serially(self) -> bool:

@@ -10,6 +10,7 @@ from pytest_jev.base.tools import NO_TOOL, Catalog
 from pytest_jev.experiments.candidates import Comparison
 from pytest_jev.gate.regression_words import interval_in_words, remarks_on, verdict_in_words
 from pytest_jev.grading.outcomes import Regression, Results
+from pytest_jev.wording.case_lines import failed_case_lines
 from pytest_jev.wording.cautions import cautions
 from pytest_jev.wording.neighbour_lines import neighbour_lines
 from pytest_jev.wording.phrases import at_most, counted, dollars, share
@@ -23,7 +24,7 @@ def verdict_line(regression: Regression, *, is_worse: bool) -> str:
     change = signed_change(regression)
     if is_worse:
         lead = "Better overall, but with a regression" if regression.is_better else "Worse"
-        return f"{lead}: {change}; {'; '.join([*regression.failures, *remarks_on(regression)])}"
+        return f"{lead}: {'; '.join([change, *regression.failures, *remarks_on(regression)])}"
     if regression.is_better:
         return f"Better: {'; '.join([change, *remarks_on(regression)])}"
     return f"Can't tell: {change}; {verdict_in_words(regression)}"
@@ -36,6 +37,7 @@ def signed_change(regression: Regression) -> str:
 
 def comparison_lines(comparison: Comparison) -> Iterator[str]:
     before, after, regression = comparison.before, comparison.after, comparison.regression
+    yield from failed_case_lines(after, _MOST_LINES)
     lines = tool_lines(regression)
     if not regression.broken:
         lines.append("no tool lost a step")
@@ -49,14 +51,12 @@ def comparison_lines(comparison: Comparison) -> Iterator[str]:
     lines.append(_size_line(comparison))
     yield from (f"  {line}" for line in lines)
     yield from error_lines({step.id: step.error for step in after.steps if step.error}, _MOST_LINES)
-    warnings = [*regression.warnings, *cautions(after)]
+    yield from (f"FAIL  {gate.name}: {gate.reason}" for gate in comparison.failed_thresholds)
+    warnings = [*regression.warnings, *(each.text for each in cautions(after))]
     if not before.metrics["abstain"].n:
         warnings.append(
             "no step is without a tool, so abstention is unmeasured, and examples can all but end it"
         )
-    for old, new in zip(before.gates, after.gates, strict=True):
-        if new.verdict == "fail" and new.figure and old.verdict == "pass":
-            warnings.append(f"the gate {new.name} would fail: {new.reason}")
     yield from (f"warning: {warning}" for warning in warnings)
 
 

@@ -33,7 +33,10 @@ def notices(results: Results) -> list[str]:
             lead = "an accepting run is not held to the baseline, so it lets this through"
             warnings += [f"{lead}: {failure}" for failure in results.regression.failures]
         warnings += results.regression.warnings
-    return [*filter(None, [gap]), *(f"Warning: {warning}." for warning in [*warnings, *cautions(results)])]
+    return [
+        *filter(None, [gap]),
+        *(f"Warning: {warning}." for warning in [*warnings, *(each.text for each in cautions(results))]),
+    ]
 
 
 def said_once(lines: Mapping[str, Sequence[str]], routers: int) -> list[str]:

@@ -23,7 +23,6 @@ from pytest_jev.reports.step_details import answer_details
 from pytest_jev.reports.study.figures import Study
 from pytest_jev.reports.terms import BASIC_TERMS, TERMS, further_terms, section_terms
 from pytest_jev.wording import phrases
-from pytest_jev.wording.phrases import with_gates_in_percent
 
 _LOADER = PackageLoader("pytest_jev.reports", "page")
 _MOST_ROWS = 300
@@ -52,7 +51,6 @@ class _Router:
 
 
 def render_html(results: Results) -> str:
-    results = with_gates_in_percent(results)
     pages = _environment()
     script = "\n".join(_LOADER.get_source(pages, name)[0] for name in _SCRIPTS)
     verdict = _Verdict(

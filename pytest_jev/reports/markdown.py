@@ -27,11 +27,7 @@ from pytest_jev.reports.next_steps import causes, next_steps
 from pytest_jev.reports.outline import study_sections, verdict_sections
 from pytest_jev.reports.study.figures import Study
 from pytest_jev.reports.terms import terms_in
-from pytest_jev.wording.phrases import (
-    shortened,
-    when_and_where,
-    with_gates_in_percent,
-)
+from pytest_jev.wording.phrases import shortened, when_and_where
 from pytest_jev.wording.router_rows import router_table
 
 # GitHub refuses a comment of over 65,536 characters.
@@ -45,7 +41,6 @@ _MENTION = re.compile(r"(?<!\w)@")
 
 
 def render_markdown(results: Results) -> str:
-    results = with_gates_in_percent(results)
     if results.routers:
         return _of_several(results)
     study = Study(results)

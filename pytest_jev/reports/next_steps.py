@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from pytest_jev.base.changes import Change
-from pytest_jev.gate.baseline import ACCEPT_COMMAND
 from pytest_jev.gate.run_status import status_of
 from pytest_jev.grading.outcomes import REGRESSION_GATE, Regression, Results, is_missed_must
 from pytest_jev.reports.headlines import said_once
@@ -122,7 +121,8 @@ def next_steps(results: Results) -> list[NextStep]:
         return [NextStep("Ask the flipped steps again, to tell a loss from noise:", record_command)]
     if not results.complete:
         return [NextStep("For a verdict, run the whole suite:", _RUN_COMMAND)]
-    return [*_remedies(parts), *_on_accepting(parts)]
+    accept_command = (origin and origin.accept_command) or f"{_RUN_COMMAND} --routing-accept"
+    return [*_remedies(parts), *_on_accepting(parts, accept_command)]
 
 
 def _remedies(parts: Sequence[Results]) -> Iterator[NextStep]:
@@ -151,7 +151,7 @@ def _to_mend(losses: Sequence[Regression]) -> NextStep:
     return NextStep(f"Mend or undo {what}. To see how a step that broke is routed now:", command)
 
 
-def _on_accepting(parts: Sequence[Results]) -> Iterator[NextStep]:
+def _on_accepting(parts: Sequence[Results], accept_command: str) -> Iterator[NextStep]:
     """Accepting mends only the regression gate, which an accepting run does not have."""
     gated = [each for each in parts if any(gate.name == REGRESSION_GATE for gate in each.gates)]
     if not any(each.regression and each.regression.failures for each in gated):
@@ -159,7 +159,7 @@ def _on_accepting(parts: Sequence[Results]) -> Iterator[NextStep]:
     still_red = list(dict.fromkeys(name for each in parts for name in _failed_thresholds(each)))
     if any(is_missed_must(step) for each in parts for step in each.steps):
         still_red.append("a must step")
-    words = f"Only if the change is meant, make it the baseline with `{ACCEPT_COMMAND}`."
+    words = f"Only if the change is meant, make it the baseline with `{accept_command}`."
     if still_red:
         words = f"Accepting would not make this run pass: {listed(still_red, _MOST_CAUSES)} would still fail."
     yield NextStep(words, is_aside=True)

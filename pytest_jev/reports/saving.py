@@ -30,12 +30,15 @@ def save_report(results: Results, path: Path) -> None:
     write_text(path, text)
 
 
-def stamped(results: Results, root: Path, record_command: str | None = None) -> Results:
+def stamped(
+    results: Results, root: Path, record_command: str | None = None, accept_command: str | None = None
+) -> Results:
     origin = Origin(
         project=_project_name(root),
         time=datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC"),
         commit=_commit(root),
         record_command=record_command,
+        accept_command=accept_command,
     )
     return replace(results, origin=origin)
 

@@ -3,13 +3,15 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from pytest_jev.base.errors import FileProblems, InputError, NewerFormat
+from pytest_jev.base.errors import InputError
 from pytest_jev.base.text import write_text
 from pytest_jev.gate.baseline import Baseline
+from pytest_jev.gate.comparison import Measured
 from pytest_jev.gate.misses import lateness
-from pytest_jev.gate.regrading import is_only_reread, is_same_answer, under_new_names
+from pytest_jev.gate.pairing import collect_regraded
+from pytest_jev.gate.regrading import is_same_answer, under_new_names
 from pytest_jev.gate.regression import reanchored
-from pytest_jev.gate.results_file import dump_baseline, load_results
+from pytest_jev.gate.results_file import dump_baseline
 from pytest_jev.grading.answer import Answer, fields_of
 from pytest_jev.grading.metrics import metrics_of
 from pytest_jev.grading.outcomes import (
@@ -20,9 +22,9 @@ from pytest_jev.grading.outcomes import (
     headline_steps,
     mixed_versions,
 )
-from pytest_jev.runner.evaluator import Evaluator, Measured
-from pytest_jev.runner.judging import regraded_of
+from pytest_jev.runner.evaluator import Evaluator
 from pytest_jev.settings.targets import Target
+from pytest_jev.suite.labels import is_written
 
 
 def accept(
@@ -30,27 +32,42 @@ def accept(
 ) -> None:
     """Writes `results` over `baseline`. Raises RoutingError for results that cannot serve as one."""
     target = evaluator.target
-    require_acceptable(results)
+    require_acceptable(results, baseline)
     if baseline is None or baseline.results is None:
-        _refuse_newer_format(target)
         baseline, anchor = Baseline(None), []
     else:
         moved = reanchored(
-            baseline.results, results, regraded_of(target.settings, measured), routers=baseline.routers
+            baseline.results,
+            results,
+            collect_regraded(measured, target.settings.renames),
+            routers=baseline.routers,
         )
         anchor = list(_kept_anchor(evaluator, measured, baseline, moved))
     same_catalogs = baseline.results is not None and baseline.results.catalogs == results.catalogs
     steps = [
-        _stored(step, baseline.steps.get(step.id), target.of_agent(step.agent), same_catalogs)
+        _stored(
+            replace(step, written=is_written(evaluator.suite.cases[step.id].run)),
+            baseline.steps.get(step.id),
+            target.of_agent(step.agent),
+            same_catalogs,
+        )
         for step in results.steps
     ]
-    accepted = replace(results, steps=tuple(steps), gates=(), regression=None, origin=None)
+    accepted = replace(
+        results, steps=tuple(steps), gates=(), regression=None, origin=None, is_accepting=False
+    )
     accepted = replace(accepted, metrics=metrics_of(accepted))
     requests = evaluator.requests(evaluator.suite.routed)
     write_text(target.baseline_path, dump_baseline(accepted, anchor, requests))
+    for asker in evaluator.askers.values():
+        # Both were kept for the old baseline: to compare with it, and to go back to it.
+        asker.retry_store.delete()
+        asker.store.drop_spare_answers()
 
 
-def require_acceptable(results: Results) -> None:
+def require_acceptable(results: Results, baseline: Baseline | None) -> None:
+    if baseline and baseline.is_unreadable:
+        raise InputError(f"nothing could be compared with the baseline. {baseline.problem}")
     if not results.complete:
         raise InputError("only a run in which every step ran and was measured can be accepted")
     if not headline_steps(results):
@@ -76,16 +93,6 @@ def require_acceptable(results: Results) -> None:
         )
 
 
-def _refuse_newer_format(target: Target) -> None:
-    """A damaged baseline may be replaced, but not one that a later release wrote."""
-    try:
-        load_results(target.baseline_path)
-    except NewerFormat:
-        raise
-    except FileProblems:
-        pass
-
-
 def _kept_anchor(
     evaluator: Evaluator, measured: Mapping[str, Measured], baseline: Baseline, moved: set[str]
 ) -> Iterator[AnchoredAnswer]:
@@ -100,8 +107,6 @@ def _kept_anchor(
         answer = under_new_names(answer, case.catalog.names, suite.settings.renames, today)
         if today and is_same_answer(answer, today, target.of_agent(case.agent).deadline_ms):
             continue
-        if today and is_only_reread(answer, baseline.results, today):
-            continue
         yield AnchoredAnswer(id=case.id, fingerprint=case.fingerprint, **fields_of(answer, Answer))
 
 
@@ -115,5 +120,5 @@ def _stored(step: Outcome, earlier: Outcome | None, target: Target, same_catalog
         latency_ms = earlier.latency_ms
         if same_catalogs and earlier.cost_usd is not None:
             cost_usd = earlier.cost_usd
-    step = replace(step, request="", last_call="", failure=None, state=None, reviewed=False)
+    step = replace(step, request="", last_call="", failure=None, state=None, reviewed=False, verdict=None)
     return replace(step, latency_ms=latency_ms, cost_usd=cost_usd)

@@ -15,7 +15,7 @@ from pytest_jev.grading.outcomes import Results
 from pytest_jev.providers.python_router import PythonRouter
 from pytest_jev.runner.evaluator import Evaluator
 from pytest_jev.runner.judging import measure_suite
-from pytest_jev.runner.lineup import as_one
+from pytest_jev.runner.lineup import merge_router_results
 from pytest_jev.settings.load import load_settings
 from pytest_jev.settings.targets import lineup_of, target_of
 from pytest_jev.suite.agent_tables import Agents
@@ -75,7 +75,7 @@ def evaluate(
                 evaluator, cases, None if function else load_baseline(target)
             )
     if router is None:
-        return as_one(lineup, parts)
+        return merge_router_results(lineup, parts)
     (results,) = parts.values()
     if function:
         name = getattr(router, "__name__", type(router).__name__)

@@ -7,8 +7,9 @@ from pytest_jev.base.numbers import total
 from pytest_jev.cassettes.spending.prefixes import SharedPrefixes
 from pytest_jev.providers.prices import estimated_cost
 from pytest_jev.providers.transport.messages import estimated_tokens
+from pytest_jev.runner.asking import Asker
 from pytest_jev.runner.evaluator import Evaluator
-from pytest_jev.suite.loading import Case
+from pytest_jev.suite.steps import Case
 
 _OWN_TOOLS = "(the steps' own tools)"
 
@@ -32,28 +33,28 @@ def forecasts_of(evaluator: Evaluator) -> Iterator[Forecast]:
             yield from _forecasts_of_router(part, cases)
 
 
-def _forecasts_of_router(evaluator: Evaluator, steps: Sequence[Case]) -> Iterator[Forecast]:
+def _forecasts_of_router(asker: Asker, steps: Sequence[Case]) -> Iterator[Forecast]:
     by_catalog: dict[str, list[Case]] = {}
     for case in steps:
         name = _OWN_TOOLS if case.step.tools is not None else case.catalog.name
         by_catalog.setdefault(name, []).append(case)
     for name, cases in by_catalog.items():
-        forecast = _forecast(evaluator, name, cases)
+        forecast = _forecast(asker, name, cases)
         if forecast.requests:
             yield forecast
 
 
-def _forecast(evaluator: Evaluator, catalog: str, cases: Sequence[Case]) -> Forecast:
+def _forecast(asker: Asker, catalog: str, cases: Sequence[Case]) -> Forecast:
     """A step counts with as many turns as it has now, and with one if it has no recording."""
     prefixes, tokens = SharedPrefixes(), 0
     costs, uncached = [], []
-    for job in evaluator.jobs(cases):
+    for job in asker.jobs(cases):
         # What runs in process is free, and may come before a request that is not.
-        for request in evaluator.store.play(job._replace(answers_embedded=True)).requests:
+        for request in asker.store.play(job._replace(answers_embedded=True)).requests:
             if not request.endpoint.embedded:
                 tokens += estimated_tokens(request)
                 costs.append(prefixes.add(request).usd)
                 uncached.append(estimated_cost(request))
     return Forecast(
-        evaluator.target.router, catalog, len(cases), len(costs), tokens, total(costs), total(uncached)
+        asker.target.router, catalog, len(cases), len(costs), tokens, total(costs), total(uncached)
     )

@@ -2,15 +2,19 @@
 
 import hashlib
 import json
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from pytest_jev.base.decision import State
+from pytest_jev.base.findings import finding
 from pytest_jev.base.numbers import tokens_in
 from pytest_jev.base.tools import Tool, function_definition
+from pytest_jev.base.words import counted
 from pytest_jev.gate.baseline import Baseline
-from pytest_jev.gate.pairing import Regraded
-from pytest_jev.gate.regression import gate_of, regression_between
+from pytest_jev.gate.comparison import Measured
+from pytest_jev.gate.pairing import collect_regraded
+from pytest_jev.gate.regression import gate_of, regression_between, with_findings
 from pytest_jev.gate.thresholds import incomplete, judge
 from pytest_jev.gate.untested_edits import instructions_in, untested_edits, with_logged_instructions
 from pytest_jev.grading.equivalence import definitions_of
@@ -25,12 +29,14 @@ from pytest_jev.grading.outcomes import (
     Regression,
     Results,
     ToolRecord,
+    mixed_versions,
 )
-from pytest_jev.runner.evaluator import Evaluator, Measured
+from pytest_jev.runner.evaluator import Evaluator
 from pytest_jev.settings.load import Settings
 from pytest_jev.settings.targets import Target
-from pytest_jev.suite.loading import Case, Suite
+from pytest_jev.suite.loading import Suite
 from pytest_jev.suite.neighbours import Offer
+from pytest_jev.suite.steps import Case
 
 
 def measure_suite(evaluator: Evaluator, cases: Sequence[Case], baseline: Baseline | None = None) -> Results:
@@ -59,13 +65,20 @@ def results_of(
     `needs_every_gate`, a gate that lacks some of its steps fails in place of being skipped.
     """
     suite, target = evaluator.suite, evaluator.target
-    results = _unjudged(suite, target, measured, rules)
+    results = replace(unjudged_results(suite, target, measured, rules), is_accepting=accepting)
     if baseline and baseline.results and results.complete:
         regression = regression_of(evaluator, baseline, results, measured, accepting=accepting)
         results = replace(results, regression=regression)
     gates = [judge(gate, suite.routed, results) for gate in target.gates]
     if baseline and not accepting and target.is_gated:
         gates.append(_regression_gate(baseline, results, len(suite.routed)))
+    mixed = mixed_versions(results)
+    if mixed:
+        reason = (
+            f"the answers come from mixed model versions ({', '.join(mixed)}); "
+            f"run: {target.record_command('all')}"
+        )
+        gates.append(GateResult(name="models", verdict="fail", reason=reason))
     if needs_every_gate:
         gates = list(map(never_skipped, gates))
     if baseline and not target.is_gated:
@@ -73,21 +86,7 @@ def results_of(
     return replace(results, gates=tuple(gates))
 
 
-def regraded_of(settings: Settings, measured: Mapping[str, Measured]) -> Regraded:
-    unhurried = None
-    if any(each.unhurried for each in measured.values()):
-        steps = {step_id: each.unhurried or each for step_id, each in measured.items()}
-        unhurried = [each.outcome for each in steps.values()], regraded_of(settings, steps)
-    return Regraded(
-        baseline={step_id: each.earlier or each.outcome for step_id, each in measured.items()},
-        anchor={step_id: each.anchor for step_id, each in measured.items() if each.anchor},
-        renames=settings.renames,
-        reasked={step_id: each.reasked for step_id, each in measured.items() if each.reasked},
-        unhurried=unhurried,
-    )
-
-
-def _unjudged(
+def unjudged_results(
     suite: Suite, target: Target, measured: Mapping[str, Measured], rules: dict[str, str]
 ) -> Results:
     settings = suite.settings
@@ -104,7 +103,7 @@ def _unjudged(
         reads=_reads_of(target),
         stand_in=_is_stand_in(settings, target.router)
         and (not cases or any(target.of_agent(case.agent).router == target.router for case in cases)),
-        checks_replies=True,
+        is_deterministic=not any(each.calls_a_model for each in target.routers),
         complete=bool(cases) and incomplete(len(suite.routed), steps) is None,
         rules=rules,
         skipped={case.id: case.skip for case in suite.cases.values() if case.skip is not None},
@@ -161,7 +160,7 @@ def regression_of(
     found = regression_between(
         with_logged_instructions(baseline.results, after, suite),
         with_logged_instructions(after, baseline.results, suite),
-        regraded_of(settings, measured),
+        collect_regraded(measured, settings.renames),
         risky=settings.risky,
         max_loss=settings.max_loss,
         gates=evaluator.target.gates,
@@ -169,23 +168,26 @@ def regression_of(
         record_command=evaluator.target.record_command(),
     )
     if accepting and found.unconfirmed:
-        first = {key: replace(each, reasked=None, unhurried=None) for key, each in measured.items()}
+        first = {
+            key: replace(each, retried=None, at_baseline_deadline=None) for key, each in measured.items()
+        }
         return regression_of(evaluator, baseline, after, first)
-    return replace(
+    found = replace(
         found,
         broken=with_requests(found.broken),
         fixed=with_requests(found.fixed),
         risky=with_requests(found.risky),
-        warnings=(
-            *untested_edits(suite, evaluator.target, baseline.results, evaluator.state),
-            *found.warnings,
-            *(
-                line
-                for part in evaluator.parts
-                for line in part.confirmations(baseline).warnings(found, after)
-            ),
-        ),
     )
+    unread = untested_edits(suite, evaluator.target, baseline.results, evaluator.state)
+    findings = [finding("instructions-untested", words=words) for words in unread]
+    if found.broken and not found.unconfirmed:
+        obstacles = Counter(
+            each.obstacle for each in measured.values() if each.obstacle and not each.outcome.repeats
+        )
+        findings += [
+            finding("flips-not-retried", flips=counted(n, "flip"), why=why) for why, n in obstacles.items()
+        ]
+    return with_findings(found, findings)
 
 
 def _request_of(case: Case) -> str:
@@ -252,7 +254,8 @@ def _tool_record(tool: Tool, neighbour: str | None) -> ToolRecord:
     definition = function_definition(tool)
     text = json.dumps(definition, ensure_ascii=False, separators=(",", ":"), default=str)
     # Through JSON, since keys of several types cannot be sorted.
-    parameters = json.dumps(json.loads(text)["function"]["parameters"], sort_keys=True)
+    schema = json.loads(text)["function"]["parameters"]
+    parameters = json.dumps(schema, sort_keys=True)
     return ToolRecord(
         name=tool.name,
         description=tool.description,
@@ -261,4 +264,7 @@ def _tool_record(tool: Tool, neighbour: str | None) -> ToolRecord:
         parameters=hashlib.sha256(parameters.encode()).hexdigest()[:12],
         priority=tool.priority,
         neighbour=neighbour,
+        schema=None if tool.parameters is None else schema,
+        kind=tool.kind,
+        server=tool.server,
     )

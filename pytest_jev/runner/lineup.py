@@ -5,11 +5,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pytest_jev.gate.baseline import ACCEPT_COMMAND
+from pytest_jev.gate.baseline import Baseline
+from pytest_jev.gate.comparison import Measured
 from pytest_jev.grading.outcomes import GateResult, Results
-from pytest_jev.runner.evaluator import Evaluator, Measured
+from pytest_jev.runner.evaluator import Evaluator
 from pytest_jev.runner.judging import never_skipped
 from pytest_jev.settings.baseline_places import BaselinePlaces, baseline_places
+from pytest_jev.settings.commands import Commands
 from pytest_jev.settings.load import Settings
 from pytest_jev.settings.targets import Lineup
 
@@ -20,6 +22,7 @@ class RouterRun:
     # The steps that ran, by id.
     measured: Mapping[str, Measured]
     results: Results
+    baseline: Baseline | None = None
 
 
 def has_gates(settings: Settings) -> bool:
@@ -35,16 +38,16 @@ def drop_old_baselines(lineup: Lineup, before: BaselinePlaces) -> list[Path]:
     return old
 
 
-def as_one(
+def merge_router_results(
     lineup: Lineup, parts: Mapping[str, Results], *, accepting: bool = False, needs_every_gate: bool = False
 ) -> Results:
-    """The run's results, from each router's own."""
+    """The run's results, from each router's own. A single router's stand as the run's."""
     gates = []
     if lineup.is_gated and not accepting:
         for path, name in baseline_places(lineup.settings).departed.items():
             reason = (
                 f"{name} has a baseline, {os.path.relpath(path)}, and no router has taken its place in the "
-                f"settings; put it back or, if this is meant: {ACCEPT_COMMAND}"
+                f"settings; put it back or, if this is meant: {Commands(lineup.settings).accept}"
             )
             gates.append(GateResult(name=f"routers[{name}]", verdict="fail", reason=reason, router=name))
     for name in lineup.left_out:

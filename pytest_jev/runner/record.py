@@ -1,26 +1,33 @@
 """A recording from start to end: what to ask, what it may cost, and what came of it."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
-from pytest_jev.cassettes.journal import Journal, Renewed
-from pytest_jev.cassettes.moved import move_answers
-from pytest_jev.cassettes.plan import RecordingPlan, plan_recording
+from pytest_jev.cassettes.journal import Renewed
+from pytest_jev.cassettes.plan import RecordingPlan, plan_recording, steps_of
 from pytest_jev.cassettes.replay import Job
 from pytest_jev.cassettes.session import RecordingSession
 from pytest_jev.cassettes.spending.budget import BudgetedTransport
 from pytest_jev.cassettes.spending.ledger import Ledger
 from pytest_jev.cassettes.spending.pool import Say, progress
 from pytest_jev.cassettes.store import CassetteStore, size_hint
-from pytest_jev.cassettes.writer import Form
+from pytest_jev.cassettes.writer import CassetteWriter, Form
 from pytest_jev.providers.python_router import PythonTable
 from pytest_jev.providers.transport.keys import key_for
+from pytest_jev.runner.asking import Asker
 from pytest_jev.runner.evaluator import Evaluator
-from pytest_jev.runner.record_words import closing_lines, foresight_lines, opening_lines, total_line
+from pytest_jev.runner.record_words import (
+    closing_lines,
+    foresight_lines,
+    moved_line,
+    opening_lines,
+    total_line,
+)
 from pytest_jev.settings.load import Settings
 from pytest_jev.settings.targets import Target
-from pytest_jev.suite.loading import Case, Suite
+from pytest_jev.suite.loading import Suite
+from pytest_jev.suite.steps import Case
 
 
 def candidate_evaluator(suite: Suite, target: Target) -> Evaluator:
@@ -28,7 +35,7 @@ def candidate_evaluator(suite: Suite, target: Target) -> Evaluator:
 
     What it records joins the spare answers, from which a later recording takes what it needs.
     """
-    return Evaluator(suite, target, answers_embedded=not target.asks_a_service, is_candidate=True)
+    return Evaluator(suite, target, is_candidate=True)
 
 
 @dataclass(frozen=True)
@@ -75,27 +82,42 @@ class Recording:
             self.say(line)
 
     def _plan(
-        self, store: CassetteStore, jobs: Sequence[Job], mode: str, deadline_ms: float | None
+        self,
+        store: CassetteStore,
+        jobs: Sequence[Job],
+        mode: str,
+        deadline_ms: float | None,
+        writer: CassetteWriter | None = None,
     ) -> RecordingPlan:
         cache = self.paid.cache
         prefixes = cache.next_wave()
         return plan_recording(
-            store, jobs, mode, deadline_ms, lambda request, job: prefixes.add(cache.as_taken(request), job)
+            store,
+            jobs,
+            mode,
+            deadline_ms,
+            lambda request, job: prefixes.add(cache.as_taken(request), job),
+            writer,
         )
 
     def ask_steps(self, evaluator: Evaluator, cases: Sequence[Case], mode: str = "stale") -> None:
-        for part, own in evaluator.by_router(cases).items():
-            if part is not evaluator:
-                self.say(f"router {part.target.router}")
-            self._ask_router(part, own, mode)
+        for asker, own in evaluator.by_router(cases).items():
+            if len(evaluator.askers) > 1:
+                self.say(f"router {asker.target.router}")
+            self._ask_router(asker, own, mode)
 
-    def _ask_router(self, evaluator: Evaluator, cases: Sequence[Case], mode: str) -> None:
-        target, store = evaluator.target, evaluator.store
-        jobs = list(evaluator.jobs(cases))
+    def _ask_router(self, asker: Asker, cases: Sequence[Case], mode: str) -> None:
+        target, store, retry_store = asker.target, asker.store, asker.retry_store
+        if not store.is_candidate and not store.files():
+            # Whoever deletes a router's cassettes means to ask it afresh.
+            store.drop_spare_answers()
+            retry_store.delete()
         purpose = f"{'try' if store.is_candidate else 'record'} {target.router}/{target.state}"
         self.for_router_of(target).ask(
-            target, store, jobs, purpose, mode, target.deadline_ms, evaluator.suite.files
+            target, store, list(asker.jobs(cases)), purpose, mode, target.deadline_ms
         )
+        if not store.is_candidate:
+            _tidy_retries(asker, cases if mode == "all" else ())
 
     def ask(
         self,
@@ -105,50 +127,63 @@ class Recording:
         purpose: str,
         mode: str = "stale",
         deadline_ms: float | None = None,
-        files: Iterable[str] = (),
     ) -> None:
         """One wave. It saves all that was answered before it raises what stopped it early.
 
-        An answer that takes longer than `deadline_ms` is a fallback. `files` are all the store's case
-        files, between which steps may have moved.
+        An answer that takes longer than `deadline_ms` is a fallback.
         """
-        paid, say, renewing = self.paid, self.say, mode == "all"
+        paid, renewing = self.paid, mode == "all"
+        say = (lambda _: None) if self.is_brief else self.say
         paid.purpose, spent_before, uses_before = purpose, paid.spent_usd, len(paid.cache_uses)
         # Another process may have written before the lock was taken.
         store.reload()
-        journal = Journal(store, form_of(target))
-        moved = 0 if store.is_candidate else move_answers(store, form_of(target), files)
-        journal.compact()
-        plan = self._plan(store, jobs, mode, deadline_ms)
-        for job, exchanges in plan.adopted:
-            journal.add(job, exchanges, renewing=renewing)
-        store.spare.discard(exchange for _, exchanges in plan.adopted for exchange in exchanges)
-        tell = (lambda _: None) if self.is_brief else say
-        for line in opening_lines(plan, jobs, moved, paid, is_candidate=store.is_candidate):
-            tell(line)
+        writer = CassetteWriter(store, form_of(target))
+        plan = self._plan(store, jobs, mode, deadline_ms, writer)
+        for file in plan.damaged:
+            writer.rebuild(file)
+        for line in opening_lines(plan, jobs, paid, is_candidate=store.is_candidate):
+            say(line)
         session = RecordingSession(
-            journal, paid, renewing=renewing, suite_size=len(jobs), deadline_ms=deadline_ms
+            writer, paid, renewing=renewing, suite_size=len(jobs), deadline_ms=deadline_ms
         )
-        with progress(len(plan.pending), say) as update:
+        with progress(len(plan.pending), self.say) as update:
             session.run(plan.pending, self.concurrency, update)
         if session.pool.interrupted:
-            say("interrupted: waiting for the requests in flight; Ctrl-C again gives them up")
+            self.say("interrupted: waiting for the requests in flight; Ctrl-C again gives them up")
             session.pool.drain()
         session.settle_blocked(plan.control)
-        journal.compact(also=plan.damaged)
+        writer.save(is_finished=not (session.pool.interrupted or session.pool.failure))
+        if writer.written.moved:
+            say(moved_line(len(writer.written.moved)))
         if plan.pending:
             self.waves_usd.append(paid.spent_usd - spent_before)
             for line in closing_lines(session, plan, self.waves_usd[-1], paid.cache_uses[uses_before:]):
-                tell(line)
+                say(line)
         if session.pool.interrupted:
             raise KeyboardInterrupt
         if session.pool.failure:
             raise session.pool.failure
         if renewing:
-            Renewed(store).finish(jobs)
+            Renewed(store.work_files).save(finished=steps_of(jobs))
         hint = size_hint(store, {job.file for job in jobs}, target.settings.cassette_requests)
         if hint and not store.is_candidate:
-            say(hint)
+            say(str(hint))
+
+
+def _tidy_retries(asker: Asker, renewed: Sequence[Case]) -> None:
+    """Mends conflicts, and drops the retries of renewed steps, since the model may have changed."""
+    store, steps = asker.retry_store, {(case.file, case.step.id) for case in renewed}
+    writer = CassetteWriter(store, form_of(asker.target))
+    files = [file for file in store.files() if not store.open(file).refusal]
+    for file in files:
+        opened = store.open(file)
+        if opened.damage:
+            writer.rebuild(file)
+        writer.drop(file, [slot for slot in opened.by_slot if (file, slot[0]) in steps])
+    if files:
+        writer.save()
+    if steps:
+        store.drop_spare_answers()
 
 
 @contextmanager

@@ -25,17 +25,14 @@ def foresight_lines(routers: int, costs: Sequence[float | None], paid: BudgetedT
 
 
 def opening_lines(
-    plan: RecordingPlan, selected: Sequence[Job], moved: int, paid: BudgetedTransport, *, is_candidate: bool
+    plan: RecordingPlan, selected: Sequence[Job], paid: BudgetedTransport, *, is_candidate: bool
 ) -> Iterator[str]:
-    """`moved` counts the steps whose answers came from another file's cassette."""
     yield from _named("not sending {} that the service would refuse:", plan.refused)
     if plan.damaged:
         cassettes = counted(len(plan.damaged), "damaged or conflicted cassette")
         yield f"rebuilding {cassettes} from what is still fresh"
-    if moved:
-        yield f"moved the answers of {counted(moved, 'step')} to the cassettes of their new files"
     if plan.adopted:
-        yield f"taking up the answers of {_steps(job for job, _ in plan.adopted)} that were paid for earlier"
+        yield f"taking up the answers of {_steps(plan.adopted)} that were paid for earlier"
     if plan.resumed:
         yield f"resuming an interrupted recording, which had renewed {_steps(plan.resumed)}"
     if plan.pending:
@@ -64,6 +61,10 @@ def closing_lines(
     yield from filter(None, [cache_in_words(uses)])
     yield from _named("the router failed on {}:", session.raised)
     yield from _named("kept the earlier answer of {} whose new one failed:", session.kept)
+
+
+def moved_line(steps: int) -> str:
+    return f"moved the answers of {counted(steps, 'step')} to the cassettes of their new files"
 
 
 def total_line(paid: BudgetedTransport) -> str:

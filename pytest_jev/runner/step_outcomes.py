@@ -13,16 +13,17 @@ from pytest_jev.base.tools import NO_TOOL
 from pytest_jev.cassettes.exchange import total_latency
 from pytest_jev.cassettes.replay import Playback
 from pytest_jev.grading.answer import Answer, Graded, fields_of
-from pytest_jev.grading.arguments import ToolSchemas, difference
+from pytest_jev.grading.arguments import ToolSchemas
 from pytest_jev.grading.equivalence import Predicate
 from pytest_jev.grading.grader import grade, options_per_tool
 from pytest_jev.grading.outcomes import Outcome
 from pytest_jev.grading.suspects import failed_call, is_quoted
-from pytest_jev.providers.chat_replies import flaw_of, is_prompt_cut, was_read_as_no_tool
+from pytest_jev.providers.chat_replies import flaw_of
 from pytest_jev.settings.targets import Target
 from pytest_jev.suite.dialogue import DecisionInTurns
-from pytest_jev.suite.loading import Case
+from pytest_jev.suite.labels import is_written
 from pytest_jev.suite.step_states import StepInput
+from pytest_jev.suite.steps import Case
 
 _UPCOMING_STEPS = 3
 _EXCERPT = 300
@@ -83,7 +84,7 @@ def outcome_of(
         confidence=decision.confidence,
         invalid_args=invalid_args,
         unusable_schemas=unusable_schemas,
-        has_other_args=step.must and _has_other_args(case, graded),
+        wrong_identifier=case.wrong_identifier(graded),
         serves_each=options_per_tool(names, case.label, rules) if step.expect is None else (),
         previous=given.state.previous_tool,
         upcoming=tuple(
@@ -98,7 +99,7 @@ def outcome_of(
         failure=_failure_in_words(failed) if failed else None,
         quoted=is_quoted(request, case.catalog),
         missing_input=not graded.hit and step.state is None and _lacks_input(given, target),
-        **_faults_in_replies(playbacks, target),
+        flaw=_flaw_in_replies(playbacks, target),
         shortlist=decision.shortlist,
         unavailable=decision.unavailable,
         model=decision.model,
@@ -109,15 +110,6 @@ def outcome_of(
         reviewed=case.is_reviewed(settings.renames),
         state=_plain(given.state.content, target) if is_miss or failed else None,
     )
-
-
-def _has_other_args(case: Case, graded: Graded) -> bool:
-    """Whoever writes arguments under `calls` on a `must` step may believe that they are checked."""
-    if not graded.hit or graded.args_hit is not None:
-        return False
-    logged = [call.args for call in case.label.calls if call.tool == graded.choice and call.args]
-    given = [call.args for call in graded.calls if call.tool == graded.choice and call.args is not None]
-    return bool(logged and given) and all(difference(args, given[0]) for args in logged)
 
 
 def _call_in_words(call: Call) -> str:
@@ -154,6 +146,7 @@ def _identity(case: Case) -> dict[str, Any]:
         "split": case.split,
         "catalog": case.catalog_key,
         "fingerprint": case.fingerprint,
+        "written": is_written(case.run),
         "must": case.step.must,
         "split_from": tuple(case.label.splits),
         "checks": case.label.checks,
@@ -168,16 +161,12 @@ def _lacks_input(given: StepInput, target: Target) -> bool:
     return any(part is None or part[:_TELLING_CHARACTERS] not in text for part in wanted)
 
 
-def _faults_in_replies(playbacks: Sequence[Playback], target: Target) -> dict[str, Any]:
-    faults: dict[str, Any] = {}
+def _flaw_in_replies(playbacks: Sequence[Playback], target: Target) -> str | None:
     for playback in playbacks:
         # A planner may have put another router's pick in place of an invalid answer.
-        may_be_flawed = playback.answer.fallback or len(target.tables) > 1
-        for request, exchange in zip(playback.requests, playback.used, strict=False):
-            flaw = flaw_of(request, exchange.reply) if may_be_flawed else None
-            if flaw:
-                faults["flaw"] = flaw
-                faults["misread"] = len(playbacks) == 1 and was_read_as_no_tool(flaw, exchange.reply)
-            if is_prompt_cut(request, exchange.reply):
-                faults["prompt_cut"] = True
-    return faults
+        if playback.answer.fallback or len(target.tables) > 1:
+            for request, exchange in zip(playback.requests, playback.used, strict=False):
+                flaw = flaw_of(request, exchange.reply)
+                if flaw:
+                    return flaw
+    return None

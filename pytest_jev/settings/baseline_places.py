@@ -42,7 +42,7 @@ def baseline_places(settings: Settings) -> BaselinePlaces:
             paths.setdefault(owner, path)
     departed = {path: owner for path, owner in owners.items() if path not in paths.values()}
     newcomers = [name for name in settings.router if name not in paths]
-    # Where several change at once, the likest names are taken for one model's versions.
+    # Where several change at once, models are paired by similar names.
     pairs = [(name, path) for name in newcomers for path in departed]
     for name, path in sorted(
         pairs, key=lambda pair: -SequenceMatcher(None, pair[0], owners[pair[1]]).ratio()
@@ -61,3 +61,12 @@ def _router_in(path: Path) -> str | None:
     """Without parsing the rest, which may be large or damaged."""
     found = _ROUTER_KEY.search(path.read_bytes()) if path.is_file() else None
     return found and json.loads(found[1].decode("utf-8", "replace"))
+
+
+def baseline_routers(settings: Settings) -> set[str]:
+    """The routers whose answers some baseline on disk holds."""
+    paths = [settings.cassettes_dir / BASELINE_FILE, *settings.cassettes_dir.glob(f"*/{BASELINE_FILE}")]
+    texts = (path.read_bytes() for path in paths if path.is_file())
+    return {
+        json.loads(name.decode("utf-8", "replace")) for text in texts for name in _ROUTER_KEY.findall(text)
+    }

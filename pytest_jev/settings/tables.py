@@ -90,7 +90,7 @@ class GateTable(SettingsTable):
     metric: Annotated[str, AfterValidator(_metric)]
     min: NonNegative | None = None
     max: NonNegative | None = None
-    interval: Literal["wilson", "clustered", "none"] = "wilson"
+    interval: Literal["wilson", "clustered", "none"] = "clustered"
     agent: Name | None = None
     tag: Name | None = None
     split: Half | None = None
@@ -134,13 +134,13 @@ class PlainKeys(SettingsTable):
     menu: Policy = "guarded"
     deadline_ms: Positive = 2000
     min_tools: Count = 1
-    require_baseline: bool = False
+    require_baseline: bool = True
     max_loss: Share | None = None
     risky: list[Name] = Field(default=[])
     total_budget_usd: NonNegative | None = None
     cases: PathName = "cases"
     cassettes: PathName = "cassettes"
-    cassette_requests: Literal["full", "digest"] = "full"
+    cassette_requests: Literal["full", "digest"] = "digest"
     catalogs: dict[str, Annotated[Sources, Field(min_length=1)]] = Field(default={})
     renames: dict[str, Annotated[Names, BeforeValidator(_new_names)]] = Field(default={})
     agents: dict[str, AgentTable] = Field(default={})

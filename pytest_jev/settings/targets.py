@@ -1,6 +1,5 @@
 """What a run measures: a router, the state that it is sent, and where their answers are kept."""
 
-import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -11,6 +10,7 @@ from pytest_jev.base.text import portable_path
 from pytest_jev.grading.scope import Gate
 from pytest_jev.providers.chat import ChatTable
 from pytest_jev.providers.router_table import RouterTable
+from pytest_jev.settings.commands import Commands
 from pytest_jev.settings.load import Settings, unknown_name
 from pytest_jev.settings.router_tables import folder_clashes, folder_name
 from pytest_jev.settings.tables import StateTable
@@ -29,17 +29,20 @@ class Target:
     agents_routers: Mapping[str, str] = field(default_factory=dict, hash=False)
 
     @cached_property
-    def parts(self) -> dict[str, "Target"]:
-        """A target for each router that answers for some agent, by the router's name."""
+    def routers(self) -> list["Target"]:
+        """This router and each agent's own, as targets that answer for every step that they are given."""
+        return [self._alone(name) for name in dict.fromkeys([self.router, *self.agents_routers.values()])]
+
+    def _alone(self, router: str) -> "Target":
         if not self.agents_routers:
-            return {self.router: self}
-        routers = [self.router, *self.agents_routers.values()]
-        return {name: replace(self, router=name, agents_routers={}) for name in routers}
+            return self
+        return replace(self, router=router, agents_routers={})
 
     def of_agent(self, agent: str | None) -> "Target":
         if not self.agents_routers:
             return self
-        return self.parts[self.agents_routers.get(agent or "", self.router)]
+        router = self.agents_routers.get(agent or "", self.router)
+        return next(each for each in self.routers if each.router == router)
 
     @property
     def folder(self) -> Path:
@@ -89,11 +92,17 @@ class Target:
     def asks_a_service(self) -> bool:
         return any(table.service() for table in self.tables)
 
+    @cached_property
+    def calls_a_model(self) -> bool:
+        """Whether its recorded answers come from outside this process, and so may differ when asked again."""
+        endpoints = filter(None, (table.endpoint() for table in self.tables))
+        return not all(endpoint.embedded for endpoint in endpoints)
+
     def record_command(self, mode: str = "stale") -> str:
         if self.is_gated:
-            return _record_command(mode)
+            return Commands(self.settings).record(mode)
         # Naming the router would take the agents' own routers from them.
-        return _record_command(mode, [] if self.agents_routers else [self.router], self.state)
+        return Commands(self.settings).record(mode, [] if self.agents_routers else [self.router], self.state)
 
 
 @dataclass(frozen=True)
@@ -123,18 +132,10 @@ class Lineup:
         return [name for name in self.settings.router if self.is_gated and name not in names]
 
     def record_command(self, mode: str = "stale") -> str:
-        if not self.is_list or (not self.left_out and all(target.is_gated for target in self.targets)):
-            return self.targets[0].record_command(mode)
-        return _record_command(mode, [target.router for target in self.targets], self.targets[0].state)
-
-
-def _record_command(mode: str, routers: Sequence[str] = (), state: str | None = None) -> str:
-    words = ["pytest", "-m", "routing", f"--routing-record={mode}"]
-    for router in routers:
-        words += ["--routing-router", router]
-    if state is not None:
-        words += ["--routing-state", state]
-    return shlex.join(words)
+        first, *others = self.targets
+        if not self.left_out and (not others or all(target.is_gated for target in self.targets)):
+            return first.record_command(mode)
+        return Commands(self.settings).record(mode, [target.router for target in self.targets], first.state)
 
 
 def target_of(settings: Settings, router: str | None = None, state: str | None = None) -> Target:
@@ -159,9 +160,8 @@ def target_of(settings: Settings, router: str | None = None, state: str | None =
 
 
 def lineup_of(settings: Settings, routers: Sequence[str] = (), state: str | None = None) -> Lineup:
-    """By default, all that the settings name."""
-    if len(settings.router) == 1:
-        # Without a list the last name wins, so that a command line can override `addopts`.
-        return Lineup(settings, (target_of(settings, routers[-1] if routers else None, state),))
+    """The targets of these routers or, by default, of all that the settings list."""
+    if not routers and settings.agents_routers:
+        return Lineup(settings, (target_of(settings, None, state),))
     names = dict.fromkeys(routers or settings.router)
     return Lineup(settings, tuple(target_of(settings, name, state) for name in names))

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Protocol
 
 from pytest_jev.base.decision import Decision, Router, State
 from pytest_jev.base.numbers import total
 from pytest_jev.base.run import Call
 from pytest_jev.base.tools import Catalog
 from pytest_jev.grading.answer import Checks
-from pytest_jev.grading.turns import next_results
-from pytest_jev.providers.chat import ChatDialogue, ChatRouter
+from pytest_jev.grading.turns import later_results, next_results
 
 # The step's state after these turns, each call with its result.
 StateAfter = Callable[[Sequence[tuple[Call, ...]]], State]
@@ -22,19 +22,33 @@ class DecisionInTurns(Decision):
     turns: tuple[int, ...] = ()
 
 
+class Dialogue(Protocol):
+    """One step's turns with a model that is given its own messages back."""
+
+    def ask(self) -> Decision: ...
+    def tell(self, results: Sequence[str]) -> None: ...
+
+
+def takes_turns(router: Router, checks: Checks) -> bool:
+    is_chat = hasattr(router, "start_dialogue")
+    return bool(checks.lookups or checks.expect_all) or (is_chat and checks.watches_later_calls)
+
+
 def ask_in_turns(
     router: Router, state: State, catalog: Catalog, checks: Checks, state_after: StateAfter
 ) -> Decision:
-    chat = ChatDialogue(router, state, catalog) if isinstance(router, ChatRouter) else None
+    chat: Dialogue | None = (
+        router.start_dialogue(state, catalog) if hasattr(router, "start_dialogue") else None
+    )
     decisions: list[Decision] = []
     turns: list[tuple[Call, ...]] = []
     while True:
         decision = chat.ask() if chat else router(state, catalog)
         decisions.append(decision)
         turns.append(_calls_in(decision))
-        results = next_results(turns, checks)
+        results = later_results(turns, checks) if chat else next_results(turns, checks)
         if results is None:
-            return _as_one(decisions, checks)
+            return _merge_turns(decisions, checks)
         if chat:
             chat.tell(results)
         else:
@@ -50,7 +64,7 @@ def _calls_in(decision: Decision) -> tuple[Call, ...]:
     return decision.calls or tuple(map(Call, decision.chain or [decision.choice]))
 
 
-def _as_one(decisions: Sequence[Decision], checks: Checks) -> Decision:
+def _merge_turns(decisions: Sequence[Decision], checks: Checks) -> Decision:
     if len(decisions) == 1:
         return decisions[0]
     turns, last = list(map(_calls_in, decisions)), decisions[-1]
@@ -71,5 +85,6 @@ def _as_one(decisions: Sequence[Decision], checks: Checks) -> Decision:
         unavailable=picked.unavailable,
         notes=tuple({note: None for each in decisions for note in each.notes}),
         calls=tuple(call for turn in turns for call in turn),
+        text="\n".join(filter(None, (each.text for each in decisions))),
         turns=tuple(map(len, turns)),
     )

@@ -1,13 +1,11 @@
 """A step's label, from its own keys and its file's, and what is wrong with it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from pytest_jev.base.renames import Renames, new_names, renamed, successors, with_new_keys
-from pytest_jev.base.run import Expectation, Run, Step, label_of
-from pytest_jev.base.text import shortened
+from pytest_jev.base.renames import Renames, new_names, successors, with_new_keys
+from pytest_jev.base.run import Call, Expectation, Run, Step, label_of
 from pytest_jev.base.tools import NO_TOOL, Catalog, names_tool
-from pytest_jev.base.validation import suggestion
 from pytest_jev.grading.answer import Checks, Label
 
 _NO_CHECKS = Checks()
@@ -21,9 +19,17 @@ def label_for(step: Step, run: Run, catalog: Catalog, renames: Renames) -> Label
         splits = {old: new for old, new in today.items() if len(new) > 1}
         calls = tuple(replace(call, tool=name) for call in calls for name in today[call.tool])
         chain = tuple(today[name][0] for name in chain)
+    expectations = step.expectations
+    if (
+        step.must
+        and (run.independent or is_written(run))
+        and step.expect is None
+        and not (step.chain or step.expect_all)
+    ):
+        expectations = _expectations_in_calls(step.calls)
     allows_no_tool = bool(calls) and NO_TOOL in (step.expect or ())
     asks_again = step.lookups or run.lookups or step.repeat or run.repeat or step.expect_all
-    if not (asks_again or step.expectations or step.forbid or run.forbid or step.only or allows_no_tool):
+    if not (asks_again or expectations or step.forbid or run.forbid or step.only or allows_no_tool):
         return Label(calls, chain, splits=splits)
 
     def under_todays_names(entries: Sequence[Expectation]) -> tuple[Expectation, ...]:
@@ -52,7 +58,7 @@ def label_for(step: Step, run: Run, catalog: Catalog, renames: Renames) -> Label
     expected.update(*splits.values())
     results = with_new_keys(lookups_of(step, run), renames, catalog)
     checks = Checks(
-        expect=under_todays_names(step.expectations),
+        expect=under_todays_names(expectations),
         allows_no_tool=allows_no_tool,
         expect_all=expect_all,
         in_order=step.in_order,
@@ -63,10 +69,26 @@ def label_for(step: Step, run: Run, catalog: Catalog, renames: Renames) -> Label
         ),
         judges_pick=_judges_pick(step, run),
         lookups=_results_by_tool(results, [name for name in catalog.names if name not in expected]),
+        results=_results_by_tool(results, [name for name in catalog.names if name in expected]),
         repeat=step.repeat or run.repeat or 1,
         need=step.need or run.need,
     )
     return Label(calls, chain, None if checks == _NO_CHECKS else checks, splits)
+
+
+def is_written(run: Run) -> bool:
+    """Whether a file holds written cases, and not a sample of traffic."""
+    if run.sample is None:
+        return run.independent
+    return not run.sample
+
+
+def _expectations_in_calls(calls: Sequence[Call]) -> tuple[Expectation, ...]:
+    """Whoever writes arguments under `calls` on a `must` case means them."""
+    entries = tuple(
+        Expectation(c.tool, c.args if isinstance(c.args, dict) and c.args else None) for c in calls
+    )
+    return entries if any(entry.checks_arguments for entry in entries) else ()
 
 
 def lookups_of(step: Step, run: Run) -> Mapping[str, str]:
@@ -94,33 +116,3 @@ def _results_by_tool(results: Mapping[str, str], tools: Sequence[str]) -> dict[s
         if pattern is not None:
             by_tool[tool] = results[pattern]
     return by_tool
-
-
-def label_faults(label: Label) -> Iterator[tuple[str, str]]:
-    """Each key that makes the step one that could never pass, with the fault."""
-    checks = label.checks
-    if checks is None:
-        return
-    if checks.only and checks.only_forbids:
-        yield "only", "has `only`, but expects nothing; add `expect` or `expect_all`"
-    expected = [*(checks.expect or [Expectation(call.tool) for call in label.calls]), *checks.expect_all]
-    for entry in checks.forbid:
-        for wanted in expected:
-            is_whole = not entry.checks_arguments or (entry.args, entry.args_schema) == (
-                wanted.args,
-                wanted.args_schema,
-            )
-            if is_whole and wanted.tool != NO_TOOL and names_tool(entry.tool, wanted.tool):
-                yield (
-                    "forbid",
-                    f"both expects and forbids {wanted.tool}; drop one, or narrow `forbid` with `args`",
-                )
-
-
-def idle_forbids(entries: Sequence[Expectation], offered: Sequence[str], renames: Renames) -> Iterator[str]:
-    for entry in entries:
-        pattern = renamed(entry.tool, renames, offered)
-        patterns = [pattern, *new_names([pattern], renames, offered)]
-        if not any(names_tool(each, name) for each in patterns for name in offered):
-            remedy = suggestion(pattern, offered, "check the spelling, or remove it")
-            yield f"`forbid` names {shortened(pattern)!r}, which matches no tool, so it cannot fail; {remedy}"

@@ -1,4 +1,4 @@
-"""The steps on disk, each with its catalog, label and cluster."""
+"""Loads a suite: every case file, with the catalogs and instructions that its steps have today."""
 
 import hashlib
 import json
@@ -6,84 +6,28 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
 from pytest_jev.base.errors import FileProblems, InputError, Problem, bad_file
-from pytest_jev.base.renames import Renames, renamed
-from pytest_jev.base.run import Run, Step
-from pytest_jev.base.tools import NO_TOOL, Catalog, digest_of
+from pytest_jev.base.renames import Renames
+from pytest_jev.base.run import Run
+from pytest_jev.base.tools import Catalog
 from pytest_jev.base.validation import suggestion
 from pytest_jev.catalogs.frameworks.framework import Agent
-from pytest_jev.grading.answer import Checks, Label
-from pytest_jev.grading.outcomes import Half
+from pytest_jev.grading.outcomes import DRAFT_TAG, Half
 from pytest_jev.settings.load import Settings
 from pytest_jev.suite.agent_tables import Agents, idle_tables
 from pytest_jev.suite.case_files import CASE_SUFFIXES, line_of_step, load_cases
 from pytest_jev.suite.frozen_split import load_split
-from pytest_jev.suite.labels import idle_forbids, label_faults, label_for
+from pytest_jev.suite.label_checks import file_faults
+from pytest_jev.suite.labels import label_for
 from pytest_jev.suite.named_catalogs import CatalogLoader
 from pytest_jev.suite.neighbours import Neighbours
+from pytest_jev.suite.steps import Case
 
-_MOST_LABEL_FAULTS = 20
-
-
-@dataclass(frozen=True, slots=True, eq=False, repr=False)
-class Case:
-    """One step in its place in the suite."""
-
-    id: str
-    # The case file under cases/, without its suffix.
-    file: str
-    run: Run
-    index: int
-    step: Step
-    catalog: Catalog
-    label: Label
-    group: str
-    tags: tuple[str, ...]
-    split: Half | None
-    skip: str | None
-    fingerprint: str
-
-    @property
-    def agent(self) -> str | None:
-        return self.run.agent
-
-    @property
-    def expected(self) -> tuple[str, ...]:
-        """Empty for "no tool" alone, and for a step that only forbids."""
-        names, checks = [call.tool for call in self.label.calls], self.label.checks
-        if checks:
-            names += [tool for entry in checks.expect_all for tool in entry.tools]
-            names += [NO_TOOL] * checks.allows_no_tool
-        return tuple(dict.fromkeys(names))
-
-    @property
-    def checks(self) -> Checks | None:
-        return self.label.checks
-
-    @property
-    def only_forbids(self) -> bool:
-        return self.label.checks is not None and self.label.checks.only_forbids
-
-    def is_reviewed(self, renames: Renames) -> bool:
-        """Whether its label is still the one that was reviewed."""
-        if self.step.reviewed is None:
-            return False
-        names = {renamed(name, renames, self.catalog.names) for name in self.step.reviewed}
-        return (names or {NO_TOOL}) == (set(self.expected) or {NO_TOOL})
-
-    @property
-    def attempts(self) -> int:
-        if self.label.checks is None:
-            return 1
-        return self.label.checks.repeat
-
-    @property
-    def catalog_key(self) -> str:
-        if self.step.tools is None:
-            return self.catalog.name
-        return f"inline-{digest_of(self.catalog)}"
+_MOST_LABEL_FAULTS = 50
+_STARTER_TAG = "init-sample"
 
 
 @dataclass(frozen=True)
@@ -140,7 +84,7 @@ class Suite:
             for file, cases in self.files.items()
             if cases
         }
-        return replace(self, files=files)
+        return replace(self, files=_without_starter_cases(files))
 
 
 def load_suite(settings: Settings, given_catalogs: Mapping[str, Catalog] | None = None) -> Suite:
@@ -173,7 +117,7 @@ def load_suite(settings: Settings, given_catalogs: Mapping[str, Catalog] | None 
         problems += idle_tables(settings, {cases[0].agent for cases in files.values() if cases})
     if problems:
         raise FileProblems(problems)
-    suite = Suite(settings, files, paths, split, logged_contexts, catalogs.agents)
+    suite = Suite(settings, _without_starter_cases(files), paths, split, logged_contexts, catalogs.agents)
     suite.require_catalogs(given_catalogs or ())
     return suite
 
@@ -192,24 +136,20 @@ def no_cases(settings: Settings) -> str:
 
 
 def _label_problems(path: Path, cases: Sequence[Case], renames: Renames) -> Iterator[Problem]:
-    checked = [case for case in cases if case.checks and case.skip is None]
-    if not checked:
-        return
-    run = checked[0].run
-    # A file's own `forbid` need only match in one of its catalogs.
-    offered = list({name: None for case in checked for name in case.catalog.names})
-    faults: list[tuple[int | None, str, str]] = [
-        (None, "forbid", fault) for fault in idle_forbids(run.forbid, offered, renames)
-    ]
-    for case in checked:
-        faults += [
-            (case.index, "forbid", fault)
-            for fault in idle_forbids(case.step.forbid, case.catalog.names, renames)
-        ]
-        faults += [(case.index, key, fault) for key, fault in label_faults(case.label)]
     # Finding a line reads the file again.
-    for index, key, fault in faults[:_MOST_LABEL_FAULTS]:
-        yield Problem(path, line_of_step(path, run, index, key), fault)
+    for index, key, fault in islice(file_faults(cases, renames), _MOST_LABEL_FAULTS):
+        yield Problem(path, line_of_step(path, cases[0].run, index, key), fault)
+
+
+def _without_starter_cases(files: dict[str, tuple[Case, ...]]) -> dict[str, tuple[Case, ...]]:
+    """The cases that `init` wrote say nothing of the user's tools, so they go once there are others."""
+    firsts = [cases[0] for cases in files.values() if cases]
+    starters = [case.file for case in firsts if _STARTER_TAG in case.tags]
+    others = (case for file, cases in files.items() if file not in starters for case in cases)
+    if not starters or all(case.skip is not None or DRAFT_TAG in case.tags for case in others):
+        return files
+    skip = "it is a sample case of `jev-routing init`, and the suite has cases of its own; delete its file"
+    return files | {file: tuple(replace(case, skip=skip) for case in files[file]) for file in starters}
 
 
 def case_paths(folder: Path) -> list[Path]:

@@ -12,8 +12,9 @@ from pytest_jev.providers.router_table import BuildContext, Example
 from pytest_jev.settings.load import Settings
 from pytest_jev.settings.targets import Target, target_of
 from pytest_jev.suite.frozen_split import fold_of
-from pytest_jev.suite.loading import Case, Suite, load_suite
+from pytest_jev.suite.loading import Suite, load_suite
 from pytest_jev.suite.step_states import SuiteStates
+from pytest_jev.suite.steps import Case
 
 
 def chat_router(settings: Settings, name: str) -> ChatRouter:

@@ -6,7 +6,8 @@ from pathlib import Path
 from pytest_jev.base.errors import InputError
 from pytest_jev.base.text import shortened
 from pytest_jev.base.validation import suggestion
-from pytest_jev.suite.loading import Case, Suite
+from pytest_jev.suite.loading import Suite
+from pytest_jev.suite.steps import Case
 
 _NODE_ID = re.compile(r"(.+?)::test_route\[(.*)\]")
 

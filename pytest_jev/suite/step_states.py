@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
+from itertools import islice
 from typing import NamedTuple
 
 from pytest_jev.base.decision import State, history_of
@@ -12,8 +13,9 @@ from pytest_jev.base.renames import Renames, renamed, with_new_keys
 from pytest_jev.base.run import Call
 from pytest_jev.base.user_code import import_function
 from pytest_jev.settings.targets import Target
-from pytest_jev.suite.loading import Case, Suite
+from pytest_jev.suite.loading import Suite
 from pytest_jev.suite.state_builder import StateBuilder, state_after, states_of
+from pytest_jev.suite.steps import Case
 
 _FILES_HELD = 4
 
@@ -50,6 +52,11 @@ class SuiteStates:
 
     def state_of(self, case: Case) -> State:
         return self.input_of(case).state
+
+    def build_anew(self, case: Case) -> State:
+        """The state of a step that was given other instructions or another catalog than its suite's."""
+        state = next(islice(states_of(case.run, self.builder), case.index, None))
+        return _under_todays_names(state, self._suite.settings.renames, case.catalog.names)
 
     def after_turns(self, case: Case, turns: Sequence[tuple[Call, ...]]) -> State:
         state = state_after(self.builder, case.run, case.index, turns)

@@ -1,11 +1,10 @@
-"""What a host adds to a catalog: other servers' tools, and each server's instructions."""
+"""Which of the catalogs `beside` the suite's own took its steps."""
 
 from collections import Counter
 from collections.abc import Iterator
 
 from pytest_jev.gate.misses import missed_labels
 from pytest_jev.grading.outcomes import Results, headline_steps
-from pytest_jev.settings.targets import Target
 from pytest_jev.wording.phrases import counted, listed
 
 _MOST_NAMED = 4
@@ -31,18 +30,3 @@ def neighbour_lines(results: Results) -> Iterator[str]:
     idle = [name for name, moves in taken.items() if not moves]
     if idle:
         yield f"beside: {listed(idle, _MOST_NAMED)} took no step"
-
-
-def unsent_instructions(results: Results, target: Target) -> Iterator[str]:
-    """A warning, where a router could send them and the settings do not say whether it should."""
-    for router, part in target.parts.items():
-        if all(table.sends_server_instructions() is not None for table in part.tables):
-            continue
-        used = dict.fromkeys(s.catalog for s in results.steps if target.of_agent(s.agent).router == router)
-        keys = [key for key in used if results.catalogs[key].instructions]
-        if keys:
-            yield (
-                f"the catalog {listed(keys, _MOST_NAMED)} has MCP server instructions, which the router "
-                f"{router} is not sent; set `server_instructions = true` in its table if your agent's "
-                "host sends them, or `false` if it does not"
-            )

@@ -1,7 +1,6 @@
 """Numbers and lists in words, the same in every format. Unknown is a dash, never 0."""
 
 from collections.abc import Container, Iterator, Mapping, Sequence
-from dataclasses import replace
 
 from pytest_jev.base.words import counted as counted
 from pytest_jev.base.words import listed as listed
@@ -122,16 +121,3 @@ def _width(text: str) -> int:
     from rich.cells import cell_len
 
     return cell_len(text)
-
-
-def with_gates_in_percent(results: Results) -> Results:
-    gates = tuple(
-        replace(
-            gate,
-            reason=gate.reason_in_percent or gate.reason,
-            warning=gate.warning_in_percent or gate.warning,
-        )
-        for gate in results.gates
-    )
-    routers = {name: with_gates_in_percent(each) for name, each in results.routers.items()}
-    return replace(results, gates=gates, routers=routers)

@@ -17,8 +17,16 @@ def regression_lines(regression: Regression) -> list[str]:
 
 
 def detail_lines(regression: Regression) -> list[str]:
-    lines = at_most(_MOST_LINES, [f"changed: {change}" for change in changes_by_harm(regression)], "changes")
-    lines += tool_lines(regression)
+    return [*change_lines(regression), *tool_lines(regression), *step_lines(regression)]
+
+
+def change_lines(regression: Regression) -> list[str]:
+    return at_most(_MOST_LINES, [f"changed: {change}" for change in changes_by_harm(regression)], "changes")
+
+
+def step_lines(regression: Regression) -> list[str]:
+    """The steps that left the suite, and those that joined it."""
+    lines = []
     for reason, count in Counter(regression.lost.values()).items():
         ids = [step_id for step_id, why in regression.lost.items() if why == reason]
         lines.append(f"{counted(count, 'step')} no longer measured ({reason}): {listed(ids, 3)}")
@@ -44,7 +52,9 @@ def changes_by_harm(regression: Regression) -> list[Change]:
 def _harm_by_tool(regression: Regression) -> dict[str, tuple[int, int]]:
     """A tool's net loss, and the broken steps that went to it."""
     taken = Counter(flip.after for flip in regression.broken if flip.after)
-    losses = {tool.name: max(tool.lost - tool.gained, 0) for tool in regression.tools}
+    losses = {
+        tool.name: max(tool.lost - tool.gained, 0) for tool in regression.tools if not tool.is_forbidden
+    }
     return {name: (losses.get(name, 0), taken[name]) for name in (*losses, *taken)}
 
 
@@ -60,22 +70,26 @@ def tool_lines(regression: Regression) -> list[str]:
 
 
 def _gain(tool: ToolChange) -> str:
+    if tool.is_forbidden:
+        return (
+            f"{tool.name} is called on {counted(tool.gained - tool.lost, 'step')} fewer where it is forbidden"
+        )
     loss = f", and lost {tool.lost}" if tool.lost else ""
     return f"{tool.name} gained {counted(tool.gained, 'step')}{loss}"
 
 
 def loss_line(tool: ToolChange, regression: Regression) -> str:
-    takers = Counter(flip.after or "a fallback" for flip in regression.broken if tool.name in flip.expected)
-    line = f"{tool.name} lost {counted(tool.lost, 'step')}"
-    offences = [flip for flip in regression.broken if flip.only_forbids and flip.after == tool.name]
-    if offences and len(offences) == tool.lost:
+    if tool.is_forbidden:
         line = f"{tool.name} is now called on {counted(tool.lost, 'step')} where it is forbidden"
-        takers.clear()
-    for taker, taken in takers.most_common(1):
-        # A pick that the step names is a miss only by its arguments, by other calls, or as forbidden.
-        flips = [flip for flip in regression.broken if flip.after == taker and tool.name in flip.expected]
-        if flips and all(taker in flip.expected and flip.miss for flip in flips):
-            line += f", as in {flips[0].id}: {flips[0].miss}"
+        return f"{line}, and no longer on {tool.gained}" if tool.gained else line
+    expecting = [flip for flip in regression.broken if tool.name in flip.expected and not flip.only_forbids]
+    flips = [flip for flip in expecting if not (flip.forbidden and flip.after in flip.expected)]
+    line = f"{tool.name} lost {counted(tool.lost, 'step')}"
+    for taker, taken in Counter(flip.after or "a fallback" for flip in flips).most_common(1):
+        # A pick that the step expects is a miss only by its arguments, or by other calls.
+        took = [flip for flip in flips if flip.after == taker]
+        if took and all(taker in flip.expected and flip.miss for flip in took):
+            line += f", as in {took[0].id}: {took[0].miss}"
             break
         if tool.lost > 1:
             line += f", {'all' if taken == tool.lost else taken} of them"

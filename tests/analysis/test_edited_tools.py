@@ -5,7 +5,6 @@ from study_samples import TOOLS, results_of, step
 
 from pytest_jev.gate.pairing import Regraded, pairing_of
 from pytest_jev.gate.regression import gate_of, regression_between
-from pytest_jev.gate.retry_rules import Reasked, confirmation_of, reasked
 from pytest_jev.gate.statistics import sign_flip_p
 
 HELD, CONTRADICTED = Reasked(4), Reasked(1, is_contradicted=True)

@@ -13,7 +13,7 @@ from pytest_jev.providers.chat import ChatRouter
 from pytest_jev.providers.chat_replies import flaw_of, is_prompt_cut
 from pytest_jev.providers.prices import cost_of
 from pytest_jev.providers.transport.failures import is_result
-from pytest_jev.providers.transport.messages import CHECKED_HEADER, Endpoint, Reply, Request
+from pytest_jev.providers.transport.messages import Endpoint, Reply, Request
 from pytest_jev.providers.transport.seam import using_transport
 
 AS_TEXT = '<tool_call>{"name": "add", "arguments": {}}</tool_call>'

@@ -10,7 +10,7 @@ from pytest_jev.base.redaction import REDACTED_KEY, fit_to_show
 from pytest_jev.base.tools import NO_TOOL, Catalog, Tool
 from pytest_jev.grading.suspects import failed_call
 from pytest_jev.providers.free.lexical import words
-from pytest_jev.suite.loading import Case
+from pytest_jev.suite.steps import Case
 
 # These were chosen by cross-validation within the tune halves of ToolE and tau-bench, and on the example.
 _MOST_EXAMPLES = 4

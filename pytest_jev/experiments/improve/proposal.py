@@ -16,7 +16,7 @@ from pytest_jev.grading.answer import pick_of
 from pytest_jev.grading.outcomes import Results, ToolChange
 from pytest_jev.grading.suspects import is_quoted
 from pytest_jev.providers.chat import ChatRouter
-from pytest_jev.suite.loading import Case
+from pytest_jev.suite.steps import Case
 
 # Each round asks about the whole tune half again.
 _MOST_PAID_ROUNDS, _MOST_FREE_ROUNDS = 3, 8
@@ -96,12 +96,14 @@ def _without_harm(judge: CandidateJudge, edits: Edits, trial: Comparison) -> Pro
 
 def _harmful_edits(pairs: Pairs, edits: Edits, risky: Sequence[str]) -> list[str]:
     """Those that sink a tool, steal steps, or draw calls to a risky one. All, if the whole did harm."""
+    # Nothing is retried while edits are chosen, so written cases count here as a sample does.
+    pairs = Pairs((old, replace(new, written=False)) for old, new in pairs.all)
     losses = losses_since_baseline(pairs, list(edits))
     failed = {loss.tool for loss in losses if loss.rule == "loss"}
     harmful = [tool for tool, _ in newly_risky(pairs, risky)]
     harmful += [str(loss.tool) for loss in losses if loss.rule == "theft"]
-    for name, tool in pairs.tools.items():
-        if name in failed or _is_sinking(tool):
+    for tool in pairs.tools.values():
+        if tool.name in failed or _is_sinking(tool):
             harmful += _to_blame(tool, pairs, edits)
     harmful = [name for name in dict.fromkeys(harmful) if name in edits]
     return harmful or (list(edits) if None in failed else [])

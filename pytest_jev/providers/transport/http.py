@@ -28,7 +28,7 @@ from pytest_jev.providers.transport.failures import (
     service_error,
 )
 from pytest_jev.providers.transport.keys import headers_for, key_for, secrets_for
-from pytest_jev.providers.transport.messages import CHECKED_HEADER, Endpoint, Reply, Request
+from pytest_jev.providers.transport.messages import Endpoint, Reply, Request
 from pytest_jev.providers.transport.pacing import Pace
 
 RETRIES = 5
@@ -273,8 +273,6 @@ def _read_response(
     reply = scrubbed_reply(response.status_code, text, latency_ms, response.headers, secrets)
     if not is_result(reply, endpoint):
         return Attempt(reply, failure_in(reply, endpoint, response.headers))
-    if endpoint.api and endpoint.api.is_chat:
-        reply.headers[CHECKED_HEADER] = "1"
     return Attempt(reply)
 
 

@@ -18,9 +18,6 @@ _OVERHEAD_TOKENS = 270
 # Edits a request's body in place, as it is sent, and may give notices for the user. It stales no recording.
 Rewrite = Callable[[Json], Iterable[str] | None]
 
-# On a chat model's reply. The first release set none, and read a lost call as "no tool".
-CHECKED_HEADER = "x-jev-routing-checked"
-
 
 class WireFormat(Protocol):
     """What the transport needs to know of an API."""
