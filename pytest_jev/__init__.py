@@ -9,7 +9,6 @@ if TYPE_CHECKING:
     from pytest_jev.base.run import Call, Health, Run, Step
     from pytest_jev.base.tools import Catalog, Tool
     from pytest_jev.cassettes.exchange import digest_request
-    from pytest_jev.catalogs.catalog_files import load_catalog
     from pytest_jev.experiments.strategies import reordered, with_distractors
     from pytest_jev.grading.intervals import wilson
     from pytest_jev.grading.menus import menu
@@ -20,6 +19,7 @@ if TYPE_CHECKING:
     from pytest_jev.production.shadow_wrapper import Shadow
     from pytest_jev.runner.api import evaluate, load_router, load_state
     from pytest_jev.suite.case_files import load_cases
+    from pytest_jev.suite.catalog_lookup import load_catalog
 
 __all__ = [
     "Call",
@@ -52,7 +52,7 @@ _HOMES = {
     "base.errors": ("RoutingError",),
     "runner.api": ("evaluate", "load_router", "load_state"),
     "suite.case_files": ("load_cases",),
-    "catalogs.catalog_files": ("load_catalog",),
+    "suite.catalog_lookup": ("load_catalog",),
     "base.tools": ("Catalog", "Tool"),
     "base.decision": ("Decision", "State"),
     "grading.outcomes": ("Results",),

@@ -17,6 +17,7 @@ collect_ignore = ["formats"]
 
 # The tests that import the SDKs and agent frameworks, which take a worker many seconds to load.
 WITH_FRAMEWORKS = (
+    "tests/agent/",
     "tests/apis/",
     "tests/catalogs/test_framework_catalogs.py",
     "tests/catalogs/test_server_processes.py::test_a_frameworks_server",

@@ -63,6 +63,12 @@ class Catalog:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "tools", tuple(self.tools))
+        for tool in self.tools:
+            if not isinstance(tool, Tool):
+                raise TypeError(
+                    f"a Catalog holds only Tool objects, not a {type(tool).__name__}; read a framework's "
+                    'tools, or definitions in a dict, with load_catalog("module:attr")'
+                )
 
     def __iter__(self) -> Iterator[Tool]:
         return iter(self.tools)

@@ -7,17 +7,18 @@ from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from contextvars import copy_context
 from dataclasses import replace
+from datetime import timedelta
 from functools import partial
 from itertools import groupby, islice
 from pathlib import Path
 from typing import Any, TypeVar
 
+from pytest_jev.base.agent_setup import AgentSetup, clock_at, is_production, real_now, setup_for
 from pytest_jev.base.errors import NotMeasured, RoutingError, SettingsError
 from pytest_jev.base.redaction import cause_of
 from pytest_jev.base.text import MAX_ENTRIES
 from pytest_jev.base.tools import Catalog
-from pytest_jev.base.user_code import import_object
-from pytest_jev.catalogs.frameworks.framework import INSTRUCTIONS, Agent, RunTimeOnly, Unreadable
+from pytest_jev.catalogs.frameworks.framework import INSTRUCTIONS, Agent, Unreadable, given_deps
 from pytest_jev.catalogs.frameworks.known_frameworks import framework_of
 from pytest_jev.catalogs.source_kinds import Source
 from pytest_jev.catalogs.tool_definitions import catalog_from, type_name
@@ -26,9 +27,11 @@ _Result = TypeVar("_Result")
 _TIMEOUT_S = 60.0
 # Time to stop the servers that were started.
 _GRACE_S = 5.0
+# It differs from today in the year, month, day, weekday, hour and minute.
+_ANOTHER_DATE = timedelta(days=403, hours=7, minutes=7)
 _REMEDY = (
-    "it should be a list of tools, an agent, toolset or server of pydantic-ai, OpenAI Agents, FastMCP or "
-    "the MCP SDK, or a function that returns one"
+    "it should be a list of tools, an agent, toolset or server of LangChain, pydantic-ai, OpenAI Agents, "
+    "FastMCP or the MCP SDK, or a function that returns one"
 )
 
 
@@ -37,48 +40,73 @@ def catalog_from_code(name: str, source: str, root: Path) -> Catalog:
 
 
 def read_code(name: str, source: str, root: Path) -> Source:
-    with _blaming(source):
-        value = _made(source, root)
-        if inspect.isawaitable(value):
-            value, definitions = _result_of(partial(_read_once_awaited, value, source), source)
+    setup = setup_for(root)
+    with _loaded(source, setup) as (value, make_deps):
+        if inspect.isawaitable(value) or framework_of(value):
+            value, definitions, agent = _result_of(partial(_read_whole, value, make_deps, source), source)
         else:
-            definitions = _definitions(_members(value, source), source)
+            definitions, agent = _definitions(_members(value, source), source), None
+        if agent and source in setup.tested:
+            # The agent itself decides at each step which of its tools to offer.
+            definitions += agent.withheld
+        elif agent and setup.now is None and not is_production.get():
+            agent = _without_dated_instructions(agent, value, source)
     if not definitions:
         raise SettingsError(f"the catalog {source} offers no tools; {_REMEDY}")
     if isinstance(value, Catalog):
         return Source(replace(catalog_from(definitions, name, source), instructions=value.instructions))
-    return Source(_catalog(definitions, name, source), _agent_of(value))
+    return Source(_catalog(definitions, name, source), agent)
 
 
 def agent_from_code(source: str, root: Path) -> Agent | None:
-    """Without reading its tools."""
-    with _blaming(source):
-        value = _made(source, root)
-        if inspect.isawaitable(value):
-            return _agent_of(_result_of(lambda: value, source))
-    return _agent_of(value)
+    """Load the agent that a source names, if it is one, without reading its tools."""
+
+    async def describe(value: Any, make_deps: Callable[[], Any]) -> Agent | None:
+        given_deps.set(await resolved(make_deps()))
+        return await _describe(await resolved(value))
+
+    with _loaded(source, setup_for(root)) as (value, make_deps):
+        if not (inspect.isawaitable(value) or framework_of(value)):
+            return None
+        return _result_of(partial(describe, value, make_deps), source)
 
 
 def instructions_of(agent: Agent, source: str) -> str | None:
-    """None if they exist only at run time."""
-    with _blaming(source), suppress(RunTimeOnly):
-        return _result_of(agent.instructions, source)
-    return None
+    return agent.instructions
 
 
-def _agent_of(value: Any) -> Agent | None:
+def load_deps(reference: str | None, setup: AgentSetup) -> Callable[[], Any]:
+    """Return what makes the deps of a run. A router's `deps` may name a function, or the value itself."""
+    value = setup.load(reference) if reference else None
+    return value if inspect.isroutine(value) or isinstance(value, type | partial) else lambda: value
+
+
+async def resolved(value: Any) -> Any:
+    return await value if inspect.isawaitable(value) else value
+
+
+@contextmanager
+def _loaded(source: str, setup: AgentSetup) -> Iterator[tuple[Any, Callable[[], Any]]]:
+    """Yield the source's object, and what makes its deps, under the agent's clock."""
+    with _blaming(source):
+        value, make_deps = setup.load(source), load_deps(setup.tested.get(source), setup)
+        with setup.applied():
+            # Outside any event loop, since a factory may start one.
+            yield value() if _is_factory(value) else value, make_deps
+
+
+async def _describe(value: Any) -> Agent | None:
     framework = framework_of(value)
-    if framework is None:
-        return None
-    return framework.agent_of(value)
+    return await framework.describe(value) if framework else None
 
 
-def _made(source: str, root: Path) -> Any:
-    value = import_object(source, root)
-    if _is_factory(value):
-        # Outside any event loop, since it may start one.
-        return value()
-    return value
+def _without_dated_instructions(agent: Agent, value: Any, source: str) -> Agent:
+    """Instructions that read the real clock would make every recording stale by tomorrow."""
+    if not agent.instructions:
+        return agent
+    with clock_at(real_now() + _ANOTHER_DATE):
+        later = _result_of(partial(_describe, value), source)
+    return agent if later and later.instructions == agent.instructions else replace(agent, instructions=None)
 
 
 @contextmanager
@@ -141,10 +169,13 @@ def _definitions(members: list[Any], source: str) -> list[Any]:
     return _result_of(partial(_read, members, source), source)
 
 
-async def _read_once_awaited(awaitable: Any, source: str) -> tuple[Any, list[Any]]:
-    """In one event loop, since what the function returns may hold connections that it opened."""
-    value = await awaitable
-    return value, await _read(_members(value, source), source)
+async def _read_whole(
+    value: Any, make_deps: Callable[[], Any], source: str
+) -> tuple[Any, list[Any], Agent | None]:
+    """Read in one event loop, since what an async factory returns may hold connections that it opened."""
+    value = await resolved(value)
+    given_deps.set(await resolved(make_deps()))
+    return value, await _read(_members(value, source), source), await _describe(value)
 
 
 async def _read(members: list[Any], source: str) -> list[Any]:
@@ -174,7 +205,7 @@ def _why(error: BaseException) -> str:
 
 
 def _result_of(work: Callable[[], Awaitable[_Result]], source: str) -> _Result:
-    """In a thread of its own: the caller's may be running an event loop, and the work may hang."""
+    """Await the work in a new thread: the caller's may be running an event loop, and the work may hang."""
     # Slow to import, and a catalog in a file never needs them.
     import asyncio
 

@@ -65,6 +65,8 @@ class RouterTable(SettingsTable):
     learns: ClassVar[bool] = False
     # Only stands in for a model, so its verdict on a catalog says little of the agent's own.
     is_stand_in: ClassVar[bool] = False
+    # It is the user's agent, which writes its own tools and instructions into each request.
+    is_the_agent: ClassVar[bool] = False
     # Its calls always have arguments, so that an answer without calls says that it made none.
     gives_arguments: ClassVar[bool] = False
     # The fields of a Tool, besides its name, that can move a pick.

@@ -11,6 +11,7 @@ from typing import Any
 
 from pydantic import ConfigDict
 
+from pytest_jev.base.agent_setup import register_setup
 from pytest_jev.base.errors import FileProblems, Problem, SettingsError, bad_file
 from pytest_jev.base.renames import Renames, new_names
 from pytest_jev.base.settings_file import PYPROJECT, SettingsFile, find_project, find_settings_file
@@ -22,6 +23,7 @@ from pytest_jev.grading.outcomes import STRICT
 from pytest_jev.grading.scope import Gate
 from pytest_jev.providers.named_models import fault_in_name, is_named_model
 from pytest_jev.providers.router_table import RouterTable
+from pytest_jev.settings.agent_settings import build_agent_setup
 from pytest_jev.settings.pyproject import find_line, has_table, parse_settings
 from pytest_jev.settings.router_tables import RouterTables, folder_clashes, router_tables
 from pytest_jev.settings.tables import GateTable, MainTable, PlainKeys, RuleTable, StateTable
@@ -133,6 +135,7 @@ def _checked(root: Path, path: Path, raw: Any, line_of: LineFinder) -> Settings:
     faults = [*_unknown_names(settings), *_other_faults(settings), *_agent_and_split_faults(settings)]
     if faults:
         raise FileProblems(Problem(path, line_of(*location), message) for location, message in faults)
+    register_setup(build_agent_setup(settings))
     return settings
 
 

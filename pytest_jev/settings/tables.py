@@ -1,5 +1,6 @@
 """The shape of the settings, except for the routers' tables."""
 
+from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -19,6 +20,7 @@ from pytest_jev.base.validation import (
 from pytest_jev.grading.menus import Policy
 from pytest_jev.grading.metrics import METRICS, RATES
 from pytest_jev.grading.outcomes import REGRESSION_GATE, Half
+from pytest_jev.settings.agent_settings import parse_moment
 
 Count = Annotated[int, Field(ge=0, le=1_000_000)]
 Names = Annotated[list[Name], Field(min_length=1)]
@@ -144,6 +146,7 @@ class PlainKeys(SettingsTable):
     catalogs: dict[str, Annotated[Sources, Field(min_length=1)]] = Field(default={})
     renames: dict[str, Annotated[Names, BeforeValidator(_new_names)]] = Field(default={})
     agents: dict[str, AgentTable] = Field(default={})
+    now: Annotated[datetime | None, BeforeValidator(parse_moment)] = None
 
 
 class MainTable(PlainKeys):

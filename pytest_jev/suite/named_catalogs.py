@@ -95,7 +95,7 @@ def given_catalog(given: str, settings: Settings) -> Catalog:
 
     if is_one_server(source := mark_command(given)):
         return read_sources([source], "", Path()).catalog
-    remedy = suggestion(given, _catalog_names(settings), "check the spelling")
+    remedy = suggestion(given, catalog_names(settings), "check the spelling")
     raise InputError(
         f"{fit_to_show(shortened(given))!r} is not a file, a folder of skills, a catalog's name, "
         f"module:attr or an MCP server; {remedy}"
@@ -103,11 +103,11 @@ def given_catalog(given: str, settings: Settings) -> Catalog:
 
 
 def named_catalogs(settings: Settings) -> dict[str, Catalog]:
-    found = {name: find_catalog(settings, name) for name in dict.fromkeys(_catalog_names(settings))}
+    found = {name: find_catalog(settings, name) for name in dict.fromkeys(catalog_names(settings))}
     return {name: catalog for name, catalog in found.items() if catalog}
 
 
-def _catalog_names(settings: Settings) -> list[str]:
+def catalog_names(settings: Settings) -> list[str]:
     return [*linked_catalogs(settings), *(path.stem for path in _catalog_files(settings))]
 
 
@@ -154,7 +154,7 @@ class CatalogLoader:
         catalog = self._found[name]
         if catalog is None and (name, path) not in self._reported:
             self._reported.add((name, path))
-            known, name = _catalog_names(self._settings), shortened(name)
+            known, name = catalog_names(self._settings), shortened(name)
             remedy = f"add {self._settings.cases_dir.name}/catalogs/{name}.yaml or name it in the settings"
             if known:
                 remedy += f", or use one of: {listed(sorted(known), 5)}"

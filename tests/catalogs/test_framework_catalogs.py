@@ -91,8 +91,13 @@ def test_pydantic_ais_catalog_is_what_its_model_is_shown(load):
     model = TestModel(call_tools=[])
     asyncio.run(agent.run("Hi", model=model))
     request = model.last_model_request_parameters
-    shown = [*request.function_tools, *request.output_tools]
-    assert [tool.name for tool in shown] == ["look_up", "shop_refund", "final_result"]
+    shown = request.function_tools
+    # The output tool is how the model answers, and so no tool to route to.
+    assert [tool.name for tool in (*shown, *request.output_tools)] == [
+        "look_up",
+        "shop_refund",
+        "final_result",
+    ]
     assert [(t.name, t.description, t.parameters) for t in load(agent)] == [
         (t.name, t.description, t.parameters_json_schema) for t in shown
     ]

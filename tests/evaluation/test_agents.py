@@ -332,7 +332,7 @@ def test_import_links_an_agent_whose_instructions_are_the_logs(run, command, fra
     assert "0 new, 0 updated, 1 unchanged" in command("import", "log.jsonl", "--catalog", "app:agent")[1]
     assert Path("pyproject.toml").read_text() == settings
     assert evaluate().agents["agent"].instructions[0].text.endswith(HARM)
-    ship("lambda context, agent=None: 'Today.'")
+    ship("lambda context, agent=None: str(__import__('time').time())")
     with pytest.raises(RoutingError, match=r"exist only at run time.*set `instructions`"):
         evaluate()
 

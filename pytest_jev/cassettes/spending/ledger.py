@@ -3,9 +3,9 @@
 import json
 import math
 from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime
 from pathlib import Path
 
+from pytest_jev.base.agent_setup import real_now
 from pytest_jev.base.errors import bad_file
 from pytest_jev.base.json_values import Json, dig
 from pytest_jev.base.numbers import amount
@@ -24,7 +24,7 @@ class Ledger:
     def add(self, purpose: str, request: Request, reply: Reply, cost_usd: float | None) -> None:
         entry = {
             "version": _VERSION,
-            "time": datetime.now(UTC).isoformat(timespec="seconds"),
+            "time": real_now().isoformat(timespec="seconds"),
             "purpose": purpose,
             "url": request.endpoint.url,
             "key_env": request.endpoint.key_env,

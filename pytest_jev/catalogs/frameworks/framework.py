@@ -4,22 +4,41 @@ No framework is a dependency. A reader imports its own only once it is handed on
 """
 
 from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NoReturn
 
-# A tool in any shape that `files.tools` reads.
+# A tool in any shape that `tool_definitions` reads.
 Definition = dict[str, Any]
 # The key under which a definition may also carry the instructions of its server.
 INSTRUCTIONS = "instructions of the server"
 
 
-class Agent(NamedTuple):
-    """What a framework's agent says of itself, besides its tools."""
+# The run so far as OpenAI's chat messages, without a system prompt.
+Messages = list[dict[str, Any]]
+# What the agent is asked in order to see what it shows its model.
+GREETING = "Hello."
+
+
+@dataclass(frozen=True)
+class Agent:
+    """A framework's agent, apart from the tools that it offers."""
 
     # None where it is left to a run.
     model: str | None
-    # "" for none. It raises RunTimeOnly.
-    instructions: Callable[[], Awaitable[str]]
+    # "" for none. None where they depend on a run: on its deps, a request of its own or the real clock.
+    instructions: str | None
+    # Gives the agent a run and its deps. Call it only within `isolated`, which stops it at its model.
+    # It returns the agent's last words, or an awaitable of them, where the agent ends by itself.
+    run: Callable[[Messages, Any], Any]
+    # The tools by which its model gives a structured answer. They are in no catalog.
+    output_tools: frozenset[str] = frozenset()
+    # Its tools that the first request of a conversation does not offer.
+    withheld: tuple[Definition, ...] = ()
+
+
+async def _no_agent(value: object) -> None:
+    return None
 
 
 @dataclass(frozen=True)
@@ -28,11 +47,7 @@ class Framework:
     # Takes the neighbours in a list together, since a namespace or a name may span them.
     read: Callable[[list[Any]], Awaitable[list[Definition]]]
     # None for an object that is no agent.
-    agent_of: Callable[[Any], Agent | None] = lambda _: None
-
-
-class RunTimeOnly(Exception):
-    """An agent's instructions are written during a run."""
+    describe: Callable[[Any], Awaitable[Agent | None]] = _no_agent
 
 
 class Unreadable(Exception):
@@ -55,8 +70,8 @@ class Unavailable:
 
     def _refuse(self, *_: object) -> NoReturn:
         raise Unreadable(
-            f"its tools depend on the {self._name} of a run; name a list of the tools to test, "
-            "without that condition"
+            f'its tools depend on the {self._name} of a run; set `deps` in a router with kind = "agent", '
+            "or name a list of the tools to test"
         )
 
     def __getattr__(self, name: str) -> NoReturn:
@@ -67,6 +82,15 @@ class Unavailable:
 
     __bool__ = __eq__ = __lt__ = __le__ = __gt__ = __ge__ = __hash__ = _refuse
     __getitem__ = __contains__ = __iter__ = __len__ = __str__ = __call__ = _refuse
+
+
+# The router's `deps`, while the tools of its agent are read.
+given_deps: ContextVar[Any] = ContextVar("given_deps", default=None)
+
+
+def deps_or_stand_in(name: str) -> Any:
+    deps = given_deps.get()
+    return Unavailable(name) if deps is None else deps
 
 
 def hosted_server(label: object) -> Unreadable:

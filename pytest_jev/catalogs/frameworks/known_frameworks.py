@@ -1,16 +1,29 @@
 """Every framework whose objects can be a catalog."""
 
-from pytest_jev.catalogs.frameworks.fastmcp import FASTMCP
-from pytest_jev.catalogs.frameworks.framework import Framework
-from pytest_jev.catalogs.frameworks.langchain import LANGCHAIN
-from pytest_jev.catalogs.frameworks.mcp_sdk import MCP_SDK
-from pytest_jev.catalogs.frameworks.openai_agents import OPENAI_AGENTS
-from pytest_jev.catalogs.frameworks.pydantic_ai import PYDANTIC_AI
+import pkgutil
+import sys
+from functools import cache
 
-_FRAMEWORKS = (PYDANTIC_AI, OPENAI_AGENTS, LANGCHAIN, FASTMCP, MCP_SDK)
+from pytest_jev.catalogs.frameworks.framework import Framework
+
+# By the package, which any project that holds such an object has imported.
+_READERS = {
+    "pydantic_ai": "pydantic_ai:PYDANTIC_AI",
+    "agents": "openai_agents:OPENAI_AGENTS",
+    "langchain_core": "langchain:LANGCHAIN",
+    "fastmcp": "fastmcp:FASTMCP",
+    "mcp": "mcp_sdk:MCP_SDK",
+}
 
 
 def framework_of(value: object) -> Framework | None:
     if type(value) is dict:
         return None
-    return next((framework for framework in _FRAMEWORKS if framework.owns(value)), None)
+    frameworks = (_load_reader(package) for package in _READERS if package in sys.modules)
+    return next((framework for framework in frameworks if framework.owns(value)), None)
+
+
+@cache
+def _load_reader(package: str) -> Framework:
+    framework: Framework = pkgutil.resolve_name(f"{__package__}.{_READERS[package]}")
+    return framework

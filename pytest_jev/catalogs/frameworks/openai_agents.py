@@ -1,11 +1,14 @@
 """The agents, tools and hand-offs of the OpenAI Agents SDK.
 
-No run is started: that would call the agent's guardrails, which ask models, and start its computer.
+Reading them starts no run, which would call the agent's guardrails and start its computer.
 """
 
 import inspect
 import sys
-from contextlib import AsyncExitStack
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import replace
+from functools import cache, partial
 from importlib import import_module
 from itertools import groupby
 from typing import Any, get_args, get_origin
@@ -14,12 +17,14 @@ from pytest_jev.catalogs.frameworks.framework import (
     Agent,
     Definition,
     Framework,
-    RunTimeOnly,
-    Unavailable,
+    Messages,
     Unreadable,
+    deps_or_stand_in,
     hosted_server,
     is_a,
 )
+from pytest_jev.catalogs.frameworks.interception import check_model_answer
+from pytest_jev.catalogs.frameworks.isolation import isolated
 
 _PACKAGE = "agents"
 
@@ -57,12 +62,8 @@ def _agent_with(values: list[Any]) -> Any:
 async def _offered_by(agent: Any) -> list[Definition]:
     if is_a(agent, _PACKAGE, "SandboxAgent", "RealtimeAgent"):
         raise Unreadable("its tools are known only in a session; name a list of the tools to test")
-    context = import_module(_PACKAGE).RunContextWrapper(Unavailable("context"))
-    async with AsyncExitStack() as stack:
-        for server in agent.mcp_servers:
-            if getattr(server, "session", None) is None:
-                stack.push_async_callback(server.cleanup)
-                await server.connect()
+    context = import_module(_PACKAGE).RunContextWrapper(deps_or_stand_in("context"))
+    async with _connected(agent):
         tools = await agent.get_all_tools(context)
     converter = import_module(f"{_PACKAGE}.models.openai_responses").Converter
     # Without a model's name, it would describe a computer in the form of the preview.
@@ -90,17 +91,67 @@ async def _handoffs_of(agent: Any, context: Any) -> list[Any]:
     return enabled
 
 
-def _agent_of(value: Any) -> Agent | None:
-    async def instructions() -> str:
-        # A stored prompt is known only to OpenAI.
-        if callable(value.instructions) or value.prompt is not None:
-            raise RunTimeOnly
-        return str(value.instructions or "")
+@asynccontextmanager
+async def _connected(agent: Any) -> AsyncIterator[None]:
+    async with AsyncExitStack() as stack:
+        for server in agent.mcp_servers:
+            if getattr(server, "session", None) is None:
+                stack.push_async_callback(server.cleanup)
+                await server.connect()
+        yield
 
-    if not is_a(value, _PACKAGE, "Agent"):
+
+async def _describe(agent: Any) -> Agent | None:
+    if not is_a(agent, _PACKAGE, "Agent"):
         return None
-    model = getattr(value.model, "model", value.model)
-    return Agent(model if isinstance(model, str) else None, instructions)
+    package, model = import_module(_PACKAGE), getattr(agent.model, "model", agent.model)
+    instructions = None
+    # A stored prompt is known only to OpenAI.
+    if agent.prompt is None:
+        with suppress(Exception), isolated():
+            context = package.RunContextWrapper(deps_or_stand_in("context"))
+            instructions = str(await agent.get_system_prompt(context) or "")
+    # One for all runs, since each has a provider that makes a client of its own.
+    config = package.RunConfig(tracing_disabled=True)
+    return Agent(model if isinstance(model, str) else None, instructions, partial(_run, agent, config))
 
 
-OPENAI_AGENTS = Framework(_owns, _read, _agent_of)
+async def _run(agent: Any, config: Any, messages: Messages, context: Any) -> str:
+    package = import_module(_PACKAGE)
+    if agent.input_guardrails:
+        # Run beside the model's request, a guardrail would only sometimes get its own out in time.
+        guardrails = [replace(each, run_in_parallel=False) for each in agent.input_guardrails]
+        agent = agent.clone(input_guardrails=guardrails)
+    items = [item for message in messages for item in _input_items(message)]
+    try:
+        async with _connected(agent):
+            result = await package.Runner.run(
+                agent, items, context=context, run_config=config, hooks=_answer_check()
+            )
+    except package.InputGuardrailTripwireTriggered:
+        return ""
+    return str(result.final_output)
+
+
+def _input_items(message: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """As the SDK's own `to_input_list` writes them."""
+    if message["role"] == "tool":
+        call_id = message["tool_call_id"]
+        yield {"call_id": call_id, "output": message["content"], "type": "function_call_output"}
+    elif message["content"]:
+        yield {"content": message["content"], "role": message["role"]}
+    for call in message.get("tool_calls", ()):
+        name, arguments = call["function"]["name"], call["function"]["arguments"]
+        yield {"arguments": arguments, "call_id": call["id"], "name": name, "type": "function_call"}
+
+
+@cache
+def _answer_check() -> Any:
+    async def on_llm_end(hooks: Any, context: Any, agent: Any, response: Any) -> None:
+        check_model_answer(calls_tools=any(item.type.endswith("_call") for item in response.output))
+
+    base = import_module(f"{_PACKAGE}.lifecycle").RunHooksBase
+    return type("AnswerCheck", (base,), {"on_llm_end": on_llm_end})()
+
+
+OPENAI_AGENTS = Framework(_owns, _read, _describe)

@@ -10,15 +10,18 @@ from importlib import import_module
 from typing import Any, NoReturn
 
 from pytest_jev.catalogs.frameworks.framework import (
+    GREETING,
     Agent,
     Definition,
     Framework,
-    RunTimeOnly,
-    Unavailable,
+    Messages,
     Unreadable,
+    deps_or_stand_in,
     hosted_server,
     is_a,
 )
+from pytest_jev.catalogs.frameworks.interception import check_model_answer
+from pytest_jev.catalogs.frameworks.isolation import isolated, without_traces
 
 _PACKAGE = "pydantic_ai"
 
@@ -52,16 +55,27 @@ async def _definitions_of(value: Any) -> list[Definition]:
 
 
 async def _offered_by(agent: Any) -> list[Definition]:
+    offered = await _offer(agent)
+    native = offered.model_request_parameters.native_tools
+    return [*map(_function, offered.function_tools), *map(_native, native)]
+
+
+async def _offer(agent: Any) -> Any:
+    """What the agent's model is given besides its messages."""
     package = import_module(_PACKAGE)
     # With a history and no instructions, the functions that write prompts are not called. They need deps.
-    history = [package.ModelRequest(parts=[package.UserPromptPart("Hello.")])]
-    _, offered = await _first_request(agent, {"instructions": []}, message_history=history)
-    functions = map(_function, [*offered.function_tools, *offered.output_tools])
-    return [*functions, *map(_native, offered.model_request_parameters.native_tools)]
+    history = [package.ModelRequest(parts=[package.UserPromptPart(GREETING)])]
+    try:
+        return (await _first_request(agent, {"instructions": []}, message_history=history))[1]
+    except RuntimeError as error:
+        if "ALLOW_MODEL_REQUESTS" not in str(error):
+            raise
+    # A guardrail asks a model of its own first, and nothing can answer it here.
+    return (await _first_request(agent, {"instructions": [], "capabilities": []}, message_history=history))[1]
 
 
 async def _first_request(agent: Any, overrides: dict[str, Any], **arguments: Any) -> tuple[Any, Any]:
-    """Its messages, and what else the model is given."""
+    """Run the agent on a stand-in model. Return that model's messages, and what else it is given."""
     requests = []
 
     def stop(messages: Any, request: Any) -> NoReturn:
@@ -73,46 +87,82 @@ async def _first_request(agent: Any, overrides: dict[str, Any], **arguments: Any
         # A hook that asks a model of its own, such as a guardrail, must not spend money here.
         import_module(f"{_PACKAGE}.models").override_allow_model_requests(False),
         _quietly(import_module(_PACKAGE), agent),
+        without_traces(),
         agent.override(model=model, **overrides),
         suppress(_Asked),
     ):
-        await agent.run(**arguments, deps=Unavailable("deps"), infer_name=False)
+        await agent.run(**arguments, deps=deps_or_stand_in("deps"), infer_name=False)
     if not requests:
         raise Unreadable("its run ends before it asks its model; name its toolset or a list of its tools")
     return requests[0]
 
 
-def _agent_of(value: Any) -> Agent | None:
-    if not is_a(value, _PACKAGE, "AbstractAgent"):
+async def _describe(agent: Any) -> Agent | None:
+    if not is_a(agent, _PACKAGE, "AbstractAgent"):
         return None
-    model = getattr(value.model, "model_name", value.model)
-    return Agent(model if isinstance(model, str) else None, partial(_instructions_of, value))
+    instructions = offered = None
+    with suppress(Exception), isolated():
+        messages, offered = await _first_request(agent, {}, user_prompt=GREETING)
+        prompts = [part.content for part in messages[0].parts if part.part_kind == "system-prompt"]
+        instructions = "\n\n".join(filter(None, [*prompts, offered.instructions]))
+    output_tools = frozenset(tool.name for tool in (offered or await _offer(agent)).output_tools)
+    model = getattr(agent.model, "model_name", agent.model)
+    return Agent(model if isinstance(model, str) else None, instructions, partial(_run, agent), output_tools)
 
 
-async def _instructions_of(agent: Any) -> str:
-    """Its system prompts, and then its own instructions with those of its toolsets."""
-    if _has_prompt_functions(agent):
-        raise RunTimeOnly
-    try:
-        messages, request = await _first_request(agent, {}, user_prompt="Hello.")
-    except Unreadable:
-        raise RunTimeOnly from None
-    prompts = [part.content for part in messages[0].parts if part.part_kind == "system-prompt"]
-    return "\n\n".join(filter(None, [*prompts, request.instructions]))
+async def _run(agent: Any, messages: Messages, deps: Any) -> str:
+    package = import_module(_PACKAGE)
+    prompt = None
+    if messages[-1]["role"] == "user":
+        messages, prompt = messages[:-1], messages[-1]["content"]
+    history = _history(package, messages)
+    if history:
+        # pydantic-ai writes them only at the start of a conversation, and then expects them in its history.
+        system = await agent.system_prompt_parts(deps=deps, message_history=history, prompt=prompt)
+        if system and history[0].kind == "request":
+            history[0].parts = [*system, *history[0].parts]
+        elif system:
+            history.insert(0, package.ModelRequest(parts=system))
+    with _quietly(package, agent):
+        async with agent.iter(prompt, message_history=history or None, deps=deps, infer_name=False) as run:
+            node = run.next_node
+            while not agent.is_call_tools_node(node):
+                if agent.is_end_node(node):
+                    return str(node.data.output)
+                node = await run.next(node)
+    response = node.model_response
+    # A hook that answers in the model's place, as a guardrail does, gives no model's name.
+    if response.model_name or response.tool_calls:
+        check_model_answer(calls_tools=bool(response.tool_calls))
+    return str(response.text or "")
 
 
-def _has_prompt_functions(agent: Any) -> bool:
-    """No public attribute tells. Such a function may read the clock, so it is not tried."""
-    while hasattr(agent, "wrapped"):
-        agent = agent.wrapped
-    entries = [*getattr(agent, "_instructions", ()), *getattr(agent, "_cap_instructions", ())]
-    recipes = [getattr(entry, "instruction", entry) for entry in entries]
-    return bool(getattr(agent, "_system_prompt_functions", ())) or any(map(callable, recipes))
+def _history(package: Any, messages: Messages) -> list[Any]:
+    history: list[Any] = []
+    tools_by_id = {}
+    for message in messages:
+        text = message["content"]
+        if message["role"] == "assistant":
+            parts = [package.TextPart(text)] if text else []
+            for call in message.get("tool_calls", ()):
+                tools_by_id[call["id"]] = name = call["function"]["name"]
+                parts.append(package.ToolCallPart(name, call["function"]["arguments"], call["id"]))
+            history.append(package.ModelResponse(parts=parts))
+            continue
+        if message["role"] == "tool":
+            part = package.ToolReturnPart(tools_by_id[message["tool_call_id"]], text, message["tool_call_id"])
+        else:
+            part = package.UserPromptPart(text)
+        if history and history[-1].kind == "request":
+            history[-1].parts.append(part)
+        else:
+            history.append(package.ModelRequest(parts=[part]))
+    return history
 
 
 @contextmanager
 def _quietly(package: Any, agent: Any) -> Iterator[None]:
-    """Without a trace of the run, or the banner of a first run, which also checks for updates."""
+    """Switch off the trace of the run, and the banner of a first run, which also checks for updates."""
     with ExitStack() as stack:
         for owner, switch in ((package, "BANNER_ENABLED"), (agent, "instrument")):
             if hasattr(owner, switch):
@@ -131,4 +181,4 @@ def _native(tool: Any) -> Definition:
     return {"name": tool.kind}
 
 
-PYDANTIC_AI = Framework(_owns, _read, _agent_of)
+PYDANTIC_AI = Framework(_owns, _read, _describe)

@@ -3,6 +3,7 @@
 from pytest_jev.base.json_values import Json, json_object, list_in
 from pytest_jev.providers.apis.anthropic import Messages
 from pytest_jev.providers.apis.completions import Completions
+from pytest_jev.providers.apis.gemini import GenerateContent
 from pytest_jev.providers.apis.interface import Api, ChatApi, DecisionsApi, Prompt
 from pytest_jev.providers.apis.openai_decisions import OpenAiDecisions
 from pytest_jev.providers.apis.quirks import most_tools
@@ -18,6 +19,8 @@ CHAT_APIS: dict[str, ChatApi] = {
     "responses": Responses(),
     "completions": Completions(),
 }
+# An agent writes its own requests, so it may use one more.
+READABLE_APIS: dict[str, ChatApi] = {"gemini": GenerateContent(), **CHAT_APIS}
 
 MOST_OPTIONS = DecisionsApi.most_options
 # There is no public tokenizer, so only a request that is far over the limit is held back.
@@ -69,5 +72,5 @@ def refusal_of(request: Request) -> str | None:
 
 
 def _api_of(body: Json) -> Api:
-    apis = [*DECISIONS_APIS.values(), *CHAT_APIS.values()]
+    apis = [*DECISIONS_APIS.values(), *READABLE_APIS.values()]
     return next((api for api in apis if api.is_request(body)), apis[-1])

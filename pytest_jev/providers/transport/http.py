@@ -269,6 +269,11 @@ def _read_response(
     if max(len(content), len(raw)) > MAX_RESPONSE_BYTES:
         return Attempt(None, Failure(too_large(endpoint)))
     text = content.decode("utf-8-sig", "replace")
+    if endpoint.decode and response.is_success:
+        decoded = endpoint.decode(text, response.headers.get("content-type", ""))
+        if decoded is not None:
+            text, response.status_code = json.dumps(decoded), 200
+            response.headers["content-type"] = "application/json"
     secrets = secrets_for(endpoint, key, response.status_code)
     reply = scrubbed_reply(response.status_code, text, latency_ms, response.headers, secrets)
     if not is_result(reply, endpoint):

@@ -64,6 +64,8 @@ class Endpoint:
     rewrites: tuple[Rewrite, ...] = ()
     # For a server that queues what it cannot work on yet.
     most_at_once: int | None = None
+    # Takes the text and content type of a 2xx response, such as a stream, and gives the JSON to keep for it.
+    decode: Callable[[str, str], Json | None] | None = field(default=None, compare=False)
     # Runs a host's program for a request, in place of HTTP.
     program: "Callable[[Request], Attempt] | None" = field(default=None, compare=False)
     # The tokens that a host is expected to add to each request, with its own prompt.
