@@ -30,16 +30,14 @@ class Dialogue(Protocol):
 
 
 def takes_turns(router: Router, checks: Checks) -> bool:
-    is_chat = hasattr(router, "start_dialogue")
+    is_chat = hasattr(router, "start_dialogue") or hasattr(router, "start_scripted")
     return bool(checks.lookups or checks.expect_all) or (is_chat and checks.watches_later_calls)
 
 
 def ask_in_turns(
     router: Router, state: State, catalog: Catalog, checks: Checks, state_after: StateAfter
 ) -> Decision:
-    chat: Dialogue | None = (
-        router.start_dialogue(state, catalog) if hasattr(router, "start_dialogue") else None
-    )
+    chat = _start_dialogue(router, state, catalog, checks)
     decisions: list[Decision] = []
     turns: list[tuple[Call, ...]] = []
     while True:
@@ -56,6 +54,23 @@ def ask_in_turns(
                 replace(call, result=result) for call, result in zip(turns[-1], results, strict=True)
             )
             state = state_after(turns)
+
+
+def _start_dialogue(router: Router, state: State, catalog: Catalog, checks: Checks) -> Dialogue | None:
+    dialogue: Dialogue | None = None
+    if hasattr(router, "start_dialogue"):
+        dialogue = router.start_dialogue(state, catalog)
+    elif hasattr(router, "start_scripted"):
+        # A host takes all its turns in one run, so it needs the results before it starts.
+        dialogue = router.start_scripted(
+            state,
+            catalog,
+            lookups=checks.lookups,
+            expected=checks.expect_all,
+            results=checks.results,
+            goes_on=checks.watches_later_calls,
+        )
+    return dialogue
 
 
 def _calls_in(decision: Decision) -> tuple[Call, ...]:

@@ -123,7 +123,7 @@ def test_names_that_a_host_cannot_tell_apart_are_refused(host):
 
 def test_results_go_to_the_calls_whose_arguments_they_are_for(host):
     entries = [Expectation("refund.create", {"order": order}, result=f"paid {order}") for order in "AB"]
-    script = write_script({"find_order": "B"}, [*entries, Expectation("report")], goes_on=False)
+    script = write_script({"find_order": "B"}, [*entries, Expectation("report")], {}, goes_on=False)
     moves = [call("find_order"), call("refund.create", order="$RESULT"), call("refund.create", order="A")]
     assert take_turns(host, script, *moves, {"skill": "report"}, call("find_order")) == [
         ["find_order"],
@@ -135,7 +135,8 @@ def test_results_go_to_the_calls_whose_arguments_they_are_for(host):
 
 
 def test_arguments_that_choose_no_result_are_no_part_of_the_request():
-    assert write_script({}, [Expectation("a", {"x": 1})], goes_on=False) == Script(results=[])
+    entries = [Expectation("a", {"x": 1}), Expectation("b", {"x": 1}, result="B")]
+    assert write_script({}, entries, {}, goes_on=False).results == [{"tool": "b", "result": "B"}]
 
 
 def test_the_calls_of_one_turn_stay_together(host):

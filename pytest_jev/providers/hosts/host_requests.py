@@ -37,17 +37,23 @@ class Script:
         return self.lookups.get(tool, next(results, PLAIN_RESULT))
 
 
-def write_script(lookups: Mapping[str, str], expected: Sequence[Expectation], *, goes_on: bool) -> Script:
-    """Leave out all that cannot change a result, so that editing a label seldom costs a recording."""
-    results = []
-    for entry in expected:
-        for tool in entry.tools:
-            given = {other.result for other in expected if tool in other.tools}
-            if given != {None}:
-                result = PLAIN_RESULT if entry.result is None else entry.result
-                arguments = {"args": entry.args} if len(given) > 1 and entry.args else {}
-                results.append({"tool": tool, "result": result, **arguments})
-    return Script(dict(sorted(lookups.items())), results, None if goes_on else max(len(expected), 1))
+def write_script(
+    lookups: Mapping[str, str], expected: Sequence[Expectation], given: Mapping[str, str], goes_on: bool
+) -> Script:
+    """Leave out all that cannot change a result, so that editing a label seldom costs a recording.
+
+    `given` has results by tool, for the calls that are no lookups and get none from `expected`.
+    """
+    picks = None if goes_on else max(len(expected), 1)
+    results: list[Json] = []
+    for tool in sorted({*given, *(tool for entry in expected for tool in entry.tools)} if picks != 1 else ()):
+        usual = given.get(tool, PLAIN_RESULT)
+        entries = [(e.args, usual if e.result is None else e.result) for e in expected if tool in e.tools]
+        if len({result for _, result in entries}) > 1:
+            results += [{"tool": tool, "result": result, "args": args or {}} for args, result in entries]
+        elif (result := entries[0][1] if entries else usual) != PLAIN_RESULT:
+            results.append({"tool": tool, "result": result})
+    return Script(dict(sorted(lookups.items())), results, picks)
 
 
 def write_body(model: str, request: str, context: str | None, catalog: Catalog, script: Script) -> str:

@@ -1,7 +1,7 @@
 """The router that asks a host, and its table in the settings. A replay imports no code that runs one."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -12,10 +12,10 @@ from pydantic import field_validator
 from pytest_jev.base.decision import Decision, State, history_of
 from pytest_jev.base.errors import InputError
 from pytest_jev.base.json_values import list_in
-from pytest_jev.base.run import Call
+from pytest_jev.base.run import Call, Expectation
 from pytest_jev.base.tools import Catalog
 from pytest_jev.base.validation import Name, Seconds
-from pytest_jev.providers.hosts.host_requests import Script, write_body
+from pytest_jev.providers.hosts.host_requests import Script, write_body, write_script
 from pytest_jev.providers.prices import cost_of
 from pytest_jev.providers.router_table import BuildContext, PriceTable, RouterTable
 from pytest_jev.providers.transport.messages import Endpoint, Reply, Request
@@ -38,6 +38,19 @@ class HostRouter:
 
     def __call__(self, state: State, catalog: Catalog) -> Decision:
         return HostDialogue(self, state, catalog, Script()).ask()
+
+    def start_scripted(
+        self,
+        state: State,
+        catalog: Catalog,
+        *,
+        lookups: Mapping[str, str],
+        expected: Sequence[Expectation],
+        results: Mapping[str, str],
+        goes_on: bool,
+    ) -> "HostDialogue":
+        """Start a step of several turns, with every result that a call may get."""
+        return HostDialogue(self, state, catalog, write_script(lookups, expected, results, goes_on))
 
 
 class HostDialogue:

@@ -59,14 +59,15 @@ class _Server:
         timer.start()
 
     def _take_result(self, tool: str, arguments: dict[str, Any]) -> str:
-        """Of the unused results for the tool, use the first whose arguments agree most with the call's."""
+        """Use the result whose arguments agree most with the call's. A tool's last result is never used up."""
         entries = [entry for entry in self._served["results"] if entry["tool"] == tool]
         if not entries:
             return _PLAIN_RESULT
         best = max(
             entries, key=lambda entry: sum(i in arguments.items() for i in entry.get("args", {}).items())
         )
-        self._served["results"].remove(best)
+        if len(entries) > 1:
+            self._served["results"].remove(best)
         return str(best["result"])
 
     def _reply(self, message: dict[str, Any], **outcome: Any) -> None:
