@@ -46,7 +46,7 @@ class OpenCassette:
 
 
 class CassetteStore:
-    """`jobs_of` gives all the jobs of one case file.
+    """`jobs_of` gives all the jobs of one case file. It is None where they are known only as they are asked.
 
     A candidate's store also plays the spare answers in `work_dir`, and its recordings go only there.
     """
@@ -54,14 +54,15 @@ class CassetteStore:
     def __init__(
         self,
         folder: Path,
-        jobs_of: Callable[[str], Iterable[Job]],
+        jobs_of: Callable[[str], Iterable[Job]] | None,
         work_dir: Path,
         *,
         is_candidate: bool = False,
     ) -> None:
         self.folder = folder
         self.is_candidate = is_candidate
-        self.jobs_of = jobs_of
+        self.knows_its_jobs = jobs_of is not None
+        self.jobs_of = jobs_of or (lambda _: ())
         self._work_dir = work_dir
         self.reload()
 
@@ -122,7 +123,7 @@ class CassetteStore:
         cost_usd = None if is_paid_for else self._price(job, playback.missed)
         playback = playback._replace(is_paid_for=is_paid_for, cost_usd=cost_usd)
         for exchange in self.open(job.file).by_slot.get(job.slot, ()):
-            if exchange.key not in self._answers_in_use(job.file):
+            if exchange not in playback.used and exchange.key not in self._answers_in_use(job.file):
                 return playback._replace(outdated=exchange, outdated_outline=self._outline(exchange))
         return playback
 

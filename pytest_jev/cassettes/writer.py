@@ -99,7 +99,7 @@ class CassetteWriter:
         store, files = self._store, self._store.work_files
         if not store.is_candidate:
             self._note_unselected_steps()
-            taken = self._requests_taken_from_other_files()
+            taken = self._requests_taken_from_other_files() if store.knows_its_jobs else set()
             for file in sorted(self._changed):
                 self._write(file, drops=lambda exchange: exchange.asked in taken, keeps_spare=True)
             self._parts.tidy(files.draft)

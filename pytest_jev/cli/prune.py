@@ -17,7 +17,7 @@ from pytest_jev.cassettes.store import CassetteStore, size_hint
 from pytest_jev.cassettes.writer import CassetteWriter, Form
 from pytest_jev.cli.output import say
 from pytest_jev.gate.baseline import Baseline, load_baseline
-from pytest_jev.runner.asking import RETRIES_SUFFIX, Asker
+from pytest_jev.runner.asking import PYTHON_TESTS_SUFFIX, RETRIES_SUFFIX, Asker
 from pytest_jev.runner.evaluator import Evaluator
 from pytest_jev.runner.record import form_of
 from pytest_jev.runner.record_words import moved_line
@@ -55,7 +55,7 @@ def run(args: argparse.Namespace) -> int:
             _drop(store, tally)
         if settings.cassette_requests == "digest" and "shadow" not in settings.routers:
             for folder in sorted(filter(Path.is_dir, settings.cassettes_dir.glob("shadow/*/*/*"))):
-                _convert(CassetteStore(folder, lambda _: (), settings.work_dir), tally)
+                _convert(CassetteStore(folder, None, settings.work_dir), tally)
     if tally.moved_steps:
         say(moved_line(tally.moved_steps))
     if tally.converted_cassettes:
@@ -148,7 +148,7 @@ def _recorded_targets(settings: Settings) -> Iterator[Target]:
         for folder in sorted(filter(Path.is_dir, parent.glob("*"))):
             if folder in states:
                 yield target_of(settings, router, states[folder])
-            elif not folder.name.endswith(RETRIES_SUFFIX):
+            elif not folder.name.endswith((RETRIES_SUFFIX, PYTHON_TESTS_SUFFIX)):
                 say(f"left alone: {os.path.relpath(folder)}, since the settings have no such state")
 
 
@@ -161,6 +161,6 @@ def _stores_of_replaced_models(settings: Settings) -> Iterator[CassetteStore]:
         # A named model's folder has a dash for the colon after its provider.
         as_models = [f"{name[:at]}:{name[at + 1 :]}" for at, character in enumerate(name) if character == "-"]
         if folder.parent not in folders and any(model in settings.routers for model in as_models):
-            store = CassetteStore(folder, lambda _: (), settings.work_dir)
+            store = CassetteStore(folder, None, settings.work_dir)
             if store.files() and not any(store.open(file).refusal for file in store.files()):
                 yield store

@@ -70,7 +70,7 @@ def _status_of_all(results: Results) -> Status:
     others = [gate for gate in results.gates if gate.router not in statuses and gate.verdict == "fail"]
     if failed or others:
         summaries = [f"{listed(failed)} failed"] * bool(failed) + [
-            f"{gate.router} was not run" for gate in others
+            f"{gate.router} was not run" if gate.router else gate.reason for gate in others
         ]
         own = [f"{gate.name}: {gate.reason}" for gate in others]
         reasons = [f"{name}: {reason}" for name in failed for reason in statuses[name].reasons]

@@ -41,6 +41,8 @@ STRICT = "strict"
 # Among Results.reads, though it is no field of a Tool.
 SERVER_INSTRUCTIONS = "server_instructions"
 REGRESSION_GATE = "regression"
+# Stands among a run's gates when a test that uses the `routing` fixture has failed.
+PYTHON_TESTS_GATE = "tests in Python"
 # Drafted steps are reported apart: they count in no headline, and in a gate only when it names this tag.
 DRAFT_TAG = "synth"
 # It stays on a drafted step that counts.

@@ -13,6 +13,7 @@ from pytest_jev.plugin.judge import Judge
 from pytest_jev.plugin.last_failed import LastFailed
 from pytest_jev.plugin.left_out import NOT_RUN, Notice
 from pytest_jev.plugin.report_files import runs_tests, save_stopped
+from pytest_jev.plugin.routing_fixture import PLUGIN_NAME, RoutingFixture
 from pytest_jev.plugin.run_options import options_of
 from pytest_jev.plugin.step_runner import InProcess, StepRunner
 from pytest_jev.runner.lineup import has_gates
@@ -31,6 +32,8 @@ def activate(config: pytest.Config, *, has_marker: bool, has_option: bool) -> No
         if runs_tests(config) and not is_worker:
             save_stopped(config, "unknown", str(error))
         raise pytest.UsageError(printable(str(error))) from None
+    fixture = config.pluginmanager.get_plugin(PLUGIN_NAME) or RoutingFixture()
+    fixture.lineup = lineup
     last_failed = LastFailed(config)
     if not is_worker:
         config.pluginmanager.register(last_failed, "jev_routing_last_failed")
@@ -45,7 +48,7 @@ def activate(config: pytest.Config, *, has_marker: bool, has_option: bool) -> No
     cleanup = ExitStack()
     config.add_cleanup(cleanup.close)
     cleanup.enter_context(restoring_import_path())
-    runner = StepRunner(lineup, options, is_worker=is_worker)
+    runner = fixture.runner = StepRunner(lineup, options, is_worker=is_worker)
     config.pluginmanager.register(runner, "jev_routing_steps")
     config.pluginmanager.register(Collection(runner, cleanup, is_worker=is_worker), "jev_routing_collection")
     if hasattr(config.option, "forked"):

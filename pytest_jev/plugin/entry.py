@@ -52,11 +52,16 @@ def pytest_configure(config: pytest.Config) -> None:
             from pytest_jev.plugin.idle_options import refuse_idle_options
 
         refuse_idle_options(config, typed, is_excluded=_excludes_routing(config))
+    has_settings = _has_settings(config.rootpath)
+    if has_settings:
+        from pytest_jev.plugin.routing_fixture import PLUGIN_NAME, RoutingFixture
+
+        config.pluginmanager.register(RoutingFixture(), PLUGIN_NAME)
     if _excludes_routing(config):
         return
     has_option, has_marker = _has_option(config), _asks_for_routing(config)
     # A project with a `routing` marker of its own, and no suite, is left alone.
-    if has_option or _has_settings(config.rootpath) or (has_marker and (config.rootpath / "cases").is_dir()):
+    if has_option or has_settings or (has_marker and (config.rootpath / "cases").is_dir()):
         from pytest_jev.plugin.garbage import rare_searches
         from pytest_jev.plugin.pytest_internals import without_assertion_rewriting
 

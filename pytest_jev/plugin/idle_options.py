@@ -56,7 +56,7 @@ class _StepWatch:
         self._has_seen_a_step = False
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        self._has_seen_a_step |= hasattr(report, "routing_step")
+        self._has_seen_a_step |= hasattr(report, "routing_step") or hasattr(report, "routing_test")
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if session.exitstatus == pytest.ExitCode.OK and not self._has_seen_a_step:

@@ -2,14 +2,16 @@
 
 import os
 from collections.abc import Generator, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import pytest
 
 from pytest_jev.base.errors import RoutingError
+from pytest_jev.base.words import counted, listed
 from pytest_jev.gate.comparison import Measured
 from pytest_jev.gate.run_status import repeats_case_verdicts, status_of
-from pytest_jev.grading.outcomes import Results
+from pytest_jev.grading.outcomes import PYTHON_TESTS_GATE, GateResult, Results
 from pytest_jev.plugin.last_failed import LastFailed
 from pytest_jev.plugin.left_out import NOT_RUN, Notice, log_result
 from pytest_jev.plugin.report_files import mark_earlier_reports, save_stopped
@@ -97,6 +99,13 @@ class Judge:
     def _judge(self, session: pytest.Session, suite: Suite) -> None:
         runner, options = self._runner, self._runner.options
         reported = {router: self._reported.graded(router, suite) for router in runner.evaluators}
+        python_tests = self._reported.python_tests
+        if python_tests and not suite.cases:
+            # Such a project has no baseline or gate to judge: each test is its own verdict.
+            runner.stopped = (
+                "there are no case files to report on; the tests in Python have their own results"
+            )
+            return
         is_owed = self._is_verdict_owed or (self._is_asked_for and not suite.routed)
         if not (any(reported.values()) or is_owed or options.accept or options.reports):
             if has_gates(suite.settings):
@@ -108,6 +117,13 @@ class Judge:
         results = merge_router_results(
             runner.lineup, parts, accepting=options.accept, needs_every_gate=options.needs_every_gate
         )
+        gates = results.gates
+        failed = [test for test, has_failed in python_tests.items() if has_failed]
+        if failed:
+            reason = f"{counted(len(failed), 'test')} in Python failed: {listed(failed, 3)}"
+            results = replace(
+                results, gates=(*gates, GateResult(name=PYTHON_TESTS_GATE, verdict="fail", reason=reason))
+            )
         is_verbose = self._config.get_verbosity() > 0
         self._summary.lines = summary_lines(
             results, runner.lineup, list(runs.values()), is_verbose=is_verbose
@@ -116,7 +132,7 @@ class Judge:
         repeats = {
             gate.reason for each in parts.values() for gate in each.gates if repeats_case_verdicts(gate, each)
         }
-        for gate in results.gates:
+        for gate in gates:
             if gate.reason not in repeats:
                 log_result(session, f"gate[{gate.name}]", gate.verdict, gate.reason)
         self._note_status(session, suite, results)

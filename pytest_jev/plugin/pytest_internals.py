@@ -74,3 +74,12 @@ def _selects(expression: Expression, markers: set[str]) -> bool:
         return name in markers
 
     return expression.evaluate(is_marked)
+
+
+def fixture_functions(item: pytest.Item, name: str) -> Iterator[object]:
+    """The definitions of this fixture that the item runs: the last, and each that an override asks for."""
+    assert isinstance(item, pytest.Function)
+    for definition in reversed(item._fixtureinfo.name2fixturedefs.get(name, ())):
+        yield definition.func
+        if name not in definition.argnames:
+            return

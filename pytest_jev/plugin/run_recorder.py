@@ -10,9 +10,11 @@ import pytest
 from pytest_jev.base.errors import RoutingError
 from pytest_jev.base.text import printable
 from pytest_jev.base.words import counted
+from pytest_jev.cassettes.replay import Job
 from pytest_jev.gate.comparison import Measured
 from pytest_jev.grading.equivalence import Predicate
 from pytest_jev.plugin.step_runner import StepRunner, case_of
+from pytest_jev.runner.asking import Asker
 from pytest_jev.runner.judging import unjudged_results
 from pytest_jev.runner.record import Recording
 from pytest_jev.runner.retrying import Retrier
@@ -34,6 +36,7 @@ class RunRecorder:
         self._is_finished = False
         self._retriers: dict[str, Retrier] = {}
         self._named = ""
+        self._python_answers = 0
 
     def record(self, mode: str) -> None:
         runner = self._runner
@@ -56,8 +59,9 @@ class RunRecorder:
         if self._retriers:
             runner.retry = self._retry_cases
             runner.retry_ahead(self._session.items)
-        else:
+        elif all(case_of(item) or not item.get_closest_marker("routing") for item in self._session.items):
             self.finish()
+        runner.record_python_test = partial(self._record_python_test, mode)
         self._follows_dots = True
 
     def confirm_flips(self, router: str, measured: Mapping[str, Measured]) -> Mapping[str, Measured]:
@@ -71,6 +75,15 @@ class RunRecorder:
         with self._locked():
             return self._retriers[router].confirm_flips(measured, after, partial(self._rules_of, router))
 
+    def _record_python_test(self, mode: str, asker: Asker, job: Job) -> None:
+        target, store = asker.target, asker.python_test_store
+        with self._locked() as opened:
+            asked_before = len(opened.waves_usd)
+            replace(opened, is_brief=True).ask(
+                target, store, [job], f"record {target.router}/{target.state}", mode
+            )
+            self._python_answers += len(opened.waves_usd) - asked_before
+
     def _retry_cases(self, router: str, measured: dict[str, Measured]) -> dict[str, Measured]:
         with self._locked():
             return self._retriers[router].retry_cases(measured, partial(self._rules_of, router))
@@ -82,6 +95,8 @@ class RunRecorder:
         """Gives the total and the warnings, once."""
         if not self._is_finished:
             self._is_finished = True
+            if self._python_answers:
+                self._say(f"recorded {counted(self._python_answers, 'answer')} for tests in Python")
             retries = sum(retrier.answers for retrier in self._retriers.values())
             if retries:
                 self._say(f"asked for {counted(retries, 'retry', 'retries')}")

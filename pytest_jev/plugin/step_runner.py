@@ -11,12 +11,14 @@ from pydantic import TypeAdapter
 from pytest_jev.base.errors import SettingsError
 from pytest_jev.base.text import printable
 from pytest_jev.base.validation import suggestion
+from pytest_jev.cassettes.replay import Job
 from pytest_jev.gate.baseline import Baseline, load_baseline
 from pytest_jev.gate.comparison import Measured
 from pytest_jev.grading.equivalence import Predicate, definitions_of
 from pytest_jev.grading.outcomes import Outcome, is_missed_must
 from pytest_jev.plugin.pytest_internals import fixture_function
 from pytest_jev.plugin.run_options import Options
+from pytest_jev.runner.asking import Asker
 from pytest_jev.runner.evaluator import Evaluator, unmeasured
 from pytest_jev.settings.targets import Lineup
 from pytest_jev.suite.loading import Suite, load_suite
@@ -70,6 +72,7 @@ class StepRunner:
         self.stopped: str | None = None
         # Set while recording. It settles the written cases of one router that missed.
         self.retry: Callable[[str, dict[str, Measured]], dict[str, Measured]] | None = None
+        self.record_python_test: Callable[[Asker, Job], None] | None = None
         # While recording, the rules that each step was graded under.
         self.rules: dict[StepKey, Sequence[Predicate]] = {}
         self._is_worker = is_worker
@@ -222,6 +225,8 @@ class ReportedSteps:
         # Steps whose test ended without a grade, each with the reason.
         self._ungraded: dict[StepKey, str] = {}
         self._skipped_nodes: set[str] = set()
+        # Whether each test that uses the `routing` fixture has failed.
+        self.python_tests: dict[str, bool] = {}
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         """As after `pytest.importorskip` in the conftest.py of a folder of cases."""
@@ -229,7 +234,9 @@ class ReportedSteps:
             self._skipped_nodes.add(report.nodeid)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if hasattr(report, "routing_step"):
+        if hasattr(report, "routing_test"):
+            self.python_tests[report.nodeid] = report.failed or self.python_tests.get(report.nodeid, False)
+        elif hasattr(report, "routing_step"):
             key = report.routing_router, report.routing_step
             self._step_of_test[report.nodeid] = key
             self.test_of_step[key] = report.nodeid

@@ -14,6 +14,7 @@ from pytest_jev.gate.regression_rules import flips_in_words
 from pytest_jev.gate.run_status import awaits_retries, cases_in_words, status_of
 from pytest_jev.gate.untested_edits import linked_agent_warnings
 from pytest_jev.grading.outcomes import (
+    PYTHON_TESTS_GATE,
     REGRESSION_GATE,
     GateResult,
     Results,
@@ -72,7 +73,7 @@ def summary_lines(
     details += [
         Flagged(g.verdict, f"{g.name}: {g.reason}")
         for g in results.gates
-        if g.router and g.router not in measured
+        if g.name == PYTHON_TESTS_GATE or (g.router and g.router not in measured)
     ]
     if details:
         lines += ["", *details]

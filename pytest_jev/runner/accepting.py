@@ -63,6 +63,7 @@ def accept(
         # Both were kept for the old baseline: to compare with it, and to go back to it.
         asker.retry_store.delete()
         asker.store.drop_spare_answers()
+        asker.python_test_store.drop_spare_answers()
 
 
 def require_acceptable(results: Results, baseline: Baseline | None) -> None:

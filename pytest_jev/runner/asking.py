@@ -15,14 +15,14 @@ from pytest_jev.cassettes.store import CassetteStore
 from pytest_jev.gate.baseline import load_baseline
 from pytest_jev.gate.differences import instructions_by_file
 from pytest_jev.settings.targets import Target, lineup_of
-from pytest_jev.suite.dialogue import ask_in_turns, takes_turns
+from pytest_jev.suite.dialogue import ComputeResult, ask_in_turns, takes_turns
 from pytest_jev.suite.loading import Suite
 from pytest_jev.suite.router_building import Routers
 from pytest_jev.suite.step_states import SuiteStates
 from pytest_jev.suite.steps import Case
 
-# After the name of the state's own folder. No state's name can hold it.
-RETRIES_SUFFIX = "@again"
+# After the name of the state's own folder. No state's name can contain them.
+RETRIES_SUFFIX, PYTHON_TESTS_SUFFIX = "@again", "@python"
 
 
 class Asker:
@@ -48,8 +48,9 @@ class Asker:
         self.routers = Routers(target, suite)
         work_dir, folder = suite.settings.work_dir, target.folder
         self.store = CassetteStore(folder, self._jobs_in_file, work_dir, is_candidate=is_candidate)
-        self.retry_store = CassetteStore(
-            folder.with_name(folder.name + RETRIES_SUFFIX), lambda _: (), work_dir, is_candidate=is_candidate
+        self.retry_store, self.python_test_store = (
+            CassetteStore(folder.with_name(folder.name + suffix), None, work_dir, is_candidate=is_candidate)
+            for suffix in (RETRIES_SUFFIX, PYTHON_TESTS_SUFFIX)
         )
         self._own_router = router
         self._answers_embedded = answers_embedded
@@ -61,8 +62,15 @@ class Asker:
     def router_for(self, case: Case) -> Router:
         return self._own_router or self.routers.for_case(case)
 
-    def job(self, case: Case, attempt: int = 0, *, offered: Catalog | None = None) -> Job:
-        """With `offered`, the step need not be the suite's own: it may have the baseline's instructions."""
+    def job(
+        self,
+        case: Case,
+        attempt: int = 0,
+        *,
+        offered: Catalog | None = None,
+        compute: ComputeResult | None = None,
+    ) -> Job:
+        """With `offered`, the step need not be the suite's own: it may be the baseline's, or a test's."""
         ask: Callable[[], Any]
         try:
             state = self.states.state_of(case) if offered is None else self.states.build_anew(case)
@@ -70,7 +78,7 @@ class Asker:
             ask = partial(router, state, catalog)
             if case.checks and takes_turns(router, case.checks):
                 after_turns = partial(self.states.after_turns, case)
-                ask = partial(ask_in_turns, router, state, catalog, case.checks, after_turns)
+                ask = partial(ask_in_turns, router, state, catalog, case.checks, after_turns, compute)
         except NotMeasured as error:
             ask = partial(_raise, str(error))
         return Job(case.file, case.step.id, case.group, ask, self._answers_embedded, attempt)

@@ -13,6 +13,8 @@ from pytest_jev.grading.turns import later_results, next_results
 
 # The step's state after these turns, each call with its result.
 StateAfter = Callable[[Sequence[tuple[Call, ...]]], State]
+# From a call, and the result that its step gives, to the result that it is told.
+ComputeResult = Callable[[Call, str], str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +37,12 @@ def takes_turns(router: Router, checks: Checks) -> bool:
 
 
 def ask_in_turns(
-    router: Router, state: State, catalog: Catalog, checks: Checks, state_after: StateAfter
+    router: Router,
+    state: State,
+    catalog: Catalog,
+    checks: Checks,
+    state_after: StateAfter,
+    compute: ComputeResult | None = None,
 ) -> Decision:
     chat = _start_dialogue(router, state, catalog, checks)
     decisions: list[Decision] = []
@@ -47,6 +54,8 @@ def ask_in_turns(
         results = later_results(turns, checks) if chat else next_results(turns, checks)
         if results is None:
             return _merge_turns(decisions, checks)
+        if compute:
+            results = list(map(compute, turns[-1], results))
         if chat:
             chat.tell(results)
         else:

@@ -122,6 +122,13 @@ def load_suite(settings: Settings, given_catalogs: Mapping[str, Catalog] | None 
     return suite
 
 
+def last_case_of(run: Run, file: str, settings: Settings, catalogs: CatalogLoader) -> Case:
+    """The last step of a run that stands in no case file."""
+    shipped = Agents(settings, catalogs).as_shipped(run)
+    *_, case = _cases_of(file, Path(file), shipped, settings, catalogs, None)
+    return case
+
+
 def existing_suite(settings: Settings) -> Suite:
     """For commands that would mislead, or do harm, if they took a wrong folder for an empty suite."""
     suite = load_suite(settings)
