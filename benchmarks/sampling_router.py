@@ -12,6 +12,7 @@ from statistics import NormalDist
 
 from pytest_jev.gate.pairs import Pairs
 from pytest_jev.gate.regression_rules import losses_since_anchor, losses_since_baseline, steps_to_reanchor
+from pytest_jev.gate.retry_rules import Retried, confirm_flip
 from pytest_jev.grading.outcomes import Outcome
 
 TOOLS = [f"tool_{number}" for number in range(9)]
@@ -80,16 +81,17 @@ class Suite:
 
     def confirmed(self, before, after, pairs):
         """The pairs once nothing more is due, and the number of answers that this took."""
-        flips = Pairs(pairs)
-        states, fresh = {new.id: Reasked() for _, new in flips.broken + flips.fixed}, []
-        while (confirming := Pairs(pairs, states)).confirmation.due:
+        unconfirmed, fresh = Pairs(pairs), []
+        flips = [new.id for _, new in unconfirmed.broken + unconfirmed.fixed]
+        retried = dict.fromkeys(flips, Retried(holds=None))
+        while (confirming := unconfirmed.with_confirmations(retried, {})).confirmation.due:
             for step in map(int, confirming.confirmation.due):
 
-                def is_hit(is_todays, _, step=step):
-                    fresh.append(self.ask_again(after if is_todays else before, step))
-                    return fresh[-1]
+                def grade(question, step=step):
+                    fresh.append(self.ask_again(after if question.is_todays else before, step))
+                    return "hit" if fresh[-1] else "miss"
 
-                states[str(step)] = reasked(is_hit, is_break=before.hits[step])
+                retried[str(step)] = confirm_flip(grade, is_break=before.hits[step])
         return confirming, len(fresh)
 
 

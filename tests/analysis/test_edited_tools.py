@@ -1,13 +1,15 @@
 """Theft, the early wipe-out, shared levels and confirmed flips, with p worked out on paper."""
 
 import pytest
+from findings import found
 from study_samples import TOOLS, results_of, step
 
 from pytest_jev.gate.pairing import Regraded, pairing_of
 from pytest_jev.gate.regression import gate_of, regression_between
+from pytest_jev.gate.retry_rules import Question, Retried, confirm_flip, select_confirmations
 from pytest_jev.gate.statistics import sign_flip_p
 
-HELD, CONTRADICTED = Reasked(4), Reasked(1, is_contradicted=True)
+HELD, CONTRADICTED, DUE = Retried(True), Retried(False), Retried(None, Question(True, 0))
 # A label, the baseline's pick and today's.
 BREAK, FIX = ("read", "read", "write"), ("read", "write", "read")
 STOLEN, RETURNED = ("read", "read", "search"), ("read", "search", "read")
@@ -24,7 +26,7 @@ def failing(*results, **options):
 
 
 def answers(*states):
-    return Regraded(reasked={f"run::{n}": state for n, state in enumerate(states, 1)})
+    return Regraded(retried={f"run::{n}": state for n, state in enumerate(states, 1)})
 
 
 def test_the_designs_values():
@@ -37,7 +39,7 @@ def test_the_designs_values():
     assert gate_of(regression_between(before, after, confirmed)).reason == (
         "22 steps broke and 14 were fixed, beyond noise (p = 0.0053); "
         "read lost 22 of its 386 hits and gained 14, beyond noise (p = 0.0039); "
-        "asked again, 8 of 22 breaks and 0 of 14 fixes held, and 8 of those that held went to write"
+        "8 of 22 breaks and 0 of 14 fixes came back on retry, and 8 of those went to write"
     )
     theft = regression_between(*runs([STOLEN] * 7 + [BREAK, FIX] * 9))
     assert theft.failures == ("search took 7 steps from read and gave back 0, beyond noise (p = 0.0078)",)
@@ -82,13 +84,13 @@ def test_routers_share_the_levels(broken, routers, fails):
     assert bool(failing(*runs([BREAK] * broken), routers=routers)) == fails
 
 
-def test_a_pass_warns_of_steps_taken_from_no_tool_and_of_breaks_that_held():
+def test_a_pass_warns_of_steps_taken_from_no_tool_and_of_breaks_that_came_back():
     results = runs([("", "no_tool", "search")] * 4 + [("", "no_tool", "no_tool")] * 30, size=80)
     regression = regression_between(*results, answers(HELD, HELD, HELD, CONTRADICTED))
     said = "\n".join(regression.warnings)
     assert not regression.failures
-    assert "after its edit, search took 3 steps from no_tool, which this suite cannot tell from noise" in said
-    assert "3 breaks held when asked again, too few to fail a rule: run::1, run::2, run::3" in said
+    assert "search took 3 steps from no_tool" in found(said, "too-little-data")["gaps"]
+    assert found(said, "few-real-breaks")["steps"] == "run::1, run::2, run::3"
 
 
 def test_a_new_tool_without_a_step_earns_a_warning():
@@ -100,28 +102,28 @@ def test_a_new_tool_without_a_step_earns_a_warning():
 
 @pytest.mark.parametrize(("is_break", "first"), [(True, True), (False, False)])
 def test_a_flip_is_asked_where_it_missed_then_where_it_hit_until_a_contradiction(is_break, first):
-    def asked(*hits):
-        questions, left = [], list(hits)
-        state = reasked(lambda *question: questions.append(question) or left.pop(0), is_break=is_break)
-        return state, questions
+    def asked(*grades):
+        questions, left = [], list(grades)
+        retried = confirm_flip(lambda question: questions.append(question) or left.pop(0), is_break=is_break)
+        return retried.holds, retried.due, questions
 
     order = [(first, 0), (not first, 0), (first, 1), (not first, 1)]
-    assert asked(False, True, False, True) == (HELD, order)
-    assert asked(False, False) == (CONTRADICTED, order[:2])
-    assert asked(True) == (Reasked(0, is_contradicted=True), order[:1])
-    assert asked(False, True, None) == (Reasked(2), order[:3])
+    assert asked("miss", "hit", "miss", "hit") == (True, None, order)
+    assert asked("miss", "miss") == (False, None, order[:2])
+    assert asked("hit") == (False, None, order[:1])
+    assert asked("miss", "hit", None) == (None, order[2], order[:3])
 
 
 def test_ten_flips_that_all_hold_end_the_asking():
-    states = {str(n): Reasked() for n in range(25)}
-    pilot = confirmation_of(states, states).due
-    assert len(pilot) == 10 and pilot == confirmation_of(reversed(states), states).due
+    states = {str(n): DUE for n in range(25)}
+    pilot = select_confirmations(states, states).due
+    assert len(pilot) == 10 and pilot == select_confirmations(reversed(states), states).due
     states |= dict.fromkeys(pilot, HELD)
-    assert confirmation_of(states, states).due == ()
+    assert select_confirmations(states, states).due == ()
     states[pilot[-1]] = CONTRADICTED
-    assert len(confirmation_of(states, states).due) == 15
+    assert len(select_confirmations(states, states).due) == 15
 
 
 def test_nothing_is_due_without_a_break_and_no_verdict_is_given_while_something_is():
-    assert not failing(*runs([FIX] * 3), answers(*[Reasked()] * 3))
-    assert failing(*runs([BREAK, FIX]), answers(HELD, Reasked(3))) == {("unconfirmed", None)}
+    assert not failing(*runs([FIX] * 3), answers(*[DUE] * 3))
+    assert failing(*runs([BREAK, FIX]), answers(HELD, DUE)) == {("unconfirmed", None)}

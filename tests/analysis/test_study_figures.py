@@ -6,6 +6,7 @@ from study_samples import results_of, step
 from pytest_jev.gate import misses
 from pytest_jev.gate.free_baselines import contest
 from pytest_jev.grading.metrics import by_agent, slices
+from pytest_jev.grading.outcomes import offered_tools
 from pytest_jev.reports.study import confidence, tool_health
 from pytest_jev.reports.study.figures import Study
 
@@ -138,7 +139,7 @@ def test_the_catalogs_weak_spots():
     }
     steps = [step("find_docs", "find_pages")] * 2 + [step("send_mail", "find_docs")]
     results = results_of(steps, described)
-    tools = tool_health.offered_tools(results.steps, results.catalogs)
+    tools = offered_tools(results.steps, results.catalogs)
     assert tool_health.unexercised(steps, tools) == ["find_pages", "book_room"]
     assert tool_health.never_picked(steps, tools) == ["send_mail", "book_room"]
     (pair,) = tool_health.look_alikes(steps, tools)
