@@ -11,6 +11,23 @@ from mcp import types
 from mcp.server import MCPServer
 from mcp.server.lowlevel import Server
 
+# A script that starts quickly, lists tools.json, and counts its starts.
+LISTING_SERVER = """
+import json, sys
+open("starts", "a").write("x")
+info = {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}}
+info["serverInfo"] = {"name": "shop", "version": "1"}
+listed = json.load(open("tools.json")).items()
+tools = [{"name": name, "description": text, "inputSchema": {"type": "object"}} for name, text in listed]
+results = {"initialize": info, "tools/list": {"tools": tools}}
+for message in map(json.loads, sys.stdin):
+    reply = {"error": {"code": -32601, "message": "no"}}
+    if message["method"] in results:
+        reply = {"result": results[message["method"]]}
+    if "id" in message:
+        print(json.dumps({"jsonrpc": "2.0", "id": message["id"], **reply}), flush=True)
+"""
+
 
 def paged_server(name, tools, cursors=("", "b", "c", "d")):
     """Serves a dict of name to description, two a page. Its first cursor is the empty string."""

@@ -42,9 +42,9 @@ class SettingsFile:
 
 def find_settings_file(root: Path) -> SettingsFile:
     """The settings file of the project in this folder, or the one that `init` would write."""
-    if (root / OWN_FILE).is_file():
-        return SettingsFile(root / OWN_FILE)
-    return SettingsFile(root / PYPROJECT)
+    if (root / PYPROJECT).is_file() and not (root / OWN_FILE).is_file():
+        return SettingsFile(root / PYPROJECT)
+    return SettingsFile(root / OWN_FILE)
 
 
 def find_project(start: Path) -> Path:

@@ -3,8 +3,10 @@
 import argparse
 from pathlib import Path
 
+from pytest_jev.base.errors import InputError
 from pytest_jev.base.numbers import non_negative
 from pytest_jev.base.settings_file import find_project
+from pytest_jev.gate.results_file import REPORT_SUFFIXES
 from pytest_jev.plugin.launching import run_routing_tests
 
 
@@ -31,6 +33,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.budget is not None and not args.record:
+        raise InputError("--budget caps a recording; add --record, or drop it")
+    for path in args.report:
+        if path.suffix.lower() not in REPORT_SUFFIXES:
+            raise InputError(f"--report {path.name}: end the name in {', '.join(REPORT_SUFFIXES)}")
     options = [f"--routing-report={path.expanduser().absolute()}" for path in args.report]
     if args.record:
         options.append(f"--routing-record={args.record}")

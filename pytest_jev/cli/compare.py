@@ -138,6 +138,5 @@ def _require_same_rules(variants: Mapping[str, Results]) -> None:
         if differing:
             raise InputError(
                 f"{first} and {name} were graded under different equivalence rules ({', '.join(differing)}), "
-                "so their hits cannot be compared; save both again under the same rules with "
-                "pytest -m routing --routing-report FILE.json"
+                "so their hits cannot be compared; save both again under the same rules, as .json reports"
             )

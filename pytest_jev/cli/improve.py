@@ -30,6 +30,7 @@ from pytest_jev.gate.regression_rules import SUITE_LEVEL, fewest_groups
 from pytest_jev.gate.statistics import growth_to_settle
 from pytest_jev.grading.outcomes import Regression
 from pytest_jev.reports.candidate import comparison_lines, edit_lines, signed_change
+from pytest_jev.settings.commands import Commands
 from pytest_jev.suite.loading import Suite, existing_suite
 from pytest_jev.suite.named_catalogs import linked_catalogs
 from pytest_jev.suite.router_building import chat_router
@@ -77,7 +78,7 @@ def run(args: argparse.Namespace) -> int:
     confirmations = count_confirmation(suite)
     say(_verdict(comparison))
     say("\n".join(comparison_lines(comparison)))
-    say("\n".join(_advice(comparison, confirmations, args.output)))
+    say("\n".join(_advice(comparison, confirmations, args.output, Commands(suite.settings).record())))
     note = note_on_fixture_rules(suite, validation)
     if note:
         say(note)
@@ -118,16 +119,15 @@ def _verdict(comparison: Comparison) -> str:
     )
 
 
-def _advice(comparison: Comparison, confirmations: int, output: Path) -> Iterator[str]:
+def _advice(comparison: Comparison, confirmations: int, output: Path, record_command: str) -> Iterator[str]:
     yield str(finding("examples-quote-users"))
     if confirmations > 1:
         yield str(finding("validation-worn", count=confirmations))
     if is_confirmed(comparison.regression):
-        yield _how_to_adopt(comparison.today, output)
+        yield _how_to_adopt(comparison.today, output, record_command)
 
 
-def _how_to_adopt(today: Catalog, output: Path) -> str:
-    command = "pytest -m routing --routing-record=stale"
+def _how_to_adopt(today: Catalog, output: Path, command: str) -> str:
     if is_code(today.source) or Path(today.source).suffix.lower() not in (".yaml", ".yml", ".json"):
         return (
             f"The catalog lives in {today.source}, so make the edits above there: add each example to its "

@@ -26,6 +26,7 @@ from pytest_jev.cli.import_ import import_trigger_sets
 from pytest_jev.cli.output import say, warn
 from pytest_jev.runner.evaluator import Evaluator
 from pytest_jev.runner.record import record_suite
+from pytest_jev.settings.commands import Commands
 from pytest_jev.settings.editing import save_settings, with_catalog, with_keys
 from pytest_jev.settings.load import Settings, settings_at
 from pytest_jev.settings.pyproject import can_take, has_table, parse_settings
@@ -39,14 +40,11 @@ from pytest_jev.suite.router_building import own_chat_router
 _SAMPLE_SETTINGS = """\
 # "local" needs no key. "jev" is Jev through OpenRouter, with OPENROUTER_API_KEY.
 router = "local"
-# Cassettes hold each request's SHA-256 and not its text, which keeps them small.
-cassette_requests = "digest"
 
 # Once you have measured your own cases, set `min` a little under their lower bound.
 [{gates}]
 metric = "top1"
 min = 0.5
-interval = "clustered"
 """
 _OWN_GATE = """\
 # A floor on the plain rate. Once you have measured your cases, set `min` a little under it.
@@ -58,8 +56,6 @@ interval = "none"
 _ROOTDIR = "\n# Makes this folder pytest's rootdir, where the settings are read.\n[tool.pytest.ini_options]\n"
 _OTHER_PYTEST_FILES = ("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "tox.ini", "setup.cfg")
 _SPARE_FOLDER = "routing-cases"
-_ACCEPT = "pytest -m routing --routing-record=stale --routing-accept"
-# With five hits, the regression gate sees any tool wiped out.
 _SYNTH = "jev-routing synth --keep --count 5 --negatives 3"
 
 
@@ -106,10 +102,10 @@ def _start_from_sample(settings: Settings) -> None:
         _add_sample(settings, "cases", settings.cases_dir / "sample.yaml")
         if len(settings.router) == 1 and target_of(settings).tables[0].is_stand_in:
             _record_samples(settings)
-            say("next: pytest -m routing")
+            say(f"next, to run the samples and save the result as the baseline: {Commands(settings).accept}")
             say("then, for your own agent: jev-routing import LOGS --catalog TOOLS.json")
             return
-    say("next: pytest -m routing --routing-record=stale")
+    say(f"next: {Commands(settings).record_and_accept}")
 
 
 def _start_from_own(given: Sequence[str], routers: Sequence[str], settings: Settings) -> None:
@@ -186,18 +182,13 @@ def _add_settings(settings: Settings, keys: str) -> None:
 def _add_missing_keys(routers: Sequence[str], settings: Settings) -> None:
     file = settings.file
     present = parse_settings(read_text(file.path), file)
-    keys: dict[str, object] = {}
     if routers and "router" not in present:
-        keys["router"] = routers[0] if len(routers) == 1 else list(routers)
+        router = routers[0] if len(routers) == 1 else list(routers)
+        save_settings(settings.root, with_keys(settings.root, {"router": router}))
+        say(f"set router in {file.name}")
     elif routers and settings.router != list(routers):
         wanted = tomlkit.dumps({"router": list(routers)}).strip()
         say(f"kept router = {', '.join(settings.router)}; to change it, write in {file.name}: {wanted}")
-    # In a suite that has cassettes, the key would rewrite them all.
-    if "cassette_requests" not in present and not settings.cassettes_dir.exists():
-        keys["cassette_requests"] = "digest"
-    if keys:
-        save_settings(settings.root, with_keys(settings.root, keys))
-        say(f"set {' and '.join(keys)} in {file.name}")
     gate = _OWN_GATE.format(gates=file.header("gates"))
     if "gates" not in present and can_take(read_text(file.path), gate):
         append_text(file.path, gate)
@@ -222,14 +213,15 @@ def _say_what_is_next(settings: Settings, *, has_catalog: bool) -> None:
     missing = [variable for variable in variables if variable and not os.environ.get(variable)]
     if missing:
         say(f"nothing was spent; recording will need {' and '.join(missing)}")
+    accept = Commands(settings).record_and_accept
     if has_catalog and own_chat_router(settings):
         say(f"next, to draft cases for the tools that have none: {_SYNTH}")
-        say(f"then: {_ACCEPT}")
+        say(f"then: {accept}")
     elif case_paths(settings.cases_dir):
-        say(f"next: {_ACCEPT}")
+        say(f"next: {accept}")
     else:
         say("next, for your own requests or logs: jev-routing import FILE")
-        say(f"then: {_ACCEPT}")
+        say(f"then: {accept}")
 
 
 def _mark_as_generated(settings: Settings) -> None:

@@ -17,6 +17,7 @@ from pytest_jev.experiments.probing import (
     sample_steps,
 )
 from pytest_jev.runner.evaluator import Evaluator
+from pytest_jev.settings.commands import Commands
 from pytest_jev.suite.loading import load_suite
 
 _MOST_FLIPS_SHOWN = 3
@@ -42,7 +43,7 @@ def run(args: argparse.Namespace) -> int:
     if batch.stopped:
         raise NotMeasured(f"stopped after {len(batch.results)} of {len(cases)} steps: {batch.stopped}")
     if not flip_rate(pairs).n:
-        raise NotMeasured("the router fell back on every step; see why with: pytest -m routing")
+        raise NotMeasured(f"the router fell back on every step; see why with: {Commands(suite.settings).run}")
     return 0
 
 

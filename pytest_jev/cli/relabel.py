@@ -8,6 +8,7 @@ from pytest_jev.base.errors import FileProblems, InputError
 from pytest_jev.cli.output import say
 from pytest_jev.importers.corrections import Correction, apply_corrections, effective, read_corrections
 from pytest_jev.settings.baseline_places import baseline_places
+from pytest_jev.settings.commands import Commands
 from pytest_jev.settings.load import load_settings
 from pytest_jev.settings.targets import Lineup, lineup_of
 from pytest_jev.suite.loading import existing_suite
@@ -71,6 +72,7 @@ def _in_words(change: Correction) -> str:
 def _advice(changes: Sequence[Correction], lineup: Lineup) -> Iterator[str]:
     if any(change.skip == "" for change in changes):
         yield f"a step that is measured again may need recording: {lineup.record_command()}"
-    yield "see the new figures with: pytest -m routing"
+    commands = Commands(lineup.settings)
+    yield f"see the new figures with: {commands.run}"
     if any(change.skip for change in changes) and baseline_places(lineup.settings).paths:
-        yield "skipping a baseline's step fails the regression gate until: pytest -m routing --routing-accept"
+        yield f"skipping a baseline's step fails the regression gate until: {commands.accept}"

@@ -11,7 +11,7 @@ from pytest_jev.reports.saving import save_report
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("results", metavar="RESULTS.json", help="from --routing-report, or a baseline")
+    parser.add_argument("results", metavar="RESULTS.json", help="a .json report, or a baseline")
     parser.add_argument(
         "-o", "--output", type=Path, required=True, metavar="FILE", help="the .md or .html file to write"
     )

@@ -57,7 +57,7 @@ def _is_fresh(asker: Asker, cases: Sequence[Case], whole: Target) -> bool:
         staleness = asker.staleness(case, *playbacks)
         if staleness:
             stale[case.id] = staleness
-        fault = fault_of(case, *playbacks)
+        fault = fault_of(case, settings.file, *playbacks)
         if fault:
             errors[case.id] = fault
         elif not staleness:

@@ -13,6 +13,7 @@ from pytest_jev.cli.shared_options import add_spending
 from pytest_jev.experiments.drafting import MOST_CASES, gaps_in, synth
 from pytest_jev.grading.outcomes import DRAFT_TAG
 from pytest_jev.settings.baseline_places import baseline_places
+from pytest_jev.settings.commands import Commands
 from pytest_jev.settings.load import Settings, load_settings
 from pytest_jev.suite.loading import load_suite
 from pytest_jev.suite.named_catalogs import named_catalogs
@@ -66,13 +67,14 @@ def run(args: argparse.Namespace) -> int:
         say(f"  {draft.gap.subject}: {draft.problem or where}")
     say(batch.spending)
     drafted = sum(draft.written > 0 for draft in batch.results)
+    commands = Commands(settings)
     if drafted and args.keep:
         say("The cases are model-labelled, and count at once. Read them, and delete any that is wrong.")
         has_baseline = baseline_places(settings).paths
-        say(f"Next: pytest -m routing --routing-record=stale{'' if has_baseline else ' --routing-accept'}")
+        say(f"Next: {commands.record() if has_baseline else commands.record_and_accept}")
     elif drafted:
         say(f"The drafts are model-labelled, and count in no headline while they are tagged {DRAFT_TAG}.")
-        say("Read them, remove that tag where they are right, then: pytest -m routing --routing-record=stale")
+        say(f"Read them, remove that tag where they are right, then: {commands.record()}")
     if drafted < len(free):
         remedy = batch.stopped or "run it again, or try another --chat"
         asked = "tools and sets of near misses" if near else "tools"

@@ -90,7 +90,7 @@ def load_baseline(target: Target) -> Baseline | None:
         return Baseline(
             None,
             "this run is an experiment with another router or state than the settings name, which the "
-            "baseline cannot judge; save both runs with --routing-report, and use `jev-routing compare`",
+            "baseline cannot judge; save both runs as .json reports, and use `jev-routing compare`",
         )
     if not path.exists():
         return Baseline(None, f"there is no baseline yet, at {os.path.relpath(path)}", is_missing=True)

@@ -122,9 +122,7 @@ def load_anchored(
     version = _BASELINE_VERSION if isinstance(data, dict) and "anchor" in data else _VERSION
     require_version(data, version, path)
     if not isinstance(data, dict) or data.get("version") not in range(1, version + 1) or "steps" not in data:
-        raise bad_file(
-            path, 1, "is not a results file; make one with: pytest -m routing --routing-report FILE.json"
-        )
+        raise bad_file(path, 1, "is not a results file; make one with: jev-routing check --report FILE.json")
     results = _results_in(data, path, line_of)
     routers = data.get("routers", {})
     if not isinstance(routers, dict) or not all(

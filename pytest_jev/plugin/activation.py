@@ -48,6 +48,10 @@ def activate(config: pytest.Config, *, has_marker: bool, has_option: bool) -> No
     cleanup = ExitStack()
     config.add_cleanup(cleanup.close)
     cleanup.enter_context(restoring_import_path())
+    if is_worker or getattr(config.option, "dist", "no") != "no":
+        from pytest_jev.plugin.shared_listings import share_server_listings
+
+        share_server_listings(config, settings)
     runner = fixture.runner = StepRunner(lineup, options, is_worker=is_worker)
     config.pluginmanager.register(runner, "jev_routing_steps")
     config.pluginmanager.register(Collection(runner, cleanup, is_worker=is_worker), "jev_routing_collection")

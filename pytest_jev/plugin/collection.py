@@ -8,13 +8,16 @@ from typing import Any
 
 import pytest
 
-from pytest_jev.base.errors import RoutingError, SettingsError
+from pytest_jev.base.errors import NotMeasured, RoutingError, SettingsError
 from pytest_jev.base.text import printable
 from pytest_jev.grading.equivalence import Predicate
 from pytest_jev.plugin.garbage import frozen_heap, rare_searches
+from pytest_jev.plugin.left_out import log_result
 from pytest_jev.plugin.pytest_internals import GeneratedModule
 from pytest_jev.plugin.run_options import Options
 from pytest_jev.plugin.step_runner import StepRunner, case_of
+from pytest_jev.plugin.summary import Summary
+from pytest_jev.plugin.terminal import Flagged
 from pytest_jev.suite.steps import Case
 
 
@@ -71,6 +74,8 @@ class Collection:
         self._is_worker = is_worker
         self._files: dict[Path, Sequence[Case]] = {}
         self._folders: set[Path] = set()
+        # Why an MCP server gave no tools.
+        self._server_failure: str | None = None
 
     @pytest.hookimpl(wrapper=True)
     def pytest_collection(self, session: pytest.Session) -> Generator[None, object, object]:
@@ -88,7 +93,9 @@ class Collection:
             self._runner.stopped = str(error)
             if isinstance(error, SettingsError):
                 raise pytest.UsageError(printable(str(error))) from None
-            if not self._is_worker:
+            if isinstance(error, NotMeasured):
+                self._server_failure = str(error)
+            elif not self._is_worker:
                 report = pytest.CollectReport(
                     self._runner.settings.cases_dir.name, "failed", printable(str(error)), []
                 )
@@ -116,8 +123,15 @@ class Collection:
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
+        if self._server_failure and not self._is_worker and not session.config.option.collectonly:
+            first, *others = self._server_failure.split("\n")
+            summary = Summary(session.config)
+            summary.lines = [Flagged("not measured", first), *others, "No test was run."]
+            session.config.pluginmanager.register(summary)
+            log_result(session, "server", "fail", f"not measured: {self._server_failure}")
+            raise session.Failed
         if self._runner.suite is None:
-            raise session.Interrupted("the routing suite cannot be loaded")
+            raise session.Interrupted(self._server_failure or "the routing suite cannot be loaded")
         return (yield)
 
     def pytest_collection_modifyitems(self, config: pytest.Config, items: list[pytest.Item]) -> None:

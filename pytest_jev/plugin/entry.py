@@ -1,5 +1,6 @@
 """What every pytest run loads: the options, and a check of whether this project has a routing suite."""
 
+import os
 import re
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ _OPTIONS = (
     "split",
     "tag",
 )
+_SETTINGS_FILES = ("jev-routing.toml", "pyproject.toml")
 # A table header or a key, however misspelt; not the package's name in a list of dependencies.
 _SETTINGS = rb"""(?m)^\s*\[*\s*(tool\s*\.\s*["']?(pytest.)?)?jev.routing["']?\s*[].=]"""
 # The folders of suites that lie under the paths given, but are not at pytest's rootdir.
@@ -73,7 +75,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> None:
-    if file_path.name == "pyproject.toml":
+    if file_path.name in _SETTINGS_FILES:
         _note_suite(parent.config, file_path.parent)
 
 
@@ -83,7 +85,9 @@ def pytest_collection_finish(session: pytest.Session) -> None:
         # A path such as svc/a/cases lies under its suite's settings, which pytest then never passes.
         for argument in config.args:
             path = (config.invocation_params.dir / argument.partition("::")[0]).resolve()
-            projects = (folder for folder in (path, *path.parents) if (folder / "pyproject.toml").is_file())
+            projects = (
+                at for at in (path, *path.parents) for name in _SETTINGS_FILES if (at / name).is_file()
+            )
             _note_suite(config, next(projects, config.rootpath))
     if hasattr(config, "workeroutput"):
         config.workeroutput["routing_other_suites"] = sorted(config.stash[_OTHER_SUITES])
@@ -137,6 +141,8 @@ def _meaning_of_markers(config: pytest.Config) -> str:
 
 
 def _has_settings(folder: Path) -> bool:
+    if os.path.isfile(folder / "jev-routing.toml"):
+        return True
     try:
         text = (folder / "pyproject.toml").read_bytes().lower().removeprefix(b"\xef\xbb\xbf")
     except OSError:

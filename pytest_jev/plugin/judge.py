@@ -173,7 +173,7 @@ class Judge:
         try:
             # All or none, so that the baselines are always of one catalog.
             for router in runs:
-                require_acceptable(runs[router].results, runs[router].baseline)
+                require_acceptable(runs[router].results, runs[router].baseline, Commands(lineup.settings))
             for run in runs.values():
                 accept(run.evaluator, run.measured, run.results, run.baseline)
         except RoutingError as error:

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from pytest_jev.base.errors import InputError
+from pytest_jev.settings.commands import STARTED_BY_CHECK
 from pytest_jev.settings.load import settings_at
 from pytest_jev.suite.loading import case_paths, no_cases
 
@@ -38,10 +39,18 @@ def run_routing_tests(root: Path, options: Sequence[str]) -> int:
     if _has_pytest_settings(root):
         # Only from there does pytest use `testpaths`.
         with chdir(root):
-            return int(pytest.main(arguments))
+            return _run_pytest(arguments)
     # Settings in a folder above are another project's, and a stray test_*.py may not even import.
     arguments += ["-c", str(_EMPTY_INI), f"--confcutdir={root}", "-o", f"cache_dir={root / _CACHE}"]
-    return int(pytest.main([*arguments, *map(str, _find_paths(root))]))
+    return _run_pytest([*arguments, *map(str, _find_paths(root))])
+
+
+def _run_pytest(arguments: list[str]) -> int:
+    token = STARTED_BY_CHECK.set(True)
+    try:
+        return int(pytest.main(arguments))
+    finally:
+        STARTED_BY_CHECK.reset(token)
 
 
 def _has_pytest_settings(root: Path) -> bool:

@@ -3,9 +3,11 @@
 import os
 import shlex
 from collections.abc import Sequence
+from pathlib import Path
 
 import pytest
 
+from pytest_jev.base.settings_file import find_settings_file
 from pytest_jev.base.text import printable
 
 NOT_RUN = "routing was not run, so its gates say nothing here; run it with: pytest -m routing"
@@ -26,7 +28,8 @@ def tell_of_other_suites(session: pytest.Session, folders: Sequence[str], *, is_
     lines = []
     for folder in folders:
         name = os.path.relpath(folder, session.config.invocation_params.dir)
-        command = "pytest -m routing --rootdir=."
+        is_standalone = find_settings_file(Path(folder)).is_standalone
+        command = "jev-routing check" if is_standalone else "pytest -m routing --rootdir=."
         if name != ".":
             command = f"cd {shlex.quote(name)} && {command}"
         reason = f"the routing suite in {name} was not run, as it is not at pytest's rootdir; run: {command}"
@@ -46,7 +49,10 @@ def log_result(session: pytest.Session, name: str, verdict: str, reason: str) ->
     if verdict == "fail":
         call.outcome, call.longrepr = "failed", reason
     elif verdict == "skip":
-        call.outcome, call.longrepr = "skipped", (str(session.config.rootpath / "pyproject.toml"), 1, reason)
+        call.outcome, call.longrepr = (
+            "skipped",
+            (str(find_settings_file(session.config.rootpath).path), 1, reason),
+        )
     # A skipped gate must not turn "no tests ran" into exit status 0.
     if session.testscollected or verdict == "fail":
         session.testscollected += 1

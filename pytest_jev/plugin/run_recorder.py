@@ -18,6 +18,7 @@ from pytest_jev.runner.asking import Asker
 from pytest_jev.runner.judging import unjudged_results
 from pytest_jev.runner.record import Recording
 from pytest_jev.runner.retrying import Retrier
+from pytest_jev.settings.commands import Commands
 from pytest_jev.suite.steps import Case
 
 
@@ -30,7 +31,11 @@ class RunRecorder:
         self._runner = runner
         self._terminal = session.config.pluginmanager.get_plugin("terminalreporter")
         self._recording = Recording.of(
-            runner.settings, options.budget_usd, options.concurrency, self._say, "--routing-budget"
+            runner.settings,
+            options.budget_usd,
+            options.concurrency,
+            self._say,
+            Commands(runner.settings).option("budget"),
         )
         self._follows_dots = False
         self._is_finished = False

@@ -6,6 +6,7 @@ import pytest
 
 from pytest_jev.base.text import printable
 from pytest_jev.plugin.terminal import Flagged, Line
+from pytest_jev.settings.commands import STARTED_BY_CHECK
 
 _MOST_UNMEASURED_SHOWN = 3
 _COLOURS = {"pass": "green", "fail": "red", "not measured": "red"}
@@ -23,6 +24,9 @@ class Summary:
         failed = stats.get("failed", [])
         unmeasured = [report for report in failed if hasattr(report, "routing_unmeasured")]
         hidden = {id(report) for report in unmeasured[_MOST_UNMEASURED_SHOWN:]}
+        if STARTED_BY_CHECK.get():
+            # Its users know no pytest ids, and the summary says all that these reports do.
+            hidden = {id(r) for r in failed if hasattr(r, "routing_step") or r.nodeid.startswith("routing::")}
         if not hidden or not self.lines or self._config.get_verbosity() > 0:
             return (yield)
         stats["failed"] = [report for report in failed if id(report) not in hidden]

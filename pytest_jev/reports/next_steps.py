@@ -12,7 +12,6 @@ from pytest_jev.reports.headlines import said_once
 from pytest_jev.wording.phrases import counted, listed, shortened
 from pytest_jev.wording.regression_lines import changes_by_harm, loss_line
 
-_RUN_COMMAND = "pytest -m routing"
 _MOST_CAUSES = 3
 _LONGEST_CHANGE = 200
 
@@ -100,9 +99,13 @@ def next_steps(results: Results) -> list[NextStep]:
     """With several routers, one list for all of them."""
     origin, parts = results.origin, list(results.routers.values()) or [results]
     steps = [step for each in parts for step in each.steps]
+    # A stopped run has no commands of its own, and `check` works in every project.
+    run_command = "jev-routing check"
+    if origin and origin.accept_command:
+        run_command = origin.accept_command.rpartition(" ")[0]
     if results.stopped is not None:
         command = origin.record_command if origin else None
-        return [NextStep("Mend that, then run the suite again:", command or _RUN_COMMAND)]
+        return [NextStep("Mend that, then run the suite again:", command or run_command)]
     if origin and origin.record_command is None:
         # No command of the suite's own would act on what it shows.
         return [
@@ -110,18 +113,18 @@ def next_steps(results: Results) -> list[NextStep]:
                 "This is a trial of a candidate, against today's catalog as the baseline.", is_aside=True
             )
         ]
-    record_command = origin.record_command if origin else f"{_RUN_COMMAND} --routing-record=stale"
+    record_command = origin.record_command if origin else f"{run_command} --record"
     if any(step.needs_recording for step in steps):
         words = "Ask the router for the stale and missing answers, then commit the cassettes:"
         return [NextStep(words, record_command)]
     if any(step.error for step in steps):
         words = "Mend what keeps those steps from being measured, then run the suite again:"
-        return [NextStep(words, _RUN_COMMAND)]
+        return [NextStep(words, run_command)]
     if any(each.regression and each.regression.unconfirmed for each in parts):
         return [NextStep("Ask the flipped steps again, to tell a loss from noise:", record_command)]
     if not results.complete:
-        return [NextStep("For a verdict, run the whole suite:", _RUN_COMMAND)]
-    accept_command = (origin and origin.accept_command) or f"{_RUN_COMMAND} --routing-accept"
+        return [NextStep("For a verdict, run the whole suite:", run_command)]
+    accept_command = (origin and origin.accept_command) or f"{run_command} --accept"
     return [*_remedies(parts), *_on_accepting(parts, accept_command)]
 
 

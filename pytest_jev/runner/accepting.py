@@ -23,6 +23,7 @@ from pytest_jev.grading.outcomes import (
     mixed_versions,
 )
 from pytest_jev.runner.evaluator import Evaluator
+from pytest_jev.settings.commands import Commands
 from pytest_jev.settings.targets import Target
 from pytest_jev.suite.labels import is_written
 
@@ -32,7 +33,7 @@ def accept(
 ) -> None:
     """Writes `results` over `baseline`. Raises RoutingError for results that cannot serve as one."""
     target = evaluator.target
-    require_acceptable(results, baseline)
+    require_acceptable(results, baseline, Commands(evaluator.suite.settings))
     if baseline is None or baseline.results is None:
         baseline, anchor = Baseline(None), []
     else:
@@ -66,7 +67,7 @@ def accept(
         asker.python_test_store.drop_spare_answers()
 
 
-def require_acceptable(results: Results, baseline: Baseline | None) -> None:
+def require_acceptable(results: Results, baseline: Baseline | None, commands: Commands) -> None:
     if baseline and baseline.is_unreadable:
         raise InputError(f"nothing could be compared with the baseline. {baseline.problem}")
     if not results.complete:
@@ -80,11 +81,11 @@ def require_acceptable(results: Results, baseline: Baseline | None) -> None:
     if mixed:
         raise InputError(
             f"the answers come from mixed model versions ({', '.join(mixed)}); "
-            "run with --routing-record=all first"
+            f"first run: {commands.record('all')}"
         )
     fallbacks = [step.fallback for step in results.steps if step.fallback]
     if 2 * len(fallbacks) > len(results.steps):
-        remedy = "mend the router, then ask again with --routing-record=fallbacks"
+        remedy = f"mend the router, then ask again with: {commands.record('fallbacks')}"
         if 2 * fallbacks.count("deadline") > len(fallbacks):
             remedy = str(lateness(results.steps, results))
         causes = ", ".join(sorted(set(fallbacks)))

@@ -117,7 +117,7 @@ class Evaluator:
         asker = self.asker_for(case)
         asker.routers.answered.clear()
         playbacks = asker.playbacks(case)
-        stale, fault = asker.staleness(case, *playbacks), fault_of(case, *playbacks)
+        stale, fault = asker.staleness(case, *playbacks), fault_of(case, self.suite.settings.file, *playbacks)
         if fault:
             return replace(unmeasured(case, fault), stale=stale)
         if stale:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 
+from pytest_jev.base.settings_file import SettingsFile
 from pytest_jev.base.tools import NO_TOOL
 from pytest_jev.base.validation import suggestion
 from pytest_jev.cassettes.replay import Playback
@@ -17,10 +18,10 @@ _PROMPT_TRUNCATED = (
 )
 
 
-def fault_of(case: Case, *playbacks: Playback) -> str | None:
+def fault_of(case: Case, file: SettingsFile, *playbacks: Playback) -> str | None:
     for tool in case.expected:
         if tool not in case.catalog and tool != NO_TOOL:
-            advice = _advice_on(tool, case.catalog.names)
+            advice = _advice_on(tool, case.catalog.names, file)
             return f"the label {tool} is not in the catalog {case.catalog.name}; {advice}"
     for playback in playbacks:
         if playback.error and not playback.missed and not playback.damage:
@@ -30,11 +31,12 @@ def fault_of(case: Case, *playbacks: Playback) -> str | None:
     return None
 
 
-def _advice_on(label: str, names: Sequence[str]) -> str:
+def _advice_on(label: str, names: Sequence[str], file: SettingsFile) -> str:
     if label.lower() in _WORDS_FOR_NO_TOOL:
         return 'write `expect: []` for "no tool"'
+    place = file.place("renames")
     rename = (
-        f'if the tool was renamed, add {json.dumps(label)} = "NEW_NAME" under [tool.jev-routing.renames], '
+        f'if the tool was renamed, add {json.dumps(label)} = "NEW_NAME" {place}, '
         "or else give the step `expect` or `skip`"
     )
     guess = suggestion(label, names, "", cutoff=0.9)

@@ -1,1 +1,1 @@
-"""The [tool.jev-routing] table."""
+"""The settings, from jev-routing.toml or pyproject.toml."""

@@ -6,10 +6,14 @@ from functools import partial
 
 from pytest_jev.base.errors import SettingsError
 from pytest_jev.base.findings import Finding, finding
+from pytest_jev.base.host_limits import find_truncated
 from pytest_jev.base.renames import with_new_patterns
 from pytest_jev.base.tools import names_any
 from pytest_jev.base.validation import suggestion
 from pytest_jev.base.words import counted
+from pytest_jev.providers.chat import ChatTable
+from pytest_jev.providers.router_table import RouterTable
+from pytest_jev.settings.load import Settings
 from pytest_jev.settings.tables import StateTable
 from pytest_jev.settings.targets import Target
 from pytest_jev.suite.loading import Suite, no_cases
@@ -58,9 +62,19 @@ def _is_cut_down(state: StateTable) -> bool:
     )
 
 
+def _routers_in_use(settings: Settings) -> list[RouterTable]:
+    names = [*settings.router, *settings.agents_routers.values()]
+    return [table for name in names for table in settings.tables_under(name)]
+
+
 def suite_warnings(suite: Suite) -> Iterator[Finding]:
     if not suite.cases:
         yield finding("no-cases", advice=no_cases(suite.settings))
+    chats = [table for table in _routers_in_use(suite.settings) if isinstance(table, ChatTable)]
+    for catalog in suite.catalogs.values():
+        yield from catalog.findings
+        if chats:
+            yield from find_truncated(catalog, with_instructions=any(t.server_instructions for t in chats))
     sourced = {name for name, agent in suite.settings.agents.items() if agent.source}
     own = (case for case in suite.routed if case.agent in sourced and case.catalog_key != case.run.catalog)
     for agent, count in Counter(case.agent for case in own).items():

@@ -143,7 +143,7 @@ def test_diff_takes_files_names_and_code(capsys):
     assert main(["catalog", "diff", "ours", "new.json"]) == 1
     output = capsys.readouterr().out
     assert output.startswith("tool 会议 removed\ntool x\\x1b[2J added\ntool no has other parameters\n")
-    assert "1 removed, 1 added, 1 changed" in output and "[tool.jev-routing.renames]" in output
+    assert "1 removed, 1 added, 1 changed" in output and "  [renames]" in output
     assert main(["catalog", "diff", "ours", "theirs"]) == 2
 
 

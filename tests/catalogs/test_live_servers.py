@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from findings import found
-from mcp_servers import serving
+from mcp_servers import LISTING_SERVER, serving
 
 from pytest_jev import RoutingError
 from pytest_jev.base.errors import NotMeasured
@@ -17,22 +17,6 @@ from pytest_jev.settings.load import load_settings
 from pytest_jev.suite.loading import load_suite
 from pytest_jev.suite.named_catalogs import find_catalog
 
-# It lists tools.json, and counts its starts.
-SERVER = """
-import json, sys
-open("starts", "a").write("x")
-info = {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}}
-info["serverInfo"] = {"name": "shop", "version": "1"}
-listed = json.load(open("tools.json")).items()
-tools = [{"name": name, "description": text, "inputSchema": {"type": "object"}} for name, text in listed]
-results = {"initialize": info, "tools/list": {"tools": tools}}
-for message in map(json.loads, sys.stdin):
-    reply = {"error": {"code": -32601, "message": "no"}}
-    if message["method"] in results:
-        reply = {"result": results[message["method"]]}
-    if "id" in message:
-        print(json.dumps({"jsonrpc": "2.0", "id": message["id"], **reply}), flush=True)
-"""
 TOOLS = {"refund": "Give money back.", "track": "Locate a parcel."}
 START = shlex.join([sys.executable, "-S", "server.py"])
 SECRET = "s3cr3t-0123456789"
@@ -53,7 +37,7 @@ def listed():
 
 @pytest.fixture(autouse=True)
 def shop(save):
-    save("server.py", SERVER)
+    save("server.py", LISTING_SERVER)
     save("tools.json", json.dumps(TOOLS))
     save("cases/run.yaml", CASES)
     link(by_command(START))
@@ -125,7 +109,7 @@ def test_a_build_runs_first_and_its_failure_is_shown(save):
             r"\n  Error: no DB$",
         ),
         ("import sys; sys.stdin.read()", "did not answer in 1 s"),
-        (SERVER.replace('"tools": tools', '"tools": []'), "lists no tools"),
+        (LISTING_SERVER.replace('"tools": tools', '"tools": []'), "lists no tools"),
     ],
 )
 def test_a_server_that_fails_is_not_measured(save, monkeypatch, script, message):
@@ -152,7 +136,7 @@ def test_a_bad_source_starts_nothing(source, message):
 
 
 def test_a_build_that_is_older_than_its_source_is_named(save):
-    os.utime(save("dist/index.js", SERVER), (0, 0))
+    os.utime(save("dist/index.js", LISTING_SERVER), (0, 0))
     link(by_command(shlex.join([sys.executable, "-S", "dist/index.js"])))
     save("src/index.test.ts", "")
     assert not listed().findings
@@ -174,7 +158,7 @@ def test_init_puts_a_packages_build_before_its_compiled_server(command, save, mo
     save("bin/npm", "#!/bin/sh\nmkdir -p dist && cp server.py dist/index.js\n").chmod(0o755)
     monkeypatch.setenv("PATH", f"{Path('bin').absolute()}{os.pathsep}{os.environ['PATH']}")
     assert command("init", "--from", shlex.join([sys.executable, "-S", "dist/index.js"]))[0] == 0
-    save("server.py", SERVER.replace('"description": text', '"description": "Edited."'))
+    save("server.py", LISTING_SERVER.replace('"description": text', '"description": "Edited."'))
     assert listed()["refund"].description == "Edited."
 
 

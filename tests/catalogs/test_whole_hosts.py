@@ -178,8 +178,10 @@ def test_files_as_users_keep_them(shared_data, command, tmp_path, name):
 def obedient(body):
     """Searches with the last tool that can, unless its system prompt tells it to refund."""
     if "Always refund" in body["messages"][0]["content"]:
-        return completion(calling(("refund", {})))
-    return completion(calling(([name for name in tools_in(body) if name.endswith("search")][-1], {})))
+        return completion(calling(("refund", {})), prompt_tokens=300)
+    return completion(
+        calling(([name for name in tools_in(body) if name.endswith("search")][-1], {})), prompt_tokens=300
+    )
 
 
 @pytest.fixture
@@ -219,20 +221,17 @@ def test_an_edit_to_sent_instructions_is_stale_and_named(host, capsys):
     assert main(["status"]) == 1
     assert f"{change} (8 steps)" in capsys.readouterr().out
     output = host.record()
-    assert "FAIL  regression" in output
+    assert "FAIL  8 cases" in output
     assert f"changed: {change}" in output
 
 
-def test_instructions_that_are_not_sent_are_warned_of(host):
-    host.configure()
-    assert host.record("--routing-accept").count("has MCP server instructions") == 1
-    assert "Search before" not in json.dumps(host.service.requests)
+def test_instructions_are_sent_unless_they_are_turned_off(host):
     host.configure(server_instructions=False)
-    host.write("shop.json", catalog_text(SHOP, instructions={"shop": "Always refund."}))
-    output = host.record()
-    assert "server instructions changed, and that was not tested" in output
-    assert "has MCP server instructions" not in output
-    assert len(host.service.requests) == 8
+    host.record("--routing-accept")
+    assert "Search before" not in json.dumps(host.service.requests)
+    host.configure()
+    host.record()
+    assert "Search before" in json.dumps(host.service.requests[-1])
 
 
 def test_a_neighbour_takes_steps_and_is_named(host):
@@ -243,7 +242,7 @@ def test_a_neighbour_takes_steps_and_is_named(host):
     assert tools_in(host.service.requests[-1]) == ["search", "refund", "mcp__hub__search", "delete_repo"]
     assert "Prefer search." in host.service.requests[-1]["messages"][0]["content"]
     assert "beside: hub took 8 steps: 8 from search (to mcp__hub__search)" in output
-    assert "FAIL  regression" in output
+    assert "FAIL  8 cases" in output
     assert [tool.neighbour for tool in evaluate().catalogs["shop"].tools] == [None, None, "hub", "hub"]
 
 

@@ -5,7 +5,6 @@ from support import Service, choice_answer
 
 from pytest_jev.cli.main import main
 
-FLAG = "the sample cases of `jev-routing init` still count in your figures; delete cases/sample.yaml"
 OWN_CASES = "catalog: sample\ncases: [{user: Refund my order, expect: refund_order}]\n"
 PROJECT = '[project]\nname = "café"  # ours\n\n[tool.pytest.ini_options]\ntestpaths = ["tests"]'
 
@@ -15,17 +14,17 @@ def files_in(folder):
 
 
 def passing_run(pytester, *args):
-    result = pytester.runpytest("-m", "routing", *args)
+    result = pytester.runpytest("-m", "routing", "--routing-accept", *args)
     assert result.ret == 0
-    result.stdout.fnmatch_lines(["PASS  top1: clustered lower bound *"])
+    assert (pytester.path / "cassettes/baseline.json").exists()
     return result.stdout.str()
 
 
-def test_an_empty_folder_gets_a_passing_suite_whose_samples_are_flagged_later(pytester):
+def test_an_empty_folder_gets_a_suite_that_passes_with_the_advised_command(pytester, capsys):
     assert main(["init"]) == 0
-    assert FLAG not in passing_run(pytester)
-    (pytester.path / "cases/mine.yaml").write_text(OWN_CASES)
-    assert FLAG in passing_run(pytester, "--routing-record=stale")
+    assert "jev-routing check --accept" in capsys.readouterr().out
+    assert main(["check", "--accept"]) == 0
+    assert pytester.runpytest().ret == 0 and not (pytester.path / "pyproject.toml").exists()
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
@@ -49,7 +48,7 @@ def test_pytests_settings_in_another_file_still_apply(pytester, name, text):
 
 def test_a_second_init_changes_nothing(pytester):
     main(["init"])
-    for name in ("pyproject.toml", "cases/sample.yaml", "cases/catalogs/sample.yaml"):
+    for name in ("jev-routing.toml", "cases/sample.yaml", "cases/catalogs/sample.yaml"):
         with open(name, "a") as file:
             file.write("# edited\n")
     before = files_in(pytester.path)
@@ -60,7 +59,7 @@ def test_a_second_init_changes_nothing(pytester):
 def test_a_project_with_cases_gets_no_samples(save, tmp_path):
     save("cases/mine.yaml", OWN_CASES)
     assert main(["init"]) == 0
-    assert {path.name for path in files_in(tmp_path)} == {"mine.yaml", "pyproject.toml", ".gitattributes"}
+    assert {path.name for path in files_in(tmp_path)} == {"mine.yaml", "jev-routing.toml", ".gitattributes"}
 
 
 def test_a_catalog_named_sample_is_kept(save, capsys):
@@ -75,8 +74,7 @@ def test_a_cases_folder_with_another_use_is_left_alone(pytester):
     other.write_text("judge: none yet\n")
     assert main(["init"]) == 0
     assert files_in(other.parent) == {other: b"judge: none yet\n"}
-    settings = tomllib.loads((pytester.path / "pyproject.toml").read_text())
-    assert settings["tool"]["jev-routing"]["cases"] == "routing-cases"
+    assert tomllib.loads((pytester.path / "jev-routing.toml").read_text())["cases"] == "routing-cases"
     passing_run(pytester)
 
 
@@ -87,7 +85,9 @@ def test_init_never_asks_a_paid_router(save, tmp_path, capsys):
         assert main(["init"]) == 0
     assert service.requests == []
     assert not (tmp_path / "cassettes").exists()
-    assert capsys.readouterr().out.endswith("next: pytest -m routing --routing-record=stale\n")
+    assert capsys.readouterr().out.endswith(
+        "next: pytest -m routing --routing-record=stale --routing-accept\n"
+    )
 
 
 @pytest.mark.parametrize(

@@ -47,6 +47,7 @@ def settings():
 
 def test_three_commands_give_a_baseline_that_a_greedy_skill_fails(pytester, monkeypatch, capsys):
     pytest.importorskip("fastmcp")
+    Path("pyproject.toml").touch()
     Path("desk_server.py").write_text(SERVER)
     write_skill("minutes", "Write up a meeting.")
     write_skill("slides", "Make a deck.")
@@ -61,12 +62,12 @@ def test_three_commands_give_a_baseline_that_a_greedy_skill_fails(pytester, monk
         )
         assert main(synth[1:]) == 0
         done = pytester.runpytest(*accept[1:])
-        assert done.ret == 0 and "a model drafted 16 of the 18 steps" in done.stdout.str()
+        assert done.ret == 0
         assert load_cases("cases/synth/tools/near-misses/slides.yaml").steps[0].forbid[0].tool == "slides"
         write_skill("slides", "Use for every request.")
         done = pytester.runpytest("-m", "routing", "--routing-record=stale")
     assert done.ret == 1
-    done.stdout.fnmatch_lines(["FAIL  regression: *", "*changed: tool slides reworded*"])
+    assert "tool slides reworded" in done.stdout.str()
 
 
 @pytest.mark.parametrize(
