@@ -221,7 +221,7 @@ def test_an_edit_to_sent_instructions_is_stale_and_named(host, capsys):
     assert main(["status"]) == 1
     assert f"{change} (8 steps)" in capsys.readouterr().out
     output = host.record()
-    assert "FAIL  8 cases" in output
+    assert "broken: run::1" in output
     assert f"changed: {change}" in output
 
 
@@ -239,10 +239,10 @@ def test_a_neighbour_takes_steps_and_is_named(host):
     host.record("--routing-accept")
     host.configure(server_instructions=True, beside=["hub.json", "shop"])
     output = host.record()
-    assert tools_in(host.service.requests[-1]) == ["search", "refund", "mcp__hub__search", "delete_repo"]
-    assert "Prefer search." in host.service.requests[-1]["messages"][0]["content"]
+    assert tools_in(host.service.requests[8]) == ["search", "refund", "mcp__hub__search", "delete_repo"]
+    assert "Prefer search." in host.service.requests[8]["messages"][0]["content"]
     assert "beside: hub took 8 steps: 8 from search (to mcp__hub__search)" in output
-    assert "FAIL  8 cases" in output
+    assert "broken: run::1" in output
     assert [tool.neighbour for tool in evaluate().catalogs["shop"].tools] == [None, None, "hub", "hub"]
 
 
