@@ -1,5 +1,6 @@
 """What a router is given, and what it answers."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, InitVar, dataclass, replace
 from typing import Any, Literal, NamedTuple
@@ -9,6 +10,8 @@ from pytest_jev.base.tools import Catalog
 
 # How much of the instructions a built state holds, unless it is told to hold all.
 CONTEXT_CHARACTERS = 1500
+
+_MODEL_IN_HOST = re.compile(r"(.*) \(((?:claude-code|codex) [^()]*)\)")
 
 Fallback = Literal["deadline", "invalid_answer", "unknown_choice", "refusal", "too_long", "blocked"]
 
@@ -116,6 +119,12 @@ class Decision:
 
 
 Router = Callable[[State, Catalog], Decision]
+
+
+def split_host_version(model: str) -> tuple[str, str | None]:
+    """Split a host's `Decision.model`, such as "MODEL (codex 1.2.3)", into the model and the release."""
+    match = _MODEL_IN_HOST.fullmatch(model)
+    return (match[1], match[2]) if match else (model, None)
 
 
 def history_of(state: State) -> History | None:

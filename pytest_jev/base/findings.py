@@ -89,6 +89,10 @@ WORDING: dict[str, tuple[Severity, str]] = {
     ),
     # Recording.
     # Catalogs, servers and hosts.
+    "host-version-changed": (
+        "note",
+        "the host changed: {now} answered, and {before} in the baseline. That alone can change a pick",
+    ),
     "old-build": (
         "warning",
         "this run may have tested an old build of the server, since {source} is newer than {build}/; "

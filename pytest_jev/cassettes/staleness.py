@@ -34,6 +34,8 @@ from pytest_jev.providers.transport.messages import Request
 NEVER_RECORDED = Change("missing")
 # The part of a built state that holds the instructions.
 _CONTEXT = "context"
+# What only a host is sent of a tool.
+_HOST_FIELDS = {"server": "the server", "kind": "the kind", "hidden": "allow_implicit_invocation"}
 _instructions_change = lru_cache(maxsize=64)(instructions_change)
 
 
@@ -170,7 +172,13 @@ def _state_change(old: dict[str, str], new: dict[str, str]) -> str:
 
 @lru_cache(maxsize=64)
 def _option_changes(old_json: str, new_json: str) -> list[Change]:
-    return catalog_changes(_catalog(json.loads(old_json)), _catalog(json.loads(new_json)))
+    old, new = json.loads(old_json), json.loads(new_json)
+    return catalog_changes(_catalog(old), _catalog(new)) + [
+        other_change(f"{words} of {name} changed")
+        for name in old
+        for key, words in _HOST_FIELDS.items()
+        if name in new and dig(old[name], key) != dig(new[name], key)
+    ]
 
 
 def _catalog(options: dict[str, Any]) -> Catalog:

@@ -1,7 +1,8 @@
 """What a regression verdict cannot see, and what would settle it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
+from pytest_jev.base.decision import split_host_version
 from pytest_jev.base.findings import Finding, finding
 from pytest_jev.base.words import counted, listed
 from pytest_jev.gate.differences import Differences
@@ -44,6 +45,13 @@ def blind_spots(
     untested = _untested_new_tools(differences)
     if untested:
         yield finding("new-tool-untested", tools=listed(untested, _MOST_NAMED))
+    before, now = (_find_host_versions(each.models) for each in (differences.before, differences.after))
+    if before and now - before:
+        yield finding("host-version-changed", now=listed(sorted(now - before)), before=listed(sorted(before)))
+
+
+def _find_host_versions(models: Iterable[str]) -> set[str]:
+    return {version for _, version in map(split_host_version, models) if version}
 
 
 def unsent_server_edits(differences: Differences) -> Iterator[Breach]:

@@ -74,6 +74,8 @@ def untested_edits(
 def _why_unread(
     old: str, new: str, case: Case, target: Target, state_of: Callable[[Case], State]
 ) -> str | None:
+    if any(table.sends_instructions for table in target.tables) and case.step.state is None:
+        return None
     readers = [t for t in target.tables if isinstance(t, ChatTable | DecisionsTable | PythonTable)]
     if not readers:
         return f"the router {target.router} does not read them; set `router` to the agent's own model"

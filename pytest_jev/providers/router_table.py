@@ -67,6 +67,8 @@ class RouterTable(SettingsTable):
     is_stand_in: ClassVar[bool] = False
     # It is the user's agent, which writes its own tools and instructions into each request.
     is_the_agent: ClassVar[bool] = False
+    # It is sent the whole of an agent's instructions, whatever the state holds.
+    sends_instructions: ClassVar[bool] = False
     # Its calls always have arguments, so that an answer without calls says that it made none.
     gives_arguments: ClassVar[bool] = False
     # The fields of a Tool, besides its name, that can move a pick.

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from pytest_jev.base.decision import State
+from pytest_jev.base.decision import State, split_host_version
 from pytest_jev.base.findings import finding
 from pytest_jev.base.numbers import tokens_in
 from pytest_jev.base.tools import Tool, function_definition
@@ -237,7 +237,9 @@ def _models_by_router(target: Target, measured: Iterable[Measured]) -> dict[str,
     for each in measured:
         answered.update(each.inner_models)
         if each.outcome.model and not each.inner_models:
-            answered.add((target.of_agent(each.outcome.agent).router, each.outcome.model))
+            # A host updates itself every few days, and that must not force a new recording.
+            model, _ = split_host_version(each.outcome.model)
+            answered.add((target.of_agent(each.outcome.agent).router, model))
     models: dict[str, tuple[str, ...]] = {}
     for name, model in sorted(answered):
         models[name] = (*models.get(name, ()), model)

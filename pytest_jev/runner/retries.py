@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property, partial
 
+from pytest_jev.base.decision import split_host_version
 from pytest_jev.base.tools import Catalog
 from pytest_jev.cassettes.replay import Job, replay_job
 from pytest_jev.gate.baseline import Baseline
 from pytest_jev.gate.differences import instructions_by_file
 from pytest_jev.gate.request_frames import Reframe, request_digest
 from pytest_jev.gate.retry_rules import Question
-from pytest_jev.grading.answer import Answer
+from pytest_jev.grading.answer import Answer, tools_called
 from pytest_jev.grading.outcomes import router_of
 from pytest_jev.runner.asking import Asker
 from pytest_jev.runner.step_outcomes import answer_in
@@ -43,9 +44,13 @@ class RecordedRetries:
         if isinstance(old, str):
             return old
         first = Question(is_todays=False, number=0)
-        if self.answer(case, first):
+        if answer := self.answer(case, first):
             # If the name now stands for a worse model, both sides miss, and a break would pass as noise.
-            models = {self._answers[case.id, first][1], self.baseline.steps[case.id].model} - {None}
+            accepted = self.baseline.steps[case.id]
+            models = set(filter(None, [self._answers[case.id, first][1], accepted.model]))
+            if tools_called(answer) == tools_called(accepted):
+                # A newer release of a host that still gives the old answer is no worse.
+                models = {split_host_version(model)[0] for model in models}
             return _OTHER_MODEL if len(models) > 1 else None
         return None
 

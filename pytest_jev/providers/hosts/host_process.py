@@ -1,5 +1,6 @@
 """Runs a host's program and reads its lines. The program and its children never outlive the reading."""
 
+import atexit
 import os
 import signal
 import subprocess
@@ -14,6 +15,10 @@ from pytest_jev.base.text import MAX_RESPONSE_BYTES
 from pytest_jev.catalogs.server_processes import ServerProcesses
 
 _POLL_S = 0.1
+# One reaper ends every host that is still running, even if this process is killed.
+_reaper = ServerProcesses()
+_adding = threading.Lock()
+atexit.register(_reaper.__exit__)
 
 
 class HostProcess:
@@ -62,7 +67,7 @@ def start_host(
     command: Sequence[str], environment: Mapping[str, str], folder: Path, stdin: Path, stderr: Path
 ) -> Iterator[HostProcess]:
     """Raises OSError if the program cannot start."""
-    with ServerProcesses() as reaper, stdin.open("rb") as given, stderr.open("wb") as errors:
+    with stdin.open("rb") as given, stderr.open("wb") as errors:
         process = subprocess.Popen(
             command,
             cwd=folder,
@@ -74,8 +79,8 @@ def start_host(
         )
         running = HostProcess(process)
         try:
-            # The reaper ends the host even if this process is killed.
-            reaper.add(process.pid)
+            with _adding:
+                _reaper.add(process.pid)
             yield running
         finally:
             running.kill()

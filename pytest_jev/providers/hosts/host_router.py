@@ -77,7 +77,7 @@ class HostDialogue:
             chain=chain if len(chain) > 1 else (),
             calls=calls,
             fallback=None if calls else answer.get("fallback"),
-            model=f"{answer.get('model')} in {self._router.host} {answer.get('version')}",
+            model=f"{answer.get('model')} ({self._router.host} {answer.get('version')})",
             latency_ms=reply.latency_ms,
             cost_usd=0.0 if self._turn else cost_of(reply, self._router.endpoint),
             notes=(f"the host also tried its own tools: {own_tools}",) if own_tools else (),
@@ -111,6 +111,7 @@ class HostTable(RouterTable, PriceTable):
     confirm_flips: bool = True
 
     has_suites_deadline: ClassVar[bool] = False
+    sends_instructions: ClassVar[bool] = True
     gives_arguments: ClassVar[bool] = True
     reads: ClassVar[frozenset[str]] = frozenset({"description", "parameters"})
 

@@ -59,7 +59,7 @@ class _Server:
         timer.start()
 
     def _take_result(self, tool: str, arguments: dict[str, Any]) -> str:
-        """Use the result whose arguments agree most with the call's. A tool's last result is never used up."""
+        """Use the result whose arguments agree most with the call's. The last is never used up."""
         entries = [entry for entry in self._served["results"] if entry["tool"] == tool]
         if not entries:
             return _PLAIN_RESULT
