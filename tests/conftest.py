@@ -127,6 +127,10 @@ def _plain_environment(monkeypatch, _no_certificates):
         "ANTHROPIC_API_KEY",
         "GEMINI_API_KEY",
         "OLLAMA_HOST",
+        "GOOGLE_API_KEY",
+        "ANTHROPIC_BASE_URL",
+        "OPENAI_BASE_URL",
+        "GOOGLE_GEMINI_BASE_URL",
         *CI_VARIABLES,
     ):
         monkeypatch.delenv(name, raising=False)

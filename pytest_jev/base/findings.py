@@ -88,6 +88,42 @@ WORDING: dict[str, tuple[Severity, str]] = {
         ' cassette_requests = "full" from the settings and run `jev-routing prune`',
     ),
     # Recording.
+    "other-address": ("note", "requests for {model} go to {address}, as {variable} says"),
+    "price-assumed": (
+        "note",
+        "{model} has no known price. Unless its service states costs, the cap counts {input} for a million "
+        "input tokens and {output} for output. Set usd_per_million_input and usd_per_million_output for its "
+        "router, to 0 if it is free",
+    ),
+    "output-price-assumed": (
+        "note",
+        "{model} has no known price for output. Unless its service states costs, the cap counts {output} for "
+        "a million tokens. Set usd_per_million_output for its router",
+    ),
+    "cost-assumed": (
+        "note",
+        "the real cost of {count} of the answers is unknown ({models}). They were counted as {usd}",
+    ),
+    "cost-in-doubt": (
+        "warning",
+        "{count} of the attempts got no answer. They may have been billed, and are not in the ledger",
+    ),
+    "cap-passed": ("warning", "spending passed {cap} by {usd}, as a request cost more than was estimated"),
+    "fewer-at-once": (
+        "warning",
+        "{url} timed out under several requests, so the rest went {limit} at a time. Earlier latencies may "
+        "include time in its queue; set the concurrency to {limit}",
+    ),
+    "cache-refused": (
+        "warning",
+        "{url} refused the cache marks for {model}, so its requests went without them, at the full price; "
+        "set cache = false for the router",
+    ),
+    "schema-flattened": (
+        "warning",
+        "the tool {tool} has {keyword} at the root of its parameters, which this provider refuses, so the "
+        "model was sent them merged into one object",
+    ),
     # Catalogs, servers and hosts.
     "host-version-changed": (
         "note",

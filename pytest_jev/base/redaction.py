@@ -58,7 +58,11 @@ _SECRET_HEADER = re.compile(r"authorization|key|token|secret", re.IGNORECASE)
 _SECRET_PARAMETER = re.compile(r"([?&][\w-]*(?:key|token|secret)=)([^&#]*)", re.IGNORECASE)
 _USER_IN_URL = re.compile(r"(?<=://)[^/@]*@")
 
-_KEY_IN_REPLY = re.compile(r"\bsk-[A-Za-z0-9_-]{20,}")
+# The first branch passes over sealed reasoning, which may hold "-sk-" and must be sent back whole.
+_KEY_IN_REPLY = re.compile(
+    r'("(?:encrypted_content|signature|thought_?[sS]ignature|data)":\s?"(?!sk-)[\w+/=-]+")'
+    r"|\bsk-[A-Za-z0-9_-]{20,}"
+)
 _ACCOUNT_FIELDS = frozenset(
     {"user_id", "creator_user_id", "organization_id", "workspace_id", "external_user", "flagged_input"}
 )
@@ -214,7 +218,7 @@ def url_without_keys(url: str, keys: Iterable[str | None]) -> str:
 
 
 def reply_without_keys(body: str, keys: Iterable[str | None]) -> str:
-    return _KEY_IN_REPLY.sub(REDACTED_KEY, without_keys(body, keys))
+    return _KEY_IN_REPLY.sub(lambda found: found[1] or REDACTED_KEY, without_keys(body, keys))
 
 
 def without_account_ids(value: Any) -> Any:

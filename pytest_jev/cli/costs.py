@@ -39,7 +39,12 @@ def run(args: argparse.Namespace) -> int:
     rows = [[*key, f"{len(group):,}", _total(group)] for key, group in groups.items()]
     rows = [["for", "model", "requests", "cost"], *rows, ["total", "", f"{len(entries):,}", _total(entries)]]
     say("\n".join(in_columns(rows, words=(0, 1))))
-    unbilled = sum(entry.get("billed_usd") is None for entry in entries)
+    assumed = [entry for entry in entries if entry.get("is_assumed")]
+    if assumed:
+        say(
+            f"{counted(len(assumed), 'answer')} had no known cost, and {_total(assumed)} is assumed"
+        )
+    unbilled = sum(entry.get("billed_usd") is None for entry in entries) - len(assumed)
     if unbilled:
         say(f"{counted(unbilled, 'answer')} came without a cost: these count at the price per token")
     cap = settings.total_budget_usd

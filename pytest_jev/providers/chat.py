@@ -10,7 +10,7 @@ from pytest_jev.base.json_values import dig
 from pytest_jev.base.run import Call
 from pytest_jev.base.tools import Catalog
 from pytest_jev.base.validation import Name, Seconds
-from pytest_jev.providers.apis.cache_marks import caches_by_default
+from pytest_jev.providers.apis.cache_marks import caches_by_default, placement_for
 from pytest_jev.providers.apis.chat_bodies import body_of, run_before
 from pytest_jev.providers.apis.conversation import (
     ChatMessage,
@@ -24,7 +24,7 @@ from pytest_jev.providers.apis.conversation import (
     with_call_ids,
 )
 from pytest_jev.providers.apis.interface import ChatApi
-from pytest_jev.providers.apis.quirks import rewrites_for
+from pytest_jev.providers.apis.quirks import gemini_name, output_limit_for, rewrites_for
 from pytest_jev.providers.apis.registry import CHAT_APIS
 from pytest_jev.providers.apis.server_instructions import with_server_instructions
 from pytest_jev.providers.chat_replies import flaw_in
@@ -177,7 +177,8 @@ class ChatRouter:
 
 @lru_cache(maxsize=16)
 def _real_names(names: tuple[str, ...], longest: int) -> Mapping[str, str]:
-    return {alias: name for name in names for alias in (wire_name(name, longest), name)}
+    for_gemini = {gemini_name(wire_name(name, longest)): name for name in names}
+    return for_gemini | {alias: name for name in names for alias in (wire_name(name, longest), name)}
 
 
 class ChatDialogue:
@@ -217,7 +218,7 @@ class ChatTable(ServiceTable, PriceTable):
     confirm_flips: bool = True
     # None is by the host.
     cache: bool | None = None
-    timeout_s: Seconds = 120.0
+    timeout_s: Seconds = 300.0
 
     apis: ClassVar[Mapping[str, ChatApi]] = CHAT_APIS
     has_suites_deadline: ClassVar[bool] = False
@@ -226,10 +227,11 @@ class ChatTable(ServiceTable, PriceTable):
 
     def endpoint(self) -> Endpoint:
         cache = caches_by_default(self.url) if self.cache is None else self.cache
-        endpoint = self.connected(self.priced_endpoint(self.url, self.key_env))
-        return replace(
-            endpoint, cache=cache, rewrites=rewrites_for(CHAT_APIS[self.api], self.url, self.model)
-        )
+        endpoint = replace(self.connected(self.priced_endpoint(self.url, self.key_env)), cache=cache)
+        api = CHAT_APIS[self.api]
+        limit = output_limit_for(api, self.url, self.model, self.body)
+        rewrites = (*rewrites_for(api, self.url, self.model), *limit, *placement_for(endpoint))
+        return replace(endpoint, rewrites=rewrites)
 
     def sends_server_instructions(self) -> bool:
         return self.server_instructions

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Literal
 
 from pytest_jev.base.decision import text_in
-from pytest_jev.base.json_values import json_object
+from pytest_jev.base.json_values import dig, json_object
 from pytest_jev.base.numbers import BYTES_A_TOKEN
 from pytest_jev.base.run import Call
 from pytest_jev.base.text import is_too_deep
@@ -16,7 +16,7 @@ from pytest_jev.providers.apis.interface import ChatAnswer, ChatApi
 from pytest_jev.providers.apis.quirks import may_cut_prompts
 from pytest_jev.providers.prices import tokens_of
 from pytest_jev.providers.transport.failures import own_failure
-from pytest_jev.providers.transport.messages import Reply, Request
+from pytest_jev.providers.transport.messages import OUTPUT_LIMIT_KEYS, Reply, Request
 
 # The kinds of "invalid_answer".
 Flaw = Literal["malformed", "cut_off", "rejected_call", "call_as_text", "unknown_end", "empty", "at_cap"]
@@ -26,13 +26,14 @@ _OBJECT = re.compile(r"(?:(?<![\w-])([\w-]{1,64})[(>]\s{0,20})?(?=\{\s{0,20}[\"}
 _MOST_OBJECTS_TRIED = 50
 # What opens a call in the models' own templates, and should never reach us.
 _CALL_MARK = re.compile(r"<tool_call>|<\|tool_call|\[TOOL_CALLS\]|<function=|<\|python_tag\|>|<invoke name=")
-_OUTPUT_CAPS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 # Tokenizers and templates differ, so only a wide gap from the estimate says anything.
 _LEAST_BILLED_SHARE = 0.5
 _LEAST_MISSING_TOKENS = 100
 # A prompt of just such a size needs less of a gap.
 _USUAL_CONTEXTS = (2048, 4096, 8192, 16384, 32768)
 _LEAST_SHARE_AT_A_CONTEXT = 0.8
+# So does Ollama's, if the request is over such a size: it drops the oldest messages until the rest fits.
+_LEAST_SHARE_AT_OLLAMA = 0.7
 
 
 def flaw_in(answer: ChatAnswer, api: ChatApi, request: Request, reply: Reply) -> Flaw | None:
@@ -47,10 +48,10 @@ def flaw_in(answer: ChatAnswer, api: ChatApi, request: Request, reply: Reply) ->
     calls = call_parts_in(answer.message)
     if not all(isinstance(call.name, str) for call in calls):
         return "malformed"
-    if calls:
-        return None
     if answer.is_cut_off:
         return "cut_off"
+    if calls:
+        return None
     text, tokens = text_in(answer.message.get("content")), tokens_of(reply)
     spent = tokens.output if tokens else 0
     if _holds_a_call(text, api, request):
@@ -79,6 +80,9 @@ def is_prompt_cut(request: Request, reply: Reply) -> bool:
         return False
     sent = request.size / BYTES_A_TOKEN
     share = _LEAST_SHARE_AT_A_CONTEXT if tokens.input in _USUAL_CONTEXTS else _LEAST_BILLED_SHARE
+    is_ollama = dig(reply.data, "system_fingerprint") == "fp_ollama"
+    if is_ollama and any(tokens.input <= context < sent for context in _USUAL_CONTEXTS):
+        share = max(share, _LEAST_SHARE_AT_OLLAMA)
     return tokens.input < share * sent and sent - tokens.input >= _LEAST_MISSING_TOKENS
 
 
@@ -119,4 +123,4 @@ def _is_the_cap(spent: int, request: Request) -> bool:
     if not spent or not any(f'_tokens":{spent}{end}' in text for end in ",}"):
         return False
     body = json_object(text) or {}
-    return any(body.get(key) == spent for key in _OUTPUT_CAPS)
+    return any(body.get(key) == spent for key in OUTPUT_LIMIT_KEYS)

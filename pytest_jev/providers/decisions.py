@@ -13,8 +13,9 @@ from pytest_jev.base.validation import Name
 from pytest_jev.providers.apis.interface import Choice, DecisionsApi
 from pytest_jev.providers.apis.registry import DECISIONS_APIS
 from pytest_jev.providers.apis.services import service_of
+from pytest_jev.providers.kinds import BUILT_IN
 from pytest_jev.providers.prices import cost_of
-from pytest_jev.providers.router_table import BuildContext, PriceTable, RouterTable, ServiceTable
+from pytest_jev.providers.router_table import BuildContext, PriceTable, RouterTable, ServiceTable, redirect
 from pytest_jev.providers.transport.failures import own_failure
 from pytest_jev.providers.transport.messages import Endpoint, Reply, Request, model_of
 from pytest_jev.providers.transport.seam import send
@@ -119,6 +120,8 @@ class DecisionsTable(ServiceTable, QuestionTable, PriceTable):
         if self.usd_per_million_input is None:
             price = service_of(self.url, self.model).usd_per_million_input
             priced = replace(priced, usd_per_million_input=price, is_price_assumed=True)
+        if self.url == BUILT_IN["openai"]["url"]:
+            priced = redirect(priced, "OPENAI_BASE_URL", "decisions")
         # A Decisions API charges nothing for its answer.
         return self.connected(replace(priced, has_output_price=True))
 

@@ -8,7 +8,14 @@ from pytest_jev.base.json_values import Json, dig, json_object
 from pytest_jev.base.numbers import amount, total
 from pytest_jev.providers.price_list import with_list_prices
 from pytest_jev.providers.transport.chat_body import ChatBody
-from pytest_jev.providers.transport.messages import Endpoint, Reply, Request, estimated_tokens, unwrapped
+from pytest_jev.providers.transport.messages import (
+    Endpoint,
+    Reply,
+    Request,
+    estimated_tokens,
+    find_price_context,
+    unwrapped,
+)
 
 
 class Tokens(NamedTuple):
@@ -80,14 +87,6 @@ def _count(value: object) -> int:
 
 # A call or a short answer, with little thinking.
 CHAT_OUTPUT_TOKENS = 100
-# For a stated cost whose parts are unknown: the steepest cache prices that we know, with input at 1.
-_STEEPEST = Endpoint(
-    "",
-    usd_per_million_input=1,
-    usd_per_million_output=5,
-    usd_per_million_cached=0.05,
-    usd_per_million_cache_write=1.25,
-)
 
 
 def cost_of(reply: Reply, endpoint: Endpoint) -> float | None:
@@ -114,7 +113,13 @@ def priced_today(reply: Reply, endpoint: Endpoint) -> tuple[Reply, Endpoint]:
     tokens = tokens_of(reply)
     if tokens is None:
         return reply, endpoint
-    endpoint = with_list_prices(endpoint, tokens.input)
+    usage = _usage_of(reply)
+    # The service may have used another tier than was asked for.
+    context = dict(endpoint.price_context) | dict(find_price_context(unwrapped(reply.data) | usage))
+    for_an_hour = _count(dig(usage, "cache_creation", "ephemeral_1h_input_tokens"))
+    hour_share = min(for_an_hour / max(tokens.cache_write, 1), 1)
+    endpoint = replace(endpoint, price_context=tuple(context.items()))
+    endpoint = with_list_prices(endpoint, tokens.input, hour_share)
     cost = cost_of_tokens(tokens, endpoint)
     if cost is None or billed_usd(reply) is not None:
         return reply, endpoint
@@ -133,21 +138,6 @@ def cost_of_tokens(tokens: Tokens, endpoint: Endpoint) -> float | None:
     return cost / 1e6
 
 
-def cost_if_missed(usd: float, reply: Reply, endpoint: Endpoint) -> float:
-    """What an answer that cost `usd` would have, had the cache held none of its prompt."""
-    tokens = tokens_of(reply)
-    if tokens is None or not (tokens.cache_read or endpoint.cache):
-        return usd
-    if billed_usd(reply) is None:
-        return max(usd, _dearest(tokens, endpoint) or 0.0)
-    if not endpoint.usd_per_million_cached:
-        endpoint = _STEEPEST
-    as_used = cost_of_tokens(tokens, endpoint)
-    if not as_used:
-        return usd
-    return usd * (_dearest(tokens, endpoint) or 0.0) / as_used
-
-
 def saved_by_the_cache(tokens: Tokens, endpoint: Endpoint) -> float | None:
     """Below zero where writing cost more than reading saved. None if the cache's prices are unknown."""
     if not tokens.cache_read and not tokens.cache_write:
@@ -158,41 +148,14 @@ def saved_by_the_cache(tokens: Tokens, endpoint: Endpoint) -> float | None:
     return plain - as_used
 
 
-def missing_prices(reply: Reply, endpoint: Endpoint) -> list[str]:
-    """The settings without which this reply's tokens may be priced too low."""
-    tokens = tokens_of(reply)
-    if tokens is None or billed_usd(reply) is not None or not endpoint.usd_per_million_input:
-        return []
-    keys = []
-    if tokens.output and not endpoint.has_output_price:
-        keys.append("usd_per_million_output")
-    if tokens.cache_write and endpoint.usd_per_million_cache_write is None:
-        keys.append("usd_per_million_cache_write")
-    return keys
-
-
 def estimated_cost(request: Request, cache_read: int = 0, cache_write: int = 0) -> float | None:
     tokens = _expected_tokens(request)._replace(cache_read=cache_read, cache_write=cache_write)
     return cost_of_tokens(tokens, with_list_prices(request.endpoint, tokens.input))
 
 
-def estimated_cost_if_missed(request: Request) -> float | None:
-    tokens = _expected_tokens(request)
-    return _dearest(tokens, with_list_prices(request.endpoint, tokens.input))
-
-
 def _expected_tokens(request: Request) -> Tokens:
     is_chat = isinstance(request.content, ChatBody)
     return Tokens(estimated_tokens(request), CHAT_OUTPUT_TOKENS if is_chat else 0)
-
-
-def _dearest(tokens: Tokens, endpoint: Endpoint) -> float | None:
-    """With nothing read from the cache, and all written to it if that costs more."""
-    plain = cost_of_tokens(Tokens(tokens.input, tokens.output), endpoint)
-    written = cost_of_tokens(Tokens(tokens.input, tokens.output, cache_write=tokens.input), endpoint)
-    if plain is None or written is None:
-        return None
-    return max(plain, written)
 
 
 def price_in_words(costs: Sequence[float | None]) -> str:

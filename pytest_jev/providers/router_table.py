@@ -1,6 +1,7 @@
 """What every kind of router has: a table in the settings, a builder, and traits."""
 
 import json
+import os
 import re
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
@@ -11,6 +12,7 @@ from typing import Annotated, Any, ClassVar, NamedTuple
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 
 from pytest_jev.base.decision import Router, State
+from pytest_jev.base.errors import SettingsError
 from pytest_jev.base.renames import Renames
 from pytest_jev.base.tools import NO_TOOL
 from pytest_jev.base.validation import (
@@ -22,9 +24,10 @@ from pytest_jev.base.validation import (
     Sources,
     Url,
     Variable,
+    is_url,
 )
 from pytest_jev.providers.apis.interface import Api
-from pytest_jev.providers.transport.messages import Endpoint
+from pytest_jev.providers.transport.messages import Endpoint, find_price_context
 
 _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 _TRANSPORT_HEADERS = ("content-length", "transfer-encoding", "content-encoding", "accept-encoding")
@@ -157,6 +160,7 @@ class ServiceTable(RouterTable):
             headers=self.headers,
             key_header=self.key_header,
             timeout_s=self.timeout_s,
+            price_context=find_price_context(self.body),
         )
 
     @field_validator("api")
@@ -188,6 +192,17 @@ class ServiceTable(RouterTable):
         except (TypeError, ValueError):
             raise ValueError("holds a date, inf or nan, which JSON cannot carry; put it in quotes") from None
         return body
+
+
+def redirect(endpoint: Endpoint, variable: str, route: str) -> Endpoint:
+    """Deliver to the base URL in this variable, if it is set. Cassettes keep the provider's own address."""
+    base = os.environ.get(variable, "").strip()
+    address = f"{base.rstrip('/')}/{route}"
+    if not base or address == endpoint.url:
+        return endpoint
+    if not is_url(base):
+        raise SettingsError(f"{variable} should be an http:// or https:// address")
+    return replace(endpoint, address=address, address_env=variable)
 
 
 class PriceTable(SettingsTable):

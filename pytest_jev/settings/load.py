@@ -21,7 +21,7 @@ from pytest_jev.base.validation import LineFinder, adapter_of, suggestion, valid
 from pytest_jev.grading.equivalence import FunctionRule, Rule
 from pytest_jev.grading.outcomes import STRICT
 from pytest_jev.grading.scope import Gate
-from pytest_jev.providers.named_models import fault_in_name, is_named_model
+from pytest_jev.providers.named_models import fault_in_name, find_unused_tables, is_named_model
 from pytest_jev.providers.router_table import RouterTable
 from pytest_jev.settings.agent_settings import build_agent_setup
 from pytest_jev.settings.pyproject import find_line, has_table, parse_settings
@@ -133,6 +133,8 @@ def _checked(root: Path, path: Path, raw: Any, line_of: LineFinder) -> Settings:
             # So that a named model that the settings use is listed among their routers.
             routers.setdefault(name, routers[name])
     faults = [*_unknown_names(settings), *_other_faults(settings), *_agent_and_split_faults(settings)]
+    used = [*table.router, *settings.agents_routers.values(), *inner]
+    faults += [(("routers", name), fault) for name, fault in find_unused_tables(given or (), used)]
     if faults:
         raise FileProblems(Problem(path, line_of(*location), message) for location, message in faults)
     register_setup(build_agent_setup(settings))

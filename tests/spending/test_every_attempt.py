@@ -5,6 +5,7 @@ import threading
 from contextlib import suppress
 
 import pytest
+from findings import found
 from recording_project import in_turn
 from scripted_apis import PRICES, Anthropic
 from support import choice_answer
@@ -45,7 +46,7 @@ def test_an_answer_without_a_cost_counts_at_its_estimate_and_never_as_free(proje
     project.configure(usd_per_million_input=100)
     result = project.record("--routing-budget=0.10")
     assert result.ret == 2 and 0 < len(service.requests) < 10
-    assert f"{len(service.requests)} of the answers gave no cost" in result.text
+    assert found(result.text, "cost-assumed")["count"] == str(len(service.requests))
     assert set(project.steps("cost_usd")) == {None}
 
 
@@ -84,7 +85,7 @@ def test_a_python_routers_output_and_cache_are_priced(project, service, own_rout
 def test_jevs_price_is_not_assumed_for_a_python_router(project, own_router):
     own_router()
     result = project.record()
-    assert "4 of the answers gave no cost" in result.text and "under $0.0001" not in result.text
+    assert found(result.text, "cost-assumed")["count"] == "4" and "under $0.0001" not in result.text
 
 
 def test_a_python_router_takes_its_options(project):

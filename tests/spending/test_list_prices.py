@@ -59,7 +59,7 @@ def test_a_replay_needs_no_price_list_and_an_older_cassette_keeps_the_settings_p
     del cassette["interactions"][0]["cost_usd"]
     project.cassette.write_text(json.dumps(cassette))
     project.configure(usd_per_million_input=100)
-    price_list._listed.cache_clear()
+    price_list._look_up.cache_clear()
     monkeypatch.setitem(sys.modules, "genai_prices", None)
     assert [step.cost_usd for step in evaluate(project.root).steps] == [0.024, 0.012, 0.012, 0.012]
 

@@ -164,7 +164,7 @@ def test_a_service_that_refuses_the_marks_is_asked_without_them_and_that_is_said
     service.answer = lambda body: refusal if "prompt_cache_options" in body else billing(body)
     said = record(project, slice(3), slice(3, 6))
     assert said.count("refused the cache marks") == 1 and len(service.requests) == 7
-    assert service.requests[-1]["instructions"] == POLICY and len(project.stored()) == 6
+    assert service.requests[-1]["input"][0]["content"] == POLICY and len(project.stored()) == 6
 
 
 def test_a_refusal_that_the_marks_did_not_cause_stops_the_recording(project, service):

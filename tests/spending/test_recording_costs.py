@@ -24,10 +24,11 @@ def spent(project):
 
 
 def test_requests_in_flight_count_against_the_budget(tmp_path, service):
+    """Each is held at a token a byte, which is four times its estimate."""
     request = Request(Endpoint(service.url, None, 100), "{}")
     price = estimated_cost(request)
     service.answer = costing(price)
-    with budgeted_transport(tmp_path, "test", 3.5 * price, None) as line:
+    with budgeted_transport(tmp_path, "test", 6.5 * price, None) as line:
         line(request)
         first, second = line.reserve(request), line.reserve(request)
         third = threading.Thread(target=line, args=(request,))

@@ -4,6 +4,7 @@ import gzip
 import itertools
 import json
 import socket
+import threading
 import time
 import tracemalloc
 from email.utils import formatdate
@@ -76,13 +77,44 @@ def test_waits_double_and_follow_retry_after(project, service, monkeypatch):
     ]
     service.answer, waits = in_turn(*[(*error(429), each) for each in headers]), Waits([0])
     assert ask(service, waits).status == 200
-    assert 0.75 <= waits[1] <= 1 and 1.5 <= waits[2] <= 2
+    assert 1 <= waits[1] <= 1.25 and 2 <= waits[2] <= 2.5
     assert waits[3:] == [9, 20.5, pytest.approx(55, abs=5)]
+
+
+def test_an_overload_is_waited_out_for_two_minutes(project, service, monkeypatch):
+    monkeypatch.setattr(http, "FIRST_WAIT_S", 0.25)
+    waits = Waits([0])
+    service.answer = lambda body: right(body) if sum(waits) >= 120 else error(529)
+    assert ask(service, waits).status == 200
+    assert sum(waits) < 160
+
+
+class RateLimit:
+    """Answers one request in each `gap_s`, and gives no hint of how long to wait."""
+
+    def __init__(self, gap_s):
+        self._gap_s, self._next, self._lock = gap_s, 0, threading.Lock()
+
+    def __call__(self, body):
+        with self._lock:
+            if time.monotonic() < self._next:
+                return error(429)
+            self._next = time.monotonic() + self._gap_s
+        return right(body)
+
+
+def test_a_steady_rate_limit_slows_the_recording_and_it_finishes(project, service, monkeypatch):
+    # Two requests a second, with time running 25 times as fast.
+    monkeypatch.setattr(http, "FIRST_WAIT_S", 0.25 / 25)
+    service.answer = RateLimit(0.5 / 25)
+    project.cases(100)
+    project.record(concurrency=16)
+    assert len(project.stored()) == 100 and len(service.requests) < 200
 
 
 def test_a_wait_of_an_hour_is_not_sat_out(project, service):
     service.answer = lambda body: (*error(429), {"retry-after": 3600})
-    with pytest.raises(ServiceError, match="wait, or lower the concurrency"):
+    with pytest.raises(ServiceError, match="rate limit outlasted"):
         ask(service)
     assert len(service.requests) == 1
 
@@ -109,8 +141,8 @@ def test_a_wait_of_an_hour_is_not_sat_out(project, service):
         ((200, "<html>Sign in to the Wi-Fi</html>"), "not a JSON object", 1),
         ((200, "[" * 100_000), "not a JSON object", 1),
         ((200, '{"a":' * 100 + "1" + "}" * 100), "not a JSON object", 1),
-        (error(429), "lower the concurrency", 6),
-        (error(503), "try again later", 6),
+        (error(429), "rate limit outlasted", 11),
+        (error(503), "try again later", 11),
         (None, "cannot reach", 6),
     ],
     ids=lambda value: str(value)[:30],
@@ -128,7 +160,7 @@ def test_real_responses_are_sorted_rightly(project, service, shared_data):
         "unknown-model": "Check the router's model",
         "too-many-choices": "Offer fewer tools",
         "validation": "request's form",
-        "429": "lower the concurrency",
+        "429": "rate limit outlasted",
     }
     entries = json.loads((shared_data / "responses/INDEX.json").read_text())
     assert len(entries) >= 12

@@ -82,7 +82,7 @@ def test_an_endpoints_limit_holds_however_many_threads_ask(service):
     request = Request(Endpoint(service.url, most_at_once=1), "{}")
     with closing(HttpTransport(stopping=Waits())) as network, ThreadPoolExecutor(6) as pool:
         assert len(list(pool.map(network, [request] * 6))) == 6
-    assert (service.answer.most, network.notices()) == (1, [])
+    assert (service.answer.most, network.findings()) == (1, [])
 
 
 def test_a_request_that_waits_its_turn_is_not_sent_after_a_stop(service):
@@ -115,4 +115,4 @@ def test_after_a_time_out_in_a_queue_fewer_go_at_once_and_all_are_answered(servi
     done.set()
     assert [reply.status for reply in replies] == [200] * 8
     assert crowd.most == 1
-    assert "the rest went 1 at a time" in network.notices()[0]
+    assert [(each.code, each.values["limit"]) for each in network.findings()] == [("fewer-at-once", "1")]

@@ -1,30 +1,25 @@
 """Live requests under a cap on spending."""
 
+import sys
 import threading
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from pytest_jev.base.errors import BudgetSpent, NotMeasured
+from pytest_jev.base.findings import Finding, finding
 from pytest_jev.base.workdir import sole_writer
+from pytest_jev.cassettes.spending.estimates import CostModel, count_cost, find_assumed_prices
 from pytest_jev.cassettes.spending.ledger import Ledger
 from pytest_jev.cassettes.spending.prompt_cache import PromptCache
 from pytest_jev.cassettes.spending.savings import CacheUse
-from pytest_jev.providers.prices import (
-    cost_if_missed,
-    cost_of,
-    estimated_cost_if_missed,
-    missing_prices,
-    priced_today,
-    saved_by_the_cache,
-    tokens_of,
-    usd_in_words,
-)
+from pytest_jev.providers.prices import cost_of, priced_today, saved_by_the_cache, tokens_of, usd_in_words
 from pytest_jev.providers.transport.http import Attempt, HttpTransport
-from pytest_jev.providers.transport.messages import Endpoint, Reply, Request, estimated_tokens
+from pytest_jev.providers.transport.messages import Endpoint, Reply, Request
 
 # Sums of floats miss by far less.
 _ROUNDING_USD = 1e-9
@@ -36,46 +31,69 @@ class Expense:
 
     request: Request
     reply: Reply
-    # Unless `is_known`, only the estimate.
+    # What counts against the cap.
     usd: float
+    # Whether the reply states its cost, or its tokens have a price.
     is_known: bool
     # The request's endpoint, with the prices that held for it.
     priced: Endpoint
+    # Whether any part of `usd` is our own dear guess.
+    is_assumed: bool = False
+
+
+class _Hold(NamedTuple):
+    """What is set aside for a request in flight."""
+
+    costs: CostModel
+    likely_usd: float
+    most_usd: float
+
+
+def _print_to_stderr(line: str) -> None:
+    print(line, file=sys.stderr, flush=True)
 
 
 class BudgetedTransport:
     """Checks the budget before each attempt and writes each cost in the ledger. Thread-safe."""
 
     def __init__(
-        self, ledger: Ledger, purpose: str, budget_usd: float, total_usd: float | None, option: str
+        self,
+        ledger: Ledger,
+        purpose: str,
+        budget_usd: float,
+        total_usd: float | None,
+        option: str,
+        say: Callable[[str], None] = _print_to_stderr,
     ) -> None:
+        """`option` is what raises the budget. `say` takes what the user must know before a request leaves."""
         self.stopping = threading.Event()
         self.network = HttpTransport(stopping=self.stopping)
         self.spent_usd = 0.0
+        # The part of `spent_usd` that was counted at assumed prices.
+        self.assumed_usd = 0.0
         self.cache = PromptCache()
         self.cache_uses: list[CacheUse] = []
-        self._ledger = ledger
         self.purpose = purpose
+        self.to_raise = option
+        self._ledger = ledger
+        self._say = say
         self._cap = budget_usd
         self._cap_name = f"the budget ({usd_in_words(budget_usd)})"
-        self.to_raise = option
         # What earlier runs used of the cap that binds.
         self._spent_before = 0.0
         self._total_usd = total_usd
-        self._in_flight: list[tuple[object, float]] = []
+        self._in_flight: list[_Hold] = []
         self._failed_usd = 0.0
         # The estimates of attempts that left and told no cost. They may have been billed.
         self._doubtful: list[float] = []
-        # Answers by their model, and by the setting that they lacked.
-        self._unpriced: Counter[str | None] = Counter()
-        self._missing_prices: Counter[tuple[str | None, str]] = Counter()
-        # The most that each service has billed for a unit of `_measure_of`, which corrects later estimates.
-        self._seen_price: dict[object, float] = {}
+        self._assumed_answers: Counter[str] = Counter()
+        self._cost_models: dict[object, CostModel] = {}
+        self._announced: set[object] = set()
         self._changed = threading.Condition()
 
     @contextmanager
     def alone_in(self, work_dir: Path) -> Iterator[None]:
-        """Takes the writer's lock, so that no other process spends from the same total meanwhile."""
+        """Take the writer's lock, so that no other process spends from the same total meanwhile."""
         with sole_writer(work_dir):
             if self._total_usd is not None:
                 self._bind_total(self._total_usd)
@@ -89,7 +107,7 @@ class BudgetedTransport:
         if total_usd - spent_usd < self._cap:
             self._cap = max(total_usd - spent_usd, 0)
             self._cap_name = f"total_budget_usd ({usd_in_words(total_usd)})"
-            self.to_raise = "total_budget_usd in pyproject.toml"
+            self.to_raise = "total_budget_usd in the settings"
             self._spent_before = spent_usd
 
     @property
@@ -98,15 +116,15 @@ class BudgetedTransport:
 
     @property
     def used_usd(self) -> float:
-        """With what is set aside for attempts that may have been billed."""
+        """What was spent, plus what is set aside for attempts that may have been billed."""
         return self.spent_usd + sum(self._doubtful)
 
     def __call__(self, request: Request) -> Reply:
         if request.endpoint.embedded:
             return self.network(request)
-        return self.cache.send(request, self._with_retries)
+        return self.cache.send(request, self._send_with_retries)
 
-    def _with_retries(self, request: Request) -> Reply:
+    def _send_with_retries(self, request: Request) -> Reply:
         return self.network.with_retries(partial(self._attempt, request))
 
     def _attempt(self, request: Request) -> Attempt:
@@ -121,22 +139,49 @@ class BudgetedTransport:
         self.enter([expense])
         return replace(attempt, reply=expense.reply)
 
+    def announce(self, request: Request) -> None:
+        """Say, once for each model, if its requests go to another address or count at assumed prices."""
+        endpoint = request.endpoint
+        with self._changed:
+            if endpoint.embedded or _model_key(endpoint) in self._announced:
+                return
+            self._announced.add(_model_key(endpoint))
+            if endpoint.address_env:
+                self._say(
+                    str(
+                        finding(
+                            "other-address",
+                            model=_model_name(endpoint),
+                            address=endpoint.shown_url,
+                            variable=endpoint.address_env,
+                        )
+                    )
+                )
+            assumed = find_assumed_prices(request, _model_name(endpoint))
+            if assumed:
+                self._say(str(assumed))
+
     def reserve(self, request: Request, *, may_wait: bool = True) -> float:
-        """Hold what the request would cost if the cache missed, waiting while there is no room for that."""
-        service, estimate = _service_of(request), estimated_cost_if_missed(request)
+        """Wait until the request's likely cost fits beside the most that those in flight can cost.
+
+        So only the last request that is let through can pass the cap. Returns the likely cost, for `settle`.
+        """
+        self.announce(request)
+        costs = self._cost_models.setdefault(_model_key(request.endpoint), CostModel())
+        estimate = costs.estimate(request)
         with self._changed:
             while True:
-                seen = self._seen_price.get(service)
-                held = seen * _measure_of(request) if seen else estimate or 0.0
-                room = self.left_usd - sum(usd for _, usd in self._in_flight)
+                hold = _Hold(costs, costs.likely_usd(estimate), costs.most_usd(estimate))
                 can_wait = may_wait and bool(self._in_flight)
+                held = sum(each.most_usd if can_wait else each.likely_usd for each in self._in_flight)
                 # Whatever the price is said to be, only a bill proves it. So the first request goes alone.
-                is_unproven = seen is None and estimate != 0
-                awaits_bill = is_unproven and can_wait and any(each == service for each, _ in self._in_flight)
-                has_room = room > 0 if seen is None and estimate is None else held <= room + _ROUNDING_USD
-                if has_room and not awaits_bill:
-                    self._in_flight.append((service, held))
-                    return held
+                is_unproven = not costs.has_bill and hold.most_usd > 0
+                awaits_bill = (
+                    is_unproven and can_wait and any(each.costs is costs for each in self._in_flight)
+                )
+                if held + hold.likely_usd <= self.left_usd + _ROUNDING_USD and not awaits_bill:
+                    self._in_flight.append(hold)
+                    return hold.likely_usd
                 if not can_wait:
                     raise self._refusal()
                 self._changed.wait()
@@ -145,72 +190,60 @@ class BudgetedTransport:
 
     def settle(self, held: float, request: Request, attempt: Attempt) -> Expense | None:
         """Count the attempt's cost in place of what was held. The expense, if any, is for `enter`."""
-        reply, priced, cost = attempt.reply, request.endpoint, None
-        if reply is not None:
-            reply, priced = priced_today(reply, priced)
-            cost = cost_of(reply, priced)
-        is_answer = reply is not None and attempt.failure is None and reply.status < 300
+        costs = self._cost_models[_model_key(request.endpoint)]
+        expense = _find_expense(request, attempt)
         with self._changed:
-            self._in_flight.remove((_service_of(request), held))
+            holds = [each for each in self._in_flight if each.costs is costs and each.likely_usd == held]
+            self._in_flight.remove(min(holds, key=lambda each: each.most_usd))
             self._changed.notify_all()
-            if reply is None or not (is_answer or cost):
-                if cost is None and attempt.was_sent:
+            if expense is None:
+                is_free = attempt.reply is not None and cost_of(attempt.reply, request.endpoint) == 0
+                if attempt.was_sent and not is_free:
                     self._doubtful.append(held)
                 return None
-            expense = Expense(request, reply, held if cost is None else cost, cost is not None, priced)
             self.spent_usd += expense.usd
             if attempt.failure:
                 self._failed_usd += expense.usd
             # An attempt that failed half-way says little of what a whole answer costs.
-            if is_answer or expense.usd > held:
-                self._learn_price(expense)
-            tokens = tokens_of(reply)
+            if _is_answer(attempt) or expense.usd > held:
+                costs.learn(request, expense.reply, expense.priced, expense.usd)
+            tokens = tokens_of(expense.reply)
             if tokens:
-                self.cache_uses.append(CacheUse(tokens, saved_by_the_cache(tokens, priced)))
+                self.cache_uses.append(CacheUse(tokens, saved_by_the_cache(tokens, expense.priced)))
             return expense
 
     def enter(self, expenses: Sequence[Expense], declared_usd: float | None = None) -> None:
         """Write settled expenses in the ledger. `declared_usd` is what a router says that they came to."""
         with self._changed:
-            if declared_usd is None:
-                for each in expenses:
-                    model = each.priced.model
-                    if each.is_known:
-                        self._missing_prices.update(
-                            (model, key) for key in missing_prices(each.reply, each.priced)
-                        )
-                    else:
-                        self._unpriced[model] += 1
-            elif expenses:
-                expenses = self._as_declared(expenses, declared_usd)
+            if declared_usd is not None and expenses:
+                expenses = self._apply_declared(expenses, declared_usd)
+            for each in expenses:
+                if each.is_assumed:
+                    self.assumed_usd += each.usd
+                    self._assumed_answers[_model_name(each.priced)] += 1
         for each in expenses:
-            usd = each.usd if each.is_known or each.usd else None
-            self._ledger.add(self.purpose, each.request, each.reply, usd)
+            self._ledger.add(self.purpose, each.request, each.reply, each.usd, is_assumed=each.is_assumed)
 
-    def warnings(self) -> list[str]:
-        """What delivery changed, and each way in which the cap did not hold, or may not have."""
-        lines = [*self.network.notices(), *self.cache.notices()]
-        for model, count in self._unpriced.items():
-            lines.append(
-                f"{count} of the answers gave no cost, so the budget may be off by any amount; "
-                f"set usd_per_million_input and usd_per_million_output for {_router_of(model)}"
+    def findings(self) -> list[Finding]:
+        """What was changed in delivery, and where the amount spent is not exact."""
+        found = [*self.network.findings(), *self.cache.findings()]
+        if self._assumed_answers:
+            count, models = self._assumed_answers.total(), ", ".join(self._assumed_answers)
+            found.append(
+                finding("cost-assumed", count=count, models=models, usd=usd_in_words(self.assumed_usd))
             )
-        for (model, key), count in self._missing_prices.items():
-            lines.append(
-                f"{count} of the answers may cost more than was counted; set {key} for {_router_of(model)}"
-            )
-        if self._doubtful:
-            lines.append(
-                f"{len(self._doubtful)} of the attempts failed without a word of their cost. They may have "
-                "been billed, and are not in the ledger"
-            )
+        if sum(self._doubtful):
+            found.append(finding("cost-in-doubt", count=len(self._doubtful)))
         if self.spent_usd > self._cap + _ROUNDING_USD:
             over = usd_in_words(self.spent_usd - self._cap)
-            lines.append(f"spending passed {self._cap_name} by {over}, as requests cost more than estimated")
-        return lines
+            found.append(finding("cap-passed", cap=self._cap_name, usd=over))
+        return found
 
-    def _as_declared(self, expenses: Sequence[Expense], declared_usd: float) -> list[Expense]:
-        """What is declared beyond the known costs goes to those that are not known, or else to all."""
+    def warnings(self) -> list[str]:
+        return [each.text for each in self.findings()]
+
+    def _apply_declared(self, expenses: Sequence[Expense], declared_usd: float) -> list[Expense]:
+        """Share what is declared beyond the known costs among those that are not known, or else among all."""
         known_usd = sum(each.usd for each in expenses if each.is_known)
         unknown = sum(not each.is_known for each in expenses)
         share = max(declared_usd - known_usd, 0) / (unknown or len(expenses))
@@ -223,40 +256,48 @@ class BudgetedTransport:
             else:
                 usd = each.usd + share
             self.spent_usd += usd - each.usd
-            declared.append(replace(each, usd=usd, is_known=True))
-            self._learn_price(declared[-1])
+            declared.append(replace(each, usd=usd, is_known=True, is_assumed=False))
+            costs = self._cost_models[_model_key(each.request.endpoint)]
+            costs.learn(each.request, each.reply, each.priced, usd, is_declared=True)
         return declared
 
     def _refusal(self) -> BudgetSpent:
         spent = f"{usd_in_words(self._spent_before + self.spent_usd)} spent"
         if self._failed_usd:
             spent += f" ({usd_in_words(self._failed_usd)} on attempts that failed)"
+        if self.assumed_usd:
+            spent += " at assumed prices"
         if sum(self._doubtful):
             spent += f" and {usd_in_words(sum(self._doubtful))} set aside for attempts that got no answer"
         return BudgetSpent(
             f"the next request could pass {self._cap_name}, with {spent}. Raise {self.to_raise} to go on."
         )
 
-    def _learn_price(self, expense: Expense) -> None:
-        """A prompt that was read from the cache says too little of the next one, which may not be."""
-        service = _service_of(expense.request)
-        price = cost_if_missed(expense.usd, expense.reply, expense.priced) / _measure_of(expense.request)
-        self._seen_price[service] = max(self._seen_price.get(service, 0), price)
+
+def _is_answer(attempt: Attempt) -> bool:
+    return attempt.reply is not None and attempt.failure is None and attempt.reply.status < 300
 
 
-def _service_of(request: Request) -> object:
+def _find_expense(request: Request, attempt: Attempt) -> Expense | None:
+    """Return None for an attempt that failed and shows no cost."""
+    if attempt.reply is None:
+        return None
+    reply, priced = priced_today(attempt.reply, request.endpoint)
+    known_usd = cost_of(reply, priced)
+    if not (_is_answer(attempt) or known_usd or (known_usd is None and tokens_of(reply))):
+        return None
+    usd = count_cost(request, reply, priced)
+    is_assumed = usd > (known_usd or 0) + _ROUNDING_USD
+    return Expense(request, reply, usd, known_usd is not None, priced, is_assumed)
+
+
+def _model_key(endpoint: Endpoint) -> object:
     """One address may serve a cheap model and a dear one."""
-    endpoint = request.endpoint
     return endpoint.url.partition("?")[0], endpoint.model, endpoint.usd_per_million_input
 
 
-def _measure_of(request: Request) -> float:
-    """What its bill should grow with: its estimate or, without a price, its tokens."""
-    return estimated_cost_if_missed(request) or estimated_tokens(request)
-
-
-def _router_of(model: str | None) -> str:
-    return f"the router of {model}" if model else "the router"
+def _model_name(endpoint: Endpoint) -> str:
+    return endpoint.model or "the router's model"
 
 
 @contextmanager

@@ -21,8 +21,16 @@ class Ledger:
     def __init__(self, work_dir: Path) -> None:
         self.path = work_dir / "ledger.jsonl"
 
-    def add(self, purpose: str, request: Request, reply: Reply, cost_usd: float | None) -> None:
-        entry = {
+    def add(
+        self,
+        purpose: str,
+        request: Request,
+        reply: Reply,
+        cost_usd: float | None,
+        *,
+        is_assumed: bool = False,
+    ) -> None:
+        entry: Json = {
             "version": _VERSION,
             "time": real_now().isoformat(timespec="seconds"),
             "purpose": purpose,
@@ -33,6 +41,8 @@ class Ledger:
             "cost_usd": cost_usd,
             "billed_usd": billed_usd(reply),
         }
+        if is_assumed:
+            entry["is_assumed"] = True
         append_line(self.path, json.dumps(entry))
 
     def entries(self) -> Iterator[Json]:

@@ -5,7 +5,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from pytest_jev.base.numbers import BYTES_A_TOKEN
-from pytest_jev.providers.apis.cache_marks import AFTER_TOOLS, caches_tools_alone, least_tokens
+from pytest_jev.providers.apis.cache_marks import (
+    AFTER_TOOLS,
+    caches_tools_alone,
+    can_mark_system,
+    least_tokens,
+)
 from pytest_jev.providers.prices import estimated_cost
 from pytest_jev.providers.transport.chat_body import ChatBody, Link
 from pytest_jev.providers.transport.messages import Request, estimated_tokens
@@ -21,7 +26,7 @@ class Prefix(NamedTuple):
 
 
 def prefixes_of(request: Request) -> Iterator[Prefix]:
-    """Those that the provider could cache, the longest first. It reads the tools before anything else."""
+    """Yield the prefixes that the provider could cache, the longest first. It reads the tools first."""
     endpoint, body = request.endpoint, request.content
     if not endpoint.cache or not isinstance(body, ChatBody):
         return
@@ -30,7 +35,7 @@ def prefixes_of(request: Request) -> Iterator[Prefix]:
     link: Link | None = body.last
     while link:
         tokens = tools_tokens + link.size // BYTES_A_TOKEN
-        if link.takes_mark and tokens >= least:
+        if link.takes_mark and tokens >= least and (link.messages or can_mark_system(endpoint)):
             yield Prefix((owner, body.tools_digest, link.digest()), link.messages, tokens)
         link = link.before
     if body.tools_digest and caches_tools_alone(endpoint) and tools_tokens >= least:

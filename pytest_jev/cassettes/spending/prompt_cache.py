@@ -6,8 +6,11 @@ from dataclasses import replace
 from functools import partial
 
 from pytest_jev.base.errors import ServiceError
+from pytest_jev.base.findings import Finding, finding
 from pytest_jev.cassettes.spending.prefixes import PrefixKey, SharedPrefixes, prefixes_of
 from pytest_jev.providers.apis.cache_marks import add_marks
+from pytest_jev.providers.transport.chat_body import ChatBody
+from pytest_jev.providers.transport.failures import ReasoningRefused
 from pytest_jev.providers.transport.messages import Reply, Request
 
 # The shortest that a provider promises.
@@ -44,9 +47,12 @@ class PromptCache:
         marked = [prefix for prefix in prefixes_of(request) if prefix.key in self._wave.shared]
         places = sorted(prefix.place for prefix in marked)
         session = (marked[0].key[1] if marked else None) or "jev-routing"
-        with_marks = request.rewritten_by(partial(add_marks, endpoint, places, session))
+        messages = request.content.last.messages if isinstance(request.content, ChatBody) else None
+        with_marks = request.rewritten_by(partial(add_marks, endpoint, places, session, messages=messages))
         try:
             reply = send(with_marks)
+        except ReasoningRefused:
+            raise
         except ServiceError as error:
             if error.status not in _REFUSING or with_marks.delivered_body() == request.delivered_body():
                 raise
@@ -57,9 +63,7 @@ class PromptCache:
         self._last_sent.update(dict.fromkeys((prefix.key for prefix in marked), time.monotonic()))
         return reply
 
-    def notices(self) -> list[str]:
+    def findings(self) -> list[Finding]:
         return [
-            f"{url} refused the cache marks for {model}, so its requests went without them, at the full "
-            "price; set cache = false for the router"
-            for url, model in sorted(self._refusing, key=str)
+            finding("cache-refused", url=url, model=model) for url, model in sorted(self._refusing, key=str)
         ]

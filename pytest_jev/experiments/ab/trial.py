@@ -23,8 +23,9 @@ from pytest_jev.providers.apis.conversation import ChatMessage, calls_in, tool_c
 from pytest_jev.providers.chat import ChatRouter, Completion
 from pytest_jev.providers.chat_replies import call_written_in
 from pytest_jev.providers.prices import Tokens, billed_usd, cost_of, tokens_of
-from pytest_jev.providers.transport.failures import own_failure, service_error
+from pytest_jev.providers.transport.failures import own_failure
 from pytest_jev.providers.transport.messages import Reply
+from pytest_jev.providers.transport.remedies import service_error
 from pytest_jev.providers.transport.seam import using_transport
 from pytest_jev.settings.targets import Target
 from pytest_jev.suite.state_builder import StateBuilder

@@ -6,8 +6,9 @@ from typing import Any, Literal
 
 from pytest_jev.base.json_values import Json
 from pytest_jev.providers.apis.anthropic import Messages
-from pytest_jev.providers.apis.quirks import OPENROUTER_HOSTS, is_at
-from pytest_jev.providers.transport.messages import Endpoint
+from pytest_jev.providers.apis.quirks import CLAUDE, OPENROUTER_HOSTS, is_at, is_openai
+from pytest_jev.providers.apis.responses import Responses
+from pytest_jev.providers.transport.messages import Endpoint, Rewrite
 
 # Where a mark stands, besides the number of messages before it: 0 is the end of the system prompt.
 AFTER_TOOLS = -1
@@ -15,7 +16,6 @@ AFTER_TOOLS = -1
 Style = Literal["cache_control", "breakpoint"]
 
 _HOSTS = ("api.anthropic.com", "api.openai.com", *OPENROUTER_HOSTS)
-_CLAUDE = re.compile(r"~?(anthropic/|claude-)")
 # These cache by themselves, write for free, and refuse the marks.
 _BEFORE_GPT_5_6 = re.compile(r"(openai/|ft:)?(o\d|chatgpt|gpt-(oss|[34]|5(?!\.([6-9]|\d\d))))")
 _MOST_MARKS = 4
@@ -27,18 +27,48 @@ def caches_by_default(url: str) -> bool:
 
 def least_tokens(endpoint: Endpoint) -> int:
     """No shorter prefix is cached."""
-    return 512 if _style_of(endpoint) == "cache_control" else 1024
+    return 512 if mark_style(endpoint) == "cache_control" else 1024
 
 
 def caches_tools_alone(endpoint: Endpoint) -> bool:
     return isinstance(endpoint.api, Messages)
 
 
-def add_marks(endpoint: Endpoint, places: Sequence[int], session: str, body: Json) -> None:
-    """`places` are in order. Requests of one `session` should reach the same cache."""
+def placement_for(endpoint: Endpoint) -> tuple[Rewrite, ...]:
+    """Return the edit that puts our own system prompt first, in every request that the model is sent.
+
+    `instructions` cannot carry a mark, and newer GPT models read it after the conversation.
+    """
+    takes_marks = endpoint.cache or is_openai(endpoint.url, endpoint.model or "")
+    if isinstance(endpoint.api, Responses) and takes_marks and mark_style(endpoint):
+        return (_lead_with_instructions,)
+    return ()
+
+
+def can_mark_system(endpoint: Endpoint) -> bool:
+    """Whether a cached prefix can end with the system prompt that stands outside the messages."""
+    return (
+        not isinstance(endpoint.api, Responses)
+        or _lead_with_instructions in endpoint.rewrites
+        or not mark_style(endpoint)
+    )
+
+
+def _lead_with_instructions(body: Json) -> None:
+    if "instructions" in body:
+        body["input"].insert(0, {"role": "developer", "content": body.pop("instructions")})
+
+
+def add_marks(
+    endpoint: Endpoint, places: Sequence[int], session: str, body: Json, messages: int | None = None
+) -> None:
+    """Mark these places, which are in order. Requests of one `session` should reach the same cache.
+
+    `messages` is how many the request had before any was put in front of them.
+    """
     if places and is_at(endpoint.url, OPENROUTER_HOSTS):
         body.setdefault("session_id", session)
-    style = _style_of(endpoint)
+    style = mark_style(endpoint)
     if style is None:
         return
     mark: Json
@@ -55,18 +85,16 @@ def add_marks(endpoint: Endpoint, places: Sequence[int], session: str, body: Jso
     if len(places) > room:
         # The first is shared most widely, and the last ones save most.
         places = [places[0], *places[1 - room :]]
-    if places and "input" in body and "instructions" in body:
-        # `instructions` cannot carry a mark. It moves in every marked request, so that they start alike.
-        body["input"].insert(0, {"role": "developer", "content": body.pop("instructions")})
-        places = [place + 1 for place in places]
+    if "input" in body and messages is not None:
+        places = [place + len(body["input"]) - messages for place in places]
     for place in places:
         _mark(body, place, mark)
 
 
-def _style_of(endpoint: Endpoint) -> Style | None:
-    """None for a model that needs only the order of its requests."""
+def mark_style(endpoint: Endpoint) -> Style | None:
+    """Return None for a model that needs only the order of its requests."""
     model = endpoint.model or ""
-    if isinstance(endpoint.api, Messages) or _CLAUDE.match(model):
+    if isinstance(endpoint.api, Messages) or CLAUDE.match(model):
         return "cache_control"
     if _BEFORE_GPT_5_6.match(model):
         return None

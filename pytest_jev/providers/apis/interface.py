@@ -26,6 +26,8 @@ class Api(ABC):
     route: str
     is_chat = False
     headers: Mapping[str, str] = {}
+    # The keys of a reply that only repeat its request, and are not stored.
+    repeated_keys: tuple[str, ...] = ()
     # The keys that hold the state, the question and the options. A router's `body` cannot set them.
     own_keys: tuple[str, ...]
 

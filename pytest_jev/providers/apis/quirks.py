@@ -1,28 +1,37 @@
 """What single providers refuse, though their API allows it. It is mended in delivery, and only for them."""
 
 import re
-from functools import lru_cache
+from collections.abc import Mapping
+from functools import lru_cache, partial
 from itertools import takewhile
 from typing import Any
 from urllib.parse import urlsplit
 
+from pytest_jev.base.findings import Finding, finding
 from pytest_jev.base.json_values import Json, dig, list_in
 from pytest_jev.providers.apis.completions import Completions
 from pytest_jev.providers.apis.conversation import GO_ON
 from pytest_jev.providers.apis.interface import ChatApi
 from pytest_jev.providers.apis.responses import Responses
-from pytest_jev.providers.transport.messages import Endpoint, Rewrite
+from pytest_jev.providers.transport.messages import OUTPUT_LIMIT_KEYS, Endpoint, Rewrite
 
 _ANTHROPIC_HOSTS = ("api.anthropic.com",)
 _OPENAI_HOSTS = ("api.openai.com", "openai.azure.com")
 _GOOGLE_HOSTS = ("googleapis.com",)
 OPENROUTER_HOSTS = ("openrouter.ai",)
-# A gateway passes on the refusals of these models, and of no others.
-_CLAUDE = re.compile(r"(~?anthropic/)?claude-")
+# A gateway passes on the refusals of these models, and of no others. Bedrock puts a dot after the maker.
+CLAUDE = re.compile(r"(~?anthropic/|([a-z]+\.)?anthropic\.)?claude-")
 _OPENAI_MODEL = re.compile(r"gpt-\d|o\d")
 _GEMINI = re.compile(r"(google/|models/)?gemini-")
 _SIGNING_GEMINI = re.compile(r"(google/|models/)?gemini-([3-9]|\d\d|[a-z-]+-latest)")
+# These may think at length, and all take a limit of OUTPUT_LIMIT.
+_THINKING_MODEL = re.compile(
+    r"(~?[\w-]+/|([a-z]+\.){1,2})?"
+    r"(claude-(?!3-[05ohs]|[12]|instant)|gpt-([5-9]|\d\d(?!-turbo))|o\d|gemini-(2\.5|[3-9]|\d\d|[a-z-]+-latest))"
+)
 
+# Room for thinking and a call. It also bounds what a request in flight can cost.
+OUTPUT_LIMIT = 16_384
 _MOST_TOOLS_AT_OPENAI = 128
 _NO_SIGNATURE = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 # A reference may lead back to itself.
@@ -31,16 +40,42 @@ _COMBINATORS = ("allOf", "anyOf", "oneOf")
 
 
 def rewrites_for(api: ChatApi, url: str, model: str) -> tuple[Rewrite, ...]:
+    """Return the edits without which this model's provider would refuse some requests."""
     if isinstance(api, Responses):
         return ()
-    if is_at(url, _ANTHROPIC_HOSTS + _OPENAI_HOSTS) or _CLAUDE.match(model) or _OPENAI_MODEL.match(model):
+    if is_openai(url, model):
+        return (_flatten_roots, _complete_schemas)
+    if is_at(url, _ANTHROPIC_HOSTS) or CLAUDE.match(model):
         return (_flatten_roots,)
-    # OpenRouter supplies signatures itself.
-    if not isinstance(api, Completions) or not _GEMINI.match(model) or is_at(url, OPENROUTER_HOSTS):
+    if not isinstance(api, Completions) or not _GEMINI.match(model):
         return ()
+    # OpenRouter supplies signatures itself.
+    if is_at(url, OPENROUTER_HOSTS):
+        return (_start_names_with_letters,)
     if _SIGNING_GEMINI.match(model):
-        return (_prompt_calls, _sign_calls)
-    return (_prompt_calls,)
+        return (_start_names_with_letters, _prompt_calls, _sign_calls)
+    return (_start_names_with_letters, _prompt_calls)
+
+
+def output_limit_for(api: ChatApi, url: str, model: str, body: Mapping[str, Any]) -> tuple[Rewrite, ...]:
+    """Return the edit that gives a thinking model OUTPUT_LIMIT, unless `body` sets a limit of its own."""
+    if not _THINKING_MODEL.match(model) or any(body.get(key) for key in OUTPUT_LIMIT_KEYS):
+        return ()
+    key = "max_tokens"
+    if isinstance(api, Responses):
+        key = "max_output_tokens"
+    elif isinstance(api, Completions) and is_openai(url, model):
+        key = "max_completion_tokens"
+    return (_LIMIT_SETTERS[key],)
+
+
+def is_openai(url: str, model: str) -> bool:
+    return is_at(url, _OPENAI_HOSTS) or bool(_OPENAI_MODEL.match(model))
+
+
+def gemini_name(name: str) -> str:
+    """Gemini takes only names that start with a letter or an underscore."""
+    return name if name[:1].isalpha() or name.startswith("_") else f"_{name}"
 
 
 def most_tools(endpoint: Endpoint) -> int | None:
@@ -52,12 +87,52 @@ def most_tools(endpoint: Endpoint) -> int | None:
 def may_cut_prompts(endpoint: Endpoint) -> bool:
     """The large providers refuse what does not fit, where a local server may drop it without a word."""
     is_large = is_at(endpoint.url, _ANTHROPIC_HOSTS + _OPENAI_HOSTS + _GOOGLE_HOSTS)
-    return isinstance(endpoint.api, ChatApi) and not is_large
+    is_hosted = is_large or bool(_THINKING_MODEL.match(endpoint.model or ""))
+    return isinstance(endpoint.api, ChatApi) and not is_hosted
 
 
 @lru_cache(maxsize=256)
 def is_at(url: str, domains: tuple[str, ...]) -> bool:
     return any(f".{urlsplit(url).hostname}".endswith(f".{domain}") for domain in domains)
+
+
+def _set_limit(key: str, body: Json) -> None:
+    body[key] = OUTPUT_LIMIT
+
+
+# Made once, so that endpoints with the same settings are equal.
+_LIMIT_SETTERS = {key: partial(_set_limit, key) for key in OUTPUT_LIMIT_KEYS}
+
+
+def _start_names_with_letters(body: Json) -> None:
+    calls = [call for message in body["messages"] for call in list_in(dig(message, "tool_calls"))]
+    for entry in [*list_in(body.get("tools")), *calls, body.get("tool_choice")]:
+        function = dig(entry, "function")
+        if isinstance(dig(function, "name"), str):
+            function["name"] = gemini_name(function["name"])
+
+
+def _complete_schemas(body: Json) -> None:
+    """OpenAI's chat completions refuse an object without `properties`, and an array without `items`."""
+    for tool in list_in(body.get("tools")):
+        _complete_schema(dig(tool, "function", "parameters"))
+
+
+def _complete_schema(schema: Any) -> None:
+    if not isinstance(schema, dict):
+        return
+    types = list_in(schema.get("type")) or [schema.get("type")]
+    if "object" in types:
+        schema.setdefault("properties", {})
+    if "array" in types:
+        schema.setdefault("items", {})
+    inner = [schema.get("items"), schema.get("additionalProperties")]
+    inner += [each for key in (*_COMBINATORS, "prefixItems") for each in list_in(schema.get(key))]
+    for key in ("properties", "$defs", "definitions"):
+        if isinstance(schema.get(key), dict):
+            inner += schema[key].values()
+    for each in inner:
+        _complete_schema(each)
 
 
 def _prompt_calls(body: Json) -> None:
@@ -81,56 +156,55 @@ def _sign_calls(body: Json) -> None:
                 call["extra_content"] = _NO_SIGNATURE
 
 
-def _flatten_roots(body: Json) -> list[str]:
-    notices = []
+def _flatten_roots(body: Json) -> list[Finding]:
+    findings = []
     for tool in list_in(body.get("tools")):
         holder, key = (tool["function"], "parameters") if "function" in tool else (tool, "input_schema")
-        found = [name for name in _COMBINATORS if name in holder[key]]
+        found = [name for name in _COMBINATORS if name in (holder.get(key) or ())]
         if found:
-            holder[key] = _flattened(holder[key], holder[key], depth=0)
-            notices.append(
-                f"the tool {holder['name']} has {found[0]} at the root of its parameters, which this "
-                "provider refuses, so the model was sent them merged into one object"
-            )
-    return notices
+            holder[key] = _flatten(holder[key], holder[key], depth=0)
+            findings.append(finding("schema-flattened", tool=holder["name"], keyword=found[0]))
+    return findings
 
 
-def _flattened(schema: Any, root: Json, depth: int) -> Json:
-    """One object with the properties of all branches. It requires only what every valid call must have."""
+def _flatten(schema: Any, root: Json, depth: int) -> Json:
+    """Merge all branches into one object. It requires only what every valid call must have."""
     if not isinstance(schema, dict):
         return {}
     parts = [schema]
     reference = schema.get("$ref")
     if isinstance(reference, str) and reference.startswith("#/") and depth < _MOST_REFERENCES:
-        parts.append(_flattened(dig(root, *reference.split("/")[1:]), root, depth + 1))
-    parts += [_flattened(branch, root, depth) for branch in list_in(schema.get("allOf"))]
+        parts.append(_flatten(dig(root, *reference.split("/")[1:]), root, depth + 1))
+    parts += [_flatten(branch, root, depth) for branch in list_in(schema.get("allOf"))]
     for name in ("anyOf", "oneOf"):
-        branches = [_flattened(branch, root, depth) for branch in list_in(schema.get(name))]
+        branches = [_flatten(branch, root, depth) for branch in list_in(schema.get(name))]
         if branches:
-            parts.append(_any_of(branches))
+            parts.append(_merge_alternatives(branches))
     flat = {key: value for key, value in schema.items() if key not in (*_COMBINATORS, "$ref")}
     flat["type"] = "object"
     flat["properties"] = {
-        name: _joined("allOf", forms) for name, forms in _forms_of_properties(parts).items()
+        name: _combine("allOf", forms) for name, forms in _collect_properties(parts).items()
     }
-    flat["required"] = list(dict.fromkeys(name for part in parts for name in _required_by(part)))
+    flat["required"] = list(dict.fromkeys(name for part in parts for name in _required_names(part)))
     return flat
 
 
-def _any_of(branches: list[Json]) -> Json:
-    properties = {name: _joined("anyOf", forms) for name, forms in _forms_of_properties(branches).items()}
-    needed = [name for name in _required_by(branches[0]) if all(name in _required_by(b) for b in branches)]
+def _merge_alternatives(branches: list[Json]) -> Json:
+    properties = {name: _combine("anyOf", forms) for name, forms in _collect_properties(branches).items()}
+    needed = [
+        name for name in _required_names(branches[0]) if all(name in _required_names(b) for b in branches)
+    ]
     return {"properties": properties, "required": needed}
 
 
-def _joined(combinator: str, forms: list[Any]) -> Any:
+def _combine(combinator: str, forms: list[Any]) -> Any:
     if len(forms) == 1:
         return forms[0]
     return {combinator: forms}
 
 
-def _forms_of_properties(schemas: list[Json]) -> dict[str, list[Any]]:
-    """Each property, with the different schemas that it is given."""
+def _collect_properties(schemas: list[Json]) -> dict[str, list[Any]]:
+    """Return each property, with the different schemas that it is given."""
     forms: dict[str, list[Any]] = {}
     for schema in schemas:
         properties = schema.get("properties")
@@ -140,5 +214,5 @@ def _forms_of_properties(schemas: list[Json]) -> dict[str, list[Any]]:
     return forms
 
 
-def _required_by(schema: Json) -> list[str]:
+def _required_names(schema: Json) -> list[str]:
     return [name for name in list_in(schema.get("required")) if isinstance(name, str)]

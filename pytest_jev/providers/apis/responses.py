@@ -26,6 +26,7 @@ class Responses(ChatApi):
     title = "OpenAI's Responses API"
     route = "responses"
     own_keys = ("instructions", "input", "tools")
+    repeated_keys = ("instructions", "tools")
     messages_key = "input"
 
     def request(self, model: str, messages: Sequence[ChatMessage], tools: Sequence[Tool]) -> Json:

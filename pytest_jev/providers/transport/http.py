@@ -5,7 +5,7 @@ import json
 import random
 import threading
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from contextlib import closing
 from dataclasses import dataclass, replace
 from email.utils import parsedate_to_datetime
@@ -15,6 +15,7 @@ from typing import Any
 import httpx
 
 from pytest_jev.base.errors import ServiceError
+from pytest_jev.base.findings import Finding, finding
 from pytest_jev.base.forking import ForkSafeLock, delaying_forks, reset_after_fork
 from pytest_jev.base.redaction import reply_without_keys, without_account_ids, without_keys
 from pytest_jev.base.text import MAX_RESPONSE_BYTES, MEGABYTE, is_too_deep
@@ -24,15 +25,19 @@ from pytest_jev.providers.transport.failures import (
     is_page,
     is_result,
     is_transient,
+    meant_status,
     retry_delay_s,
-    service_error,
 )
 from pytest_jev.providers.transport.keys import headers_for, key_for, secrets_for
 from pytest_jev.providers.transport.messages import Endpoint, Reply, Request
 from pytest_jev.providers.transport.pacing import Pace
+from pytest_jev.providers.transport.remedies import service_error
 
-RETRIES = 5
+# The waits double from the first. They add up to 8 s for a service that cannot be reached, where the address
+# is most likely wrong, and to two minutes for one that says that it is overloaded.
+_RETRIES_IF_UNREACHABLE, RETRIES = 5, 10
 FIRST_WAIT_S = 0.25
+_LONGEST_BACKOFF_S = 30
 _LONGEST_WAIT_S = 120
 _KEPT_HEADERS = ("content-type", "x-generation-id", "x-typesafe-request-id")
 _OWN_HEADERS = {"user-agent": "pytest-jev-routing", "accept-encoding": "gzip"}
@@ -47,6 +52,8 @@ class Failure:
     error: ServiceError
     is_transient: bool = False
     asked_wait_s: float | None = None
+    # Whether the service itself answered, to say that it is busy or failing.
+    is_overload: bool = False
 
 
 @dataclass(frozen=True)
@@ -58,6 +65,8 @@ class Attempt:
     # A request that left may be billed, even if no reply came.
     was_sent: bool = True
     timed_out: bool = False
+    # How many requests the model had answered when it refused this one for its rate.
+    answers_before_limit: int | None = None
 
 
 class _Call:
@@ -111,8 +120,8 @@ class HttpTransport:
         self._forget_client()
         self._opening = ForkSafeLock()
         reset_after_fork(self, HttpTransport._forget_client)
-        self._paces: dict[str, Pace] = {}
-        self._notices: set[str] = set()
+        self._paces: dict[tuple[str, str | None], Pace] = {}
+        self._findings: dict[Finding, None] = {}
 
     def __call__(self, request: Request) -> Reply:
         if request.endpoint.embedded:
@@ -123,9 +132,12 @@ class HttpTransport:
         return self.with_retries(partial(self.attempt, request))
 
     def with_retries(self, try_once: Callable[[], Attempt]) -> Reply:
-        retried = 0
+        retried = answers = 0
         while True:
             attempt = try_once()
+            if (attempt.answers_before_limit or 0) > answers:
+                # Other requests get through, so this one's turn will come.
+                retried, answers = 0, attempt.answers_before_limit or 0
             if attempt.failure is None:
                 assert attempt.reply is not None
                 return attempt.reply
@@ -135,8 +147,10 @@ class HttpTransport:
 
     def wait_to_retry(self, failure: Failure, retried: int) -> bool:
         """Back off, and tell whether to try again."""
-        wait_s = max(failure.asked_wait_s or 0, FIRST_WAIT_S * 2**retried * random.uniform(0.75, 1))
-        if not failure.is_transient or retried >= self._retries or wait_s > _LONGEST_WAIT_S:
+        backoff_s = min(FIRST_WAIT_S * 2**retried, _LONGEST_BACKOFF_S) * random.uniform(1, 1.25)
+        wait_s = max(failure.asked_wait_s or 0, backoff_s)
+        retries = self._retries if failure.is_overload else min(self._retries, _RETRIES_IF_UNREACHABLE)
+        if not failure.is_transient or retried >= retries or wait_s > _LONGEST_WAIT_S:
             return False
         is_stopped = self._pause(wait_s)
         return not is_stopped
@@ -146,36 +160,40 @@ class HttpTransport:
         endpoint = request.endpoint
         if self._stopping is None:
             return self._attempt(request)
-        pace = self._paces.setdefault(endpoint.url, Pace(endpoint.most_at_once, self._stopping))
+        pace = self._paces.setdefault(
+            (endpoint.shown_url, endpoint.model), Pace(endpoint.most_at_once, self._stopping)
+        )
         with pace.seat() as seat:
             attempt = self._attempt(request)
             if attempt.timed_out and seat.crowd > 1:
-                pace.lower_after(seat)
+                pace.lower_limit(seat)
                 return replace(attempt, failure=Failure(_too_slow(endpoint), is_transient=True))
+            if attempt.failure is None:
+                pace.count_answer()
+            elif attempt.reply and attempt.failure.is_transient and meant_status(attempt.reply) in (402, 429):
+                pace.slow_down(seat, FIRST_WAIT_S / 2)
+                return replace(attempt, answers_before_limit=pace.answers)
         return attempt
 
-    def notices(self) -> list[str]:
-        """What was changed, so that the requests would get through."""
+    def findings(self) -> list[Finding]:
+        """What was changed so that the requests would get through."""
         lowered = [
-            f"{url} timed out under several requests, so the rest went {pace.limit} at a time. The latencies "
-            f"before that may include time in its queue; set the concurrency to {pace.limit}"
-            for url, pace in self._paces.items()
+            finding("fewer-at-once", url=url, limit=pace.limit)
+            for (url, _), pace in self._paces.items()
             if pace.was_lowered
         ]
-        return [*sorted(self._notices), *lowered]
+        return [*sorted(self._findings, key=str), *lowered]
 
     def _attempt(self, request: Request) -> Attempt:
         if request.endpoint.program:
             return request.endpoint.program(request)
-        if request.endpoint.address:
-            request = request._replace(endpoint=replace(request.endpoint, url=request.endpoint.address))
         endpoint = request.endpoint
-        key, body = key_for(endpoint), request.delivered_body(self._notices.add)
+        key, body = key_for(endpoint), request.delivered_body(self._findings.setdefault)
         client, call = self._open_client(), _Call(endpoint.timeout_s)
         try:
             sent = client.build_request(
                 request.method,
-                endpoint.url,
+                endpoint.address or endpoint.url,
                 content=body.encode("utf-8", "replace"),
                 headers=headers_for(endpoint, key),
             )
@@ -188,11 +206,14 @@ class HttpTransport:
             return Attempt(None, failure, call.was_sent, timed_out=True)
         except httpx.RequestError as error:
             cause = without_keys(f"{type(error).__name__}: {error}", secrets_for(endpoint, key))
-            message = f"cannot reach {endpoint.url} ({cause}). Check the network, the url and HTTPS_PROXY."
+            where = endpoint.address_env or "the url"
+            message = (
+                f"cannot reach {endpoint.shown_url} ({cause}). Check the network, {where} and HTTPS_PROXY."
+            )
             return Attempt(None, Failure(ServiceError(message), is_transient=True), call.was_sent)
         except (httpx.InvalidURL, UnicodeError) as error:
-            raise ServiceError(f"cannot reach {endpoint.url} ({error}). Check the url.") from error
-        return _read_response(response, content, call.latency_ms, endpoint, key)
+            raise ServiceError(f"cannot reach {endpoint.shown_url} ({error}). Check the url.") from error
+        return _read_response(response, content, call.latency_ms, endpoint, key, body)
 
     def close(self) -> None:
         if self._client:
@@ -226,9 +247,14 @@ production_transport = HttpTransport(retries=1)
 
 
 def scrubbed_reply(
-    status: int, body: str, latency_ms: float, headers: Mapping[str, str], keys: Iterable[str | None]
+    status: int,
+    body: str,
+    latency_ms: float,
+    headers: Mapping[str, str],
+    keys: Iterable[str | None],
+    dropped: Container[str] = (),
 ) -> Reply:
-    """A response as we keep it: with few headers, and without keys or account ids."""
+    """Return a response as we keep it: with few headers, and no keys, account ids or `dropped` fields."""
     keys = list(keys)
     kept = {name: without_keys(headers[name], keys) for name in _KEPT_HEADERS if name in headers}
     raw = Reply(status, body, None, kept)
@@ -237,32 +263,38 @@ def scrubbed_reply(
         body = "nested too deeply"
     elif data is not None:
         # Written anew, so that a key is found however the service escaped it.
+        data = {name: value for name, value in data.items() if name not in dropped}
         body = json.dumps(without_account_ids(data), separators=(",", ":"))
     elif status >= 300 and is_page(raw):
         body = "<html>An error page, left out because such pages show the caller's address.</html>"
     return Reply(status, reply_without_keys(body, keys), round(latency_ms, 3), kept)
 
 
-def failure_in(reply: Reply, endpoint: Endpoint, headers: Mapping[str, str]) -> Failure:
-    """For a reply that is no result."""
+def failure_in(reply: Reply, endpoint: Endpoint, headers: Mapping[str, str], sent_body: str = "") -> Failure:
+    """Describe a reply that is no result, and say whether to retry."""
     wait_s = _asked_wait_s(headers) or retry_delay_s(reply)
-    return Failure(service_error(reply, endpoint), is_transient(reply), wait_s)
+    return Failure(service_error(reply, endpoint, sent_body), is_transient(reply), wait_s, is_overload=True)
 
 
 def too_large(endpoint: Endpoint) -> ServiceError:
     limit = f"{MAX_RESPONSE_BYTES // MEGABYTE} MB"
-    return ServiceError(f"{endpoint.url} sent a response past the limit of {limit}. Check the url.")
+    return ServiceError(f"{endpoint.shown_url} sent a response past the limit of {limit}. Check the url.")
 
 
 def _too_slow(endpoint: Endpoint) -> ServiceError:
     return ServiceError(
-        f"cannot reach {endpoint.url} and get its whole answer within {endpoint.timeout_s:g} s. "
+        f"cannot reach {endpoint.shown_url} and get its whole answer within {endpoint.timeout_s:g} s. "
         "Check the network and the url, or raise the router's timeout_s."
     )
 
 
 def _read_response(
-    response: httpx.Response, raw: bytes, latency_ms: float, endpoint: Endpoint, key: str | None
+    response: httpx.Response,
+    raw: bytes,
+    latency_ms: float,
+    endpoint: Endpoint,
+    key: str | None,
+    sent_body: str,
 ) -> Attempt:
     encoding = response.headers.get("content-encoding", "")
     content = decompressed(raw, encoding, MAX_RESPONSE_BYTES)
@@ -275,9 +307,10 @@ def _read_response(
             text, response.status_code = json.dumps(decoded), 200
             response.headers["content-type"] = "application/json"
     secrets = secrets_for(endpoint, key, response.status_code)
-    reply = scrubbed_reply(response.status_code, text, latency_ms, response.headers, secrets)
+    repeated = endpoint.api.repeated_keys if endpoint.api else ()
+    reply = scrubbed_reply(response.status_code, text, latency_ms, response.headers, secrets, repeated)
     if not is_result(reply, endpoint):
-        return Attempt(reply, failure_in(reply, endpoint, response.headers))
+        return Attempt(reply, failure_in(reply, endpoint, response.headers, sent_body))
     return Attempt(reply)
 
 

@@ -12,7 +12,7 @@ def key_for(endpoint: Endpoint) -> str | None:
         return None
     key = os.environ.get(endpoint.key_env, "").strip()
     if not key:
-        service = endpoint.url.partition("?")[0]
+        service = endpoint.shown_url.partition("?")[0]
         raise ServiceError(f"{endpoint.key_env} is not set. Put the key for {service} in it.", 401)
     if not (key.isascii() and key.isprintable()):
         raise ServiceError(f"{endpoint.key_env} holds characters that no key has. Copy the key again.", 401)

@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
+from pytest_jev.base.findings import Finding
 from pytest_jev.base.json_values import Json, compact_json, json_object
 from pytest_jev.base.numbers import BYTES_A_TOKEN
+from pytest_jev.base.redaction import url_without_keys
 from pytest_jev.providers.transport.chat_body import ChatBody
 
 if TYPE_CHECKING:
@@ -14,9 +16,13 @@ if TYPE_CHECKING:
 
 # Measured for Jev.
 _OVERHEAD_TOKENS = 270
+OUTPUT_LIMIT_KEYS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 
-# Edits a request's body in place, as it is sent, and may give notices for the user. It stales no recording.
-Rewrite = Callable[[Json], Iterable[str] | None]
+# The options of a request that change its price, such as ("service_tier", "priority").
+PriceContext = tuple[tuple[str, str], ...]
+
+# Edits a request's body in place, as it is sent, and may give findings for the user. It stales no recording.
+Rewrite = Callable[[Json], Iterable[Finding] | None]
 
 
 class WireFormat(Protocol):
@@ -27,6 +33,8 @@ class WireFormat(Protocol):
     route: str
     is_chat: bool
     headers: Mapping[str, str]
+    # The keys of a reply that only repeat its request, and are not stored.
+    repeated_keys: tuple[str, ...]
 
     def has_shape(self, data: Json) -> bool:
         """Whether a reply is one of this API's at all, however unusable its answer."""
@@ -70,6 +78,14 @@ class Endpoint:
     program: "Callable[[Request], Attempt] | None" = field(default=None, compare=False)
     # The tokens that a host is expected to add to each request, with its own prompt.
     added_tokens: int = 0
+    # The environment variable that gave `address`.
+    address_env: str | None = None
+    price_context: PriceContext = ()
+
+    @property
+    def shown_url(self) -> str:
+        """Where its requests go, without a password that the address may hold."""
+        return url_without_keys(self.address, ()) if self.address else self.url
 
 
 class Request(NamedTuple):
@@ -101,14 +117,14 @@ class Request(NamedTuple):
     def rewritten_by(self, *rewrites: Rewrite) -> "Request":
         return self._replace(rewrites=self.rewrites + rewrites)
 
-    def delivered_body(self, notify: Callable[[str], object] = lambda notice: None) -> str:
+    def delivered_body(self, notify: Callable[[Finding], object] = lambda _: None) -> str:
         rewrites = self.endpoint.rewrites + self.rewrites
         data = json_object(self.body) if rewrites else None
         if data is None:
             return self.body
         for rewrite in rewrites:
-            for notice in rewrite(data) or ():
-                notify(notice)
+            for found in rewrite(data) or ():
+                notify(found)
         return compact_json(data)
 
 
@@ -144,6 +160,13 @@ def model_of(reply: Reply) -> str | None:
     if isinstance(model, str):
         return model
     return None
+
+
+def find_price_context(fields: Mapping[str, object]) -> PriceContext:
+    """Pick the options that change the price from a request's body, or from a reply."""
+    return tuple(
+        (key, value) for key in ("service_tier", "speed") if isinstance(value := fields.get(key), str)
+    )
 
 
 def estimated_tokens(request: Request) -> int:
