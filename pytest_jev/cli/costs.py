@@ -41,9 +41,7 @@ def run(args: argparse.Namespace) -> int:
     say("\n".join(in_columns(rows, words=(0, 1))))
     assumed = [entry for entry in entries if entry.get("is_assumed")]
     if assumed:
-        say(
-            f"{counted(len(assumed), 'answer')} had no known cost, and {_total(assumed)} is assumed"
-        )
+        say(f"{counted(len(assumed), 'answer')} had no known cost, and {_total(assumed)} is assumed")
     unbilled = sum(entry.get("billed_usd") is None for entry in entries) - len(assumed)
     if unbilled:
         say(f"{counted(unbilled, 'answer')} came without a cost: these count at the price per token")

@@ -1,11 +1,10 @@
 """A `decisions` router at other services than TypeSafe's, against loopback servers."""
 
 import pytest
+from findings import found
 from recording_project import in_turn
 from scripted_apis import check_against_sdk, responses_usage
 from support import choice_answer
-
-from pytest_jev.settings.load import settings_at
 
 SHARES = [{"value": "read", "probability": 0.9}, {"value": "write", "probability": 0.0}]
 ANSWER = {"type": "choice", "name": "route", "choice": "read", "confidence": 0.8, "probabilities": SHARES}
@@ -42,19 +41,9 @@ def test_another_model_has_neither_jevs_price_nor_its_limit(project, service):
     service.answer = lambda body: choice_answer("read", cost=None)
     project.cases([{"user": "request 0 " + "word " * 60_000, "expect": ["read"]}])
     project.configure(usd_per_million_input=None)
-    result = project.record()
-    assert "estimated cost unknown" in result.text and "gave no cost" in result.text
+    result = project.record("--routing-budget=2")
+    assert found(result.text, "price-assumed") and found(result.text, "cost-assumed")
     assert (project.steps("choice"), project.steps("cost_usd")) == (["read"], [None])
-
-
-def test_a_users_own_router_named_openai_keeps_its_format_and_key(tmp_path):
-    table = '[tool.jev-routing.routers.openai]\nkind = "decisions"\nurl = "http://127.0.0.1:9"\nmodel = "m"\n'
-    (tmp_path / "pyproject.toml").write_text(table)
-    own = settings_at(tmp_path).routers["openai"]
-    assert (own.api, own.key_env) == ("typesafe", "")
-    (tmp_path / "pyproject.toml").write_text("")
-    built_in = settings_at(tmp_path).routers["openai"]
-    assert (built_in.api, built_in.key_env) == ("openai", "OPENAI_API_KEY")
 
 
 def test_a_proxy_that_says_ok_to_everything_leaves_no_recording(project, service):

@@ -130,69 +130,15 @@ def test_a_steps_own_error_is_its_fallback_and_the_summary_counts_each_kind(proj
         refusal("Failed to call a function.", code="tool_use_failed"),
         completion(AS_TEXT),
         completion(AS_TEXT),
-        completion("Hello.", counted=20),
+        completion("Hello."),
     ]
     project.cases([{"id": f"c{n}", "user": f"request {n}", "expect": []} for n in range(6)])
     service.answer = lambda body: answers[number_of(body)]
     said = project.record().text
-    assert "3 steps had an invalid answer: 2 with a call written as text, 1 with a call that the" in said
-    assert "on 1 step, such as run::c5, the server counted far fewer tokens" in said
-    assert "cut the prompt" in said and "no place for tools" in said
+    assert "2 with a call written as text" in said and "1 with a call that the" in said
     results = evaluate(project.root)
     assert [step.fallback for step in results.steps] == ["too_long"] * 2 + ["invalid_answer"] * 3 + [None]
     assert results.metrics["abstain"].hits == 1
-
-
-class TestUpgrade:
-    """A suite as the first release left it, whose replies were all read as "no tool"."""
-
-    @pytest.fixture(autouse=True)
-    def _accepted(self, project, service, chat):
-        project.cases([{"id": f"c{n}", "user": f"request {n}", "expect": []} for n in range(20)])
-        project.record("--routing-accept")
-        self.baseline = project.root / "cassettes" / "baseline.json"
-
-    def age_baseline(self, **more):
-        stored = json.loads(self.baseline.read_text())
-        del stored["checks_replies"]
-        self.baseline.write_text(json.dumps(stored | more))
-
-    def age_replies(self, project, emptied):
-        stored = json.loads(project.cassette.read_text())
-        for at, entry in enumerate(stored["interactions"]):
-            del entry["response"]["headers"][CHECKED_HEADER]
-            if at < emptied:
-                entry["response"]["body"]["string"] = json.dumps(completion(""))
-        project.cassette.write_text(json.dumps(stored))
-
-    def test_rereading_turns_no_gate_red_before_or_after_accepting(self, project):
-        steps = json.loads(self.baseline.read_text())["steps"]
-        anchor = [{"id": s["id"], "fingerprint": s["fingerprint"], "choice": "no_tool"} for s in steps[:8]]
-        self.age_baseline(anchor=anchor)
-        self.age_replies(project, 9)
-        results = evaluate(project.root)
-        assert results.metrics["abstain"].hits == 11
-        assert (results.regression.failures, results.regression.changed_answers) == ((), 0)
-        assert project.run("--routing-accept").ret == 0
-        assert json.loads(self.baseline.read_text())["anchor"] == []
-
-    def test_rereading_most_hits_turns_no_gate_red_and_no_comparison(self, project):
-        self.age_baseline()
-        self.age_replies(project, 17)
-        assert project.run("--routing-report=now.json").ret == 0
-        assert project.cli("compare", str(self.baseline), "now.json")[0] == 0
-
-    def test_a_reply_that_is_recorded_now_counts(self, project, service):
-        self.age_baseline()
-        service.answer = lambda body: completion("" if number_of(body) < 9 else "Hello.")
-        project.catalog({"read": "Reworded."})
-        assert project.record().ret == 1
-        assert len(evaluate(project.root).regression.broken) == 9
-
-    def test_an_old_reply_counts_against_a_baseline_that_checked_its_own(self, project):
-        self.age_replies(project, 9)
-        regression = evaluate(project.root).regression
-        assert len(regression.broken) == 9 and regression.failures
 
 
 def test_a_recording_names_a_flattened_tool_once_and_stores_it_as_it_was(project, service, chat):

@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 from pytest_jev.base.findings import Finding, finding
-from pytest_jev.base.json_values import dig, json_object
+from pytest_jev.base.json_values import json_object
 from pytest_jev.base.numbers import BYTES_A_TOKEN, amount
+from pytest_jev.providers.apis.quirks import find_output_limit
 from pytest_jev.providers.price_list import with_assumed_prices, with_list_prices
 from pytest_jev.providers.prices import (
     CHAT_OUTPUT_TOKENS,
@@ -17,7 +18,6 @@ from pytest_jev.providers.prices import (
 )
 from pytest_jev.providers.transport.chat_body import ChatBody
 from pytest_jev.providers.transport.messages import (
-    OUTPUT_LIMIT_KEYS,
     Endpoint,
     Reply,
     Request,
@@ -141,8 +141,7 @@ def _find_output_limit(request: Request) -> int:
     if not _may_write(request):
         return 0
     body = json_object(request.delivered_body()) or {}
-    limits = [*map(body.get, OUTPUT_LIMIT_KEYS), dig(body, "generationConfig", "maxOutputTokens")]
-    limit = max(filter(None, map(amount, limits)), default=_MOST_OUTPUT_TOKENS)
+    limit = find_output_limit(body) or _MOST_OUTPUT_TOKENS
     return int(limit * (amount(body.get("n")) or 1))
 
 

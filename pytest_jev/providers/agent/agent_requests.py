@@ -17,7 +17,7 @@ from pytest_jev.providers.agent.streams import assemble_reply
 from pytest_jev.providers.apis.cache_marks import caches_by_default
 from pytest_jev.providers.apis.gemini import GenerateContent, sign_calls
 from pytest_jev.providers.apis.interface import ChatApi
-from pytest_jev.providers.apis.quirks import rewrites_for
+from pytest_jev.providers.apis.quirks import history_rewrites_for
 from pytest_jev.providers.apis.registry import CHAT_APIS, READABLE_APIS
 from pytest_jev.providers.transport.chat_body import ChatBody, Link
 from pytest_jev.providers.transport.messages import Endpoint, Reply, Request, Rewrite
@@ -63,6 +63,8 @@ def convert_request(
     if not (api and body) or not offered or _asks_for_structure(body, offered, tools):
         _check_earlier_request(outgoing, body, api, tools)
         endpoint = replace(endpoint, decode=partial(_keep_raw, is_free=endpoint.model is None))
+        if endpoint.model is None:
+            endpoint = replace(endpoint, usd_per_million_input=0.0, usd_per_million_output=0.0)
         return AgentRequest(Request(endpoint, public, outgoing.method, rewrites), ())
     if public != text:
         body = json.loads(public)
@@ -163,7 +165,7 @@ def _signing_rewrites(api: ChatApi, endpoint: Endpoint) -> tuple[Rewrite, ...]:
     if isinstance(api, GenerateContent):
         return (sign_calls,) if _SIGNING_GEMINI.match(model) else ()
     # The mending of other providers' requests is left out: it would hide a refusal that the agent gets.
-    return rewrites_for(api, endpoint.url, model) if _SIGNING_GEMINI.search(model) else ()
+    return history_rewrites_for(api, endpoint.url, model) if _SIGNING_GEMINI.search(model) else ()
 
 
 def _split_body(api: ChatApi, body: Json) -> ChatBody | None:

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 from pytest_jev.base.findings import Finding, finding
 from pytest_jev.base.json_values import Json, dig, list_in
+from pytest_jev.base.numbers import amount
 from pytest_jev.providers.apis.completions import Completions
 from pytest_jev.providers.apis.conversation import GO_ON
 from pytest_jev.providers.apis.interface import ChatApi
@@ -47,19 +48,22 @@ def rewrites_for(api: ChatApi, url: str, model: str) -> tuple[Rewrite, ...]:
         return (_flatten_roots, _complete_schemas)
     if is_at(url, _ANTHROPIC_HOSTS) or CLAUDE.match(model):
         return (_flatten_roots,)
-    if not isinstance(api, Completions) or not _GEMINI.match(model):
-        return ()
+    if isinstance(api, Completions) and _GEMINI.match(model):
+        return (_start_names_with_letters, *history_rewrites_for(api, url, model))
+    return ()
+
+
+def history_rewrites_for(api: ChatApi, url: str, model: str) -> tuple[Rewrite, ...]:
+    """Return the edits that Gemini needs of a logged run, whose calls it did not make itself."""
     # OpenRouter supplies signatures itself.
-    if is_at(url, OPENROUTER_HOSTS):
-        return (_start_names_with_letters,)
-    if _SIGNING_GEMINI.match(model):
-        return (_start_names_with_letters, _prompt_calls, _sign_calls)
-    return (_start_names_with_letters, _prompt_calls)
+    if not isinstance(api, Completions) or not _GEMINI.match(model) or is_at(url, OPENROUTER_HOSTS):
+        return ()
+    return (_prompt_calls, _sign_calls) if _SIGNING_GEMINI.match(model) else (_prompt_calls,)
 
 
 def output_limit_for(api: ChatApi, url: str, model: str, body: Mapping[str, Any]) -> tuple[Rewrite, ...]:
     """Return the edit that gives a thinking model OUTPUT_LIMIT, unless `body` sets a limit of its own."""
-    if not _THINKING_MODEL.match(model) or any(body.get(key) for key in OUTPUT_LIMIT_KEYS):
+    if not _THINKING_MODEL.match(model) or find_output_limit(body):
         return ()
     key = "max_tokens"
     if isinstance(api, Responses):
@@ -67,6 +71,11 @@ def output_limit_for(api: ChatApi, url: str, model: str, body: Mapping[str, Any]
     elif isinstance(api, Completions) and is_openai(url, model):
         key = "max_completion_tokens"
     return (_LIMIT_SETTERS[key],)
+
+
+def find_output_limit(body: Mapping[str, Any]) -> float | None:
+    limits = [*map(body.get, OUTPUT_LIMIT_KEYS), dig(body.get("generationConfig"), "maxOutputTokens")]
+    return max(filter(None, map(amount, limits)), default=None)
 
 
 def is_openai(url: str, model: str) -> bool:

@@ -85,7 +85,7 @@ class Endpoint:
     @property
     def shown_url(self) -> str:
         """Where its requests go, without a password that the address may hold."""
-        return url_without_keys(self.address, ()) if self.address else self.url
+        return url_without_keys(self.address, ()) if self.address and self.address_env else self.url
 
 
 class Request(NamedTuple):
