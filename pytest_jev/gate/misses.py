@@ -33,14 +33,14 @@ Cause = Literal[
 
 # In the order tried: a miss has the first cause that fits.
 CAUSES: dict[Cause, str] = {
-    "fallback": "The router was late or gave no usable answer.",
-    "forbidden": "The router made a call that the step forbids.",
-    "arguments": "The router called the right tool, with other arguments.",
-    "other calls": "The pick was right, and the rest of the answer was not.",
-    "missing input": "The state lacked the request, or the result of the call before.",
-    "abstained": "The router chose no tool where one was called.",
-    "rhythm": "The agent called the pick within the next three steps.",
-    "disagreement": "The router and the label really differ.",
+    "fallback": "The answer was late, or could not be used.",
+    "forbidden": "It called a tool that the step forbids.",
+    "arguments": "It called the right tool, with the wrong arguments.",
+    "other calls": "Its first call was right, and the rest of the answer was not.",
+    "missing input": "It was not sent the request, or the result of the call before.",
+    "abstained": "It called no tool, where one was expected.",
+    "rhythm": "It picked a tool that the logged agent called up to three steps later.",
+    "disagreement": "It called another tool than the expected one.",
 }
 
 
@@ -101,13 +101,26 @@ def labels_of(step: Outcome) -> tuple[str, ...]:
 
 
 def missed_labels(miss: Outcome) -> tuple[str, ...]:
-    """Without those that the answer did not go against: other right tools, and other forbidden ones."""
-    if miss.choice in miss.expected:
-        return (miss.choice,)
-    if miss.checks and miss.checks.only_forbids:
-        entries = [forbidding_entry(call, miss.checks) for call in calls_of(miss)]
-        return tuple({_never(entry): None for entry in entries if entry}) or labels_of(miss)
-    return labels_of(miss)
+    """Return the labels that a miss went against. A forbidden call after the right one is not that one's."""
+    offences = tuple({_never(entry): None for _, entry in _offences(miss)})
+    if only_forbids(miss) or (offences and miss.rule):
+        return offences or labels_of(miss)
+    return (*((miss.choice,) if miss.choice in miss.expected else labels_of(miss)), *offences)
+
+
+def wrong_call(miss: Outcome) -> str | None:
+    """Return the tool to blame for a miss: the pick, unless only a later, forbidden call was wrong."""
+    if only_forbids(miss) or miss.rule:
+        return next((tool for tool, _ in _offences(miss)), miss.choice)
+    return miss.choice
+
+
+def _offences(miss: Outcome) -> list[tuple[str, Expectation]]:
+    """List each forbidden call's tool, with the entry of `forbid` that it matches."""
+    if not miss.checks:
+        return []
+    entries = ((call.tool, forbidding_entry(call, miss.checks)) for call in calls_of(miss))
+    return [(tool, entry) for tool, entry in entries if entry]
 
 
 def _never(entry: Expectation) -> str:
@@ -117,4 +130,4 @@ def _never(entry: Expectation) -> str:
 def mix_ups(steps: Iterable[Outcome]) -> Counter[tuple[str, str]]:
     """Answered misses by (label, pick). One with several labels counts under each."""
     misses = (step for step in steps if not step.hit and not step.fallback)
-    return Counter((label, str(miss.choice)) for miss in misses for label in missed_labels(miss))
+    return Counter((label, str(wrong_call(miss))) for miss in misses for label in missed_labels(miss))

@@ -137,6 +137,7 @@ def regression_between(
     regression = Regression(
         paired=len(pairs.all),
         p_value=mcnemar_p(len(pairs.broken), len(pairs.fixed)),
+        metrics_before=before.metrics,
         breaches=tuple(breaches),
         failures=tuple(each.words for each in breaches),
         broken=tuple(_flip(pair, pairs) for pair in pairs.broken),
@@ -279,6 +280,7 @@ def _flip(pair: Pair, pairs: Pairs) -> Flip:
         only_forbids=only_forbids(new),
         forbidden=tuple(forbidden_tools_called(missed)),
         miss=missed.miss or missed.wrong_identifier or None,
+        calls_before=old.calls,
         probabilities_before=old.probabilities,
         probabilities_after=new.probabilities,
     )

@@ -100,3 +100,17 @@ def awaits_retries(results: Results) -> bool:
     if kinds["not retried"] and kinds["broken"] < MOST_BROKEN_CASES:
         return True
     return bool(results.regression and results.regression.unconfirmed)
+
+
+def only_lacks_answers(results: Results) -> bool:
+    """Whether a router that fails does so only for answers that are missing, and not for wrong ones."""
+    if any(map(is_missed_must, results.steps)) or any(
+        step.verdict and step.verdict.kind != "not retried" for step in failed_cases(results)
+    ):
+        return False
+    if results.regression and any(
+        each.rule not in ("cases", "unconfirmed") for each in results.regression.breaches
+    ):
+        return False
+    failed = [gate for gate in results.gates if gate.verdict == "fail" and not gate.lacks_steps]
+    return all(gate.name == REGRESSION_GATE and results.regression for gate in failed)

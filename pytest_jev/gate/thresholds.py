@@ -100,10 +100,10 @@ def _on_rate(
         return _fail("all its steps come from one conversation, which gives no interval; add conversations")
     counts = f"({measured.hits:,}/{measured.n:,})"
     if gate.interval == "none":
-        verdict, reason = _compare(gate, ("rate", measured.value), ("rate", measured.value), _percent_beside)
+        verdict, reason = _compare(gate, ("rate", measured.value), ("rate", measured.value), percents_apart)
         reason = f"{reason} {counts}"
     else:
-        verdict, reason = _compare(gate, ("lower bound", low), ("upper bound", high), _percent_beside)
+        verdict, reason = _compare(gate, ("lower bound", low), ("upper bound", high), percents_apart)
         reason = f"rate {measured.value:.1%} {counts}, {reason}"
     if verdict == "fail":
         advice = [] if gate.interval == "none" else [_advice(gate, measured, low, high)]
@@ -179,8 +179,8 @@ def _beside(value: float, limit: float, fewest_digits: int = 3) -> tuple[str, st
     return next(telling, texts[0]), f"{limit:g}"
 
 
-def _percent_beside(value: float, limit: float) -> tuple[str, str]:
-    """As every table gives a rate."""
+def percents_apart(value: float, limit: float) -> tuple[str, str]:
+    """Write a rate and its limit in percent, with enough digits to tell them apart."""
     value_text, limit_text = _beside(round(value * 100, 12), round(limit * 100, 12), fewest_digits=1)
     return f"{value_text}%", f"{limit_text}%"
 

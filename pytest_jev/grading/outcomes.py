@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from pytest_jev.base.changes import Change
 from pytest_jev.base.findings import Finding
+from pytest_jev.base.run import Call
 from pytest_jev.base.tools import Tool, ToolKind
 from pytest_jev.grading.answer import Answer, Checks, Graded, turns_of
 
@@ -224,6 +225,8 @@ class Flip:
     forbidden: tuple[str, ...] = ()
     # Why the side that missed did, where the pick's name does not say it.
     miss: str | None = None
+    # The earlier answer's calls, where the router gives arguments.
+    calls_before: tuple[Call, ...] = ()
     probabilities_before: dict[str, float] | None = None
     probabilities_after: dict[str, float] | None = None
 
@@ -281,6 +284,8 @@ class Regression:
     paired: int
     # McNemar's, one-sided.
     p_value: float
+    # The earlier results' figures, as they were graded then.
+    metrics_before: dict[str, Figure] = field(default_factory=dict)
     breaches: tuple[Breach, ...] = ()
     # The same in words.
     failures: tuple[str, ...] = ()
@@ -335,6 +340,8 @@ class Origin:
     commit: str | None = None
     record_command: str | None = None
     accept_command: str | None = None
+    # What else failed the run, such as other tests.
+    other_failures: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

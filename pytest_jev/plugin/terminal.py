@@ -11,7 +11,7 @@ from pytest_jev.cassettes.staleness import Staleness
 from pytest_jev.cassettes.store import size_hint
 from pytest_jev.gate.regression import gate_of
 from pytest_jev.gate.regression_rules import flips_in_words
-from pytest_jev.gate.run_status import awaits_retries, cases_in_words, status_of
+from pytest_jev.gate.run_status import awaits_retries, cases_in_words, only_lacks_answers, status_of
 from pytest_jev.gate.untested_edits import linked_agent_warnings
 from pytest_jev.grading.outcomes import (
     PYTHON_TESTS_GATE,
@@ -92,7 +92,7 @@ def _headline(results: Results, runs: Sequence[RouterRun]) -> Flagged:
         return Flagged("pass", "no regression since the baseline" if is_compared else status.summary)
     failing = [run for run in runs if status_of(run.results).verdict == "fail"]
     causes = dict.fromkeys(cause for run in failing for cause in _causes(run))
-    is_unmeasured = failing and all(map(_only_lacks_answers, failing))
+    is_unmeasured = failing and all(only_lacks_answers(run.results) for run in failing)
     return Flagged("not measured" if is_unmeasured else "fail", "; ".join(causes) or status.summary)
 
 
@@ -110,20 +110,6 @@ def _causes(run: RouterRun) -> Iterator[str]:
     gates = [gate.name for gate in _own_gates(run) if gate.verdict == "fail"]
     if gates:
         yield f"failed: {listed(gates, _MOST_ROWS)}"
-
-
-def _only_lacks_answers(run: RouterRun) -> bool:
-    results = run.results
-    if any(map(is_missed_must, results.steps)) or any(
-        step.verdict and step.verdict.kind != "not retried" for step in failed_cases(results)
-    ):
-        return False
-    if results.regression and any(
-        each.rule not in ("cases", "unconfirmed") for each in results.regression.breaches
-    ):
-        return False
-    failed = [gate for gate in results.gates if gate.verdict == "fail" and not gate.lacks_steps]
-    return all(gate.name == REGRESSION_GATE and results.regression for gate in failed)
 
 
 def _router_lines(runs: Sequence[RouterRun]) -> Iterator[str]:
