@@ -1,12 +1,15 @@
-"""How often the regression gate's rules fail a simulated suite, when they should and when not. Seeded.
+"""How often the regression gate fails a simulated suite, when it should and when not. Seeded.
 
-Usage: python benchmarks/regression_gate.py [TRIALS]. Exits 1 when a row is outside its bound.
+Usage: python benchmarks/regression_gate.py [cases] [chat] [probabilities] [--trials N].
+Exits 1 when a row is outside its bound.
 
-The first table is of a chat model, which `sampling_router.py` simulates. In the second, each step has a true
-probability on its right tool, and the rest on one wrong tool. Every recording adds noise to it, as identical
-requests to Jev do. Unless a row says otherwise there are 300 steps, 30 runs and 9 tools, one edited.
+`cases` is of written cases, which `written_cases.py` simulates. The other two are of samples. `chat` is of a
+chat model, which `sampling_router.py` simulates. In `probabilities`, each step has a true probability on its
+right tool, and the rest on one wrong tool. Every recording adds noise to it, as identical requests to Jev
+do. Unless a row says otherwise there are 300 steps, 30 runs and 9 tools, one edited.
 """
 
+import argparse
 import random
 import sys
 from collections import Counter
@@ -15,6 +18,7 @@ from functools import cache, partial
 from itertools import product
 
 import sampling_router as chat
+import written_cases as written
 
 from pytest_jev.gate.pairs import Pairs
 from pytest_jev.gate.regression_rules import losses_since_anchor, losses_since_baseline, steps_to_reanchor
@@ -27,6 +31,8 @@ NOISE, LARGEST_NOISE = 0.03, 0.08
 # The share of steps that are sure hits, and near one half. The second is set so that 4% of steps flip.
 SURE, CLOSE = 0.68, 0.18
 MOST_FALSE_ALARMS, FEWEST_TOOLS_CAUGHT, FEWEST_SERIES_CAUGHT = 0.05, 0.93, 0.95
+# For a written case that goes from always to never.
+FEWEST_BREAKS_CAUGHT = 0.99
 # For a chat model with confirm_flips, on 300 steps that flip at random.
 MOST_CHAT_ALARMS, FEWEST_CHAT_CAUGHT, MOST_ANSWERS = 0.03, 0.95, 1.25
 
@@ -280,19 +286,81 @@ def print_chat_table(trials):
     return all(verdicts)
 
 
-def print_table(trials):
+def print_probabilities_table(trials):
     """Gives whether every row is within its bound."""
     verdicts = []
-    for name, simulation, (least, most) in rows():
+    for name, simulation, bounds in rows():
         count = max(1, trials // 3 if "3,000" in name else trials)
         share = share_red(simulation, count)
-        # These rows have too few trials to hold the share itself to the bound.
-        low, high = wilson(round(share * count), count)
-        verdicts.append(least <= high and low <= most)
+        verdicts.append(could_be_within(bounds, share, count))
         print(f"{share:6.1%} of {count:>5,}  {name}{'' if verdicts[-1] else '  OUT OF BOUNDS'}", flush=True)
     return all(verdicts)
 
 
+def case_rows():
+    """Each row's name, its simulation, and the least and the most that its share of red suites may be."""
+    harmless, unbounded = (0, MOST_FALSE_ALARMS), (0, 1)
+    simulate, reworded = partial(partial, written.one_edit), written.Edit(jitter=0.1)
+    yield "no true change", simulate(), harmless
+    yield "no true change, flaky", simulate(model=written.FLAKY), harmless
+    yield "no true change, coin tosses, three routers", simulate(model=written.COIN_TOSS, routers=3), harmless
+    yield (
+        "no true change, flaky, no old request",
+        simulate(model=written.FLAKY, has_old_request=False),
+        unbounded,
+    )
+    yield "a description reworded", simulate(edit=reworded), harmless
+    yield (
+        "a description reworded, temperature 0",
+        simulate(model=written.TEMPERATURE_ZERO, edit=reworded),
+        unbounded,
+    )
+    yield "tools added", simulate(edit=written.Edit(jitter=0.3)), unbounded
+    yield "one case never hits", simulate(edit=written.Edit(harmed=1)), (FEWEST_BREAKS_CAUGHT, 1)
+    yield "one case hits 10%", simulate(edit=written.Edit(harmed=1, hit_rate=0.1)), unbounded
+    yield "one case hits 50%", simulate(edit=written.Edit(harmed=1, hit_rate=0.5)), unbounded
+    yield "a quarter of the cases hit 50%", simulate(edit=written.Edit(harmed=0.25, hit_rate=0.5)), unbounded
+
+
+def case_means(simulation, size, trials, seed=0):
+    """The share of suites that go red, and the extra answers for each."""
+    draw = random.Random(seed)
+    runs = [simulation(size, draw) for _ in range(trials)]
+    return [sum(column) / trials for column in zip(*runs, strict=True)]
+
+
+def print_cases_table(trials):
+    """Gives whether every row is within its bound."""
+    print(f"Red, of {trials:,} suites, and (extra answers), at {', '.join(map(str, written.SIZES))} cases")
+    verdicts = []
+    for name, simulation, bounds in case_rows():
+        cells = [case_means(simulation, size, trials, f"{name} {size}") for size in written.SIZES]
+        verdicts.append(all(could_be_within(bounds, share, trials) for share, _ in cells))
+        row = " ".join(f"{share:7.2%} ({answers:5.1f})" for share, answers in cells)
+        print(f"{row}  {name}{'' if verdicts[-1] else '  OUT OF BOUNDS'}", flush=True)
+    return all(verdicts)
+
+
+def could_be_within(bounds, share, trials):
+    """Whether the share's 95% interval reaches the bounds, since a simulated share is itself uncertain."""
+    low, high = wilson(round(share * trials), trials)
+    return bounds[0] <= high and low <= bounds[1]
+
+
+# Each table, with the number of suites behind its figures in the manual.
+TABLES = {
+    "cases": (print_cases_table, 2_000),
+    "chat": (print_chat_table, 300),
+    "probabilities": (print_probabilities_table, 300),
+}
+
 if __name__ == "__main__":
-    trials = int(sys.argv[1]) if sys.argv[1:] else 200
-    sys.exit(not all([print_chat_table(trials), print_table(trials)]))
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("tables", nargs="*", metavar="TABLE", help=", ".join(TABLES))
+    parser.add_argument("--trials", type=int, help="suites for each cell")
+    options = parser.parse_args()
+    if not TABLES.keys() >= set(options.tables):
+        parser.error(f"the tables are {', '.join(TABLES)}")
+    chosen = [TABLES[name] for name in options.tables or TABLES]
+    verdicts = [print_table(options.trials or trials) for print_table, trials in chosen]
+    sys.exit(not all(verdicts))

@@ -12,6 +12,27 @@ with pytest.MonkeyPatch.context() as patch:
     GATE = runpy.run_path(str(BENCHMARKS / "regression_gate.py"))
 CHAT_ROWS = {name: simulation for name, simulation, _ in GATE["chat_rows"]()}
 ROWS = {name: simulation for name, simulation, _ in GATE["rows"]()}
+CASE_ROWS = {name: simulation for name, simulation, _ in GATE["case_rows"]()}
+
+
+@pytest.mark.parametrize(
+    ("row", "least", "most"),
+    [
+        ("no true change, flaky", 0, 0.02),
+        ("no true change, coin tosses, three routers", 0, 0.05),
+        ("one case never hits", 0.98, 1),
+        ("one case hits 10%", 0.8, 0.96),
+    ],
+)
+def test_retries_tell_a_broken_case_from_a_flaky_one(row, least, most):
+    assert least <= GATE["case_means"](CASE_ROWS[row], 40, 200)[0] <= most
+
+
+@pytest.mark.parametrize("row", CASE_ROWS)
+def test_the_benchmarks_shortcut_gives_the_verdicts_and_retries_of_the_whole_path(row):
+    for seed in range(10):
+        quick, whole = (CASE_ROWS[row](40, random.Random(seed), whole_path=each) for each in (False, True))
+        assert quick == whole
 
 
 @pytest.mark.parametrize(
