@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 
 from pytest_jev.base.decision import Decision, Router, State
+from pytest_jev.base.errors import InputError
 from pytest_jev.base.numbers import total
 from pytest_jev.base.run import Call
 from pytest_jev.base.tools import Catalog
@@ -44,6 +45,8 @@ def ask_in_turns(
     state_after: StateAfter,
     compute: ComputeResult | None = None,
 ) -> Decision:
+    if compute and hasattr(router, "start_scripted"):
+        raise InputError("a host needs every result before it starts; give `lookups` values, not functions")
     chat = _start_dialogue(router, state, catalog, checks)
     decisions: list[Decision] = []
     turns: list[tuple[Call, ...]] = []

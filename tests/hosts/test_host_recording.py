@@ -186,3 +186,19 @@ def test_a_step_with_earlier_turns_is_refused(project, host):
     result = project.record("--routing-accept")
     assert result.ret != 0 and "only be asked the first request" in result.text
     assert host.take_requests() == ["Refund A1."]
+
+
+@only("claude-code")
+def test_a_test_in_python_asks_a_host(project, host):
+    project.write(
+        "test_refunds.py",
+        "def test_values(routing):\n"
+        "    answer = routing.ask('Refund Kim.', lookups={'find_order': 'B2'})\n"
+        "    assert (answer.calls[1].args, answer.text) == ({'order': 'B2'}, 'Done.')\n"
+        "def test_functions(routing):\n"
+        "    routing.ask('Refund Kim.', lookups={'find_order': lambda args: 'B2'})\n",
+    )
+    host.play(PLAYS | {"Refund Kim.": [call("find_order"), call("refund", order="$RESULT")]})
+    result = project.record("test_refunds.py")
+    result.assert_outcomes(passed=1, failed=1)
+    assert "give `lookups` values, not functions" in result.text

@@ -121,7 +121,9 @@ class ClaudeCode(Host):
         for block in message["content"]:
             if block["type"] == "tool_use":
                 self._read_call(message["id"], block["name"], block["input"])
-            elif block["type"] not in ("text", "thinking", "redacted_thinking"):
+            elif block["type"] == "text":
+                self.transcript.texts.append(block["text"])
+            elif block["type"] not in ("thinking", "redacted_thinking"):
                 self.note_unreadable(json.dumps(block))
 
     def _read_call(self, message_id: str, name: str, arguments: Json) -> None:
@@ -153,6 +155,4 @@ class ClaudeCode(Host):
         elif seen.model is None or seen.version is None:
             seen.error = f"it asked no model ({event.get('result')})"
             return
-        else:
-            seen.text = event["result"]
         seen.is_finished = True

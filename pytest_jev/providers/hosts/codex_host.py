@@ -102,13 +102,12 @@ class Codex(Host):
 
     def _read_item(self, item: Json) -> None:
         seen, kind = self.transcript, item["type"]
-        if kind == "agent_message":
-            seen.text = item["text"]
-            return
         if kind in _ITEMS_WITHOUT_CALLS or item["id"] in self._read_items:
             return
         self._read_items.add(item["id"])
-        if kind == "mcp_tool_call":
+        if kind == "agent_message":
+            seen.texts.append(item["text"])
+        elif kind == "mcp_tool_call":
             self._read_call(item["server"], item["tool"], item["arguments"] or {})
         elif kind == "command_execution":
             self._read_command(item["command"])

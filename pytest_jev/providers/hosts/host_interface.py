@@ -33,7 +33,7 @@ class Transcript:
     turns: list[list[Call]] = field(default_factory=list)
     # The name of each other call, such as a search or a refused command.
     own_calls: list[str] = field(default_factory=list)
-    text: str = ""
+    texts: list[str] = field(default_factory=list)
     model: str | None = None
     version: str | None = None
     # In the form of Anthropic's or OpenAI's API.
@@ -107,13 +107,12 @@ class Host(ABC):
 
 def inherit_environment(settings: str, login: str) -> dict[str, str]:
     """Copy the environment without the variables that match `settings`, unless they match `login` too."""
-    kept = {
+    # Within a git hook, the GIT_ variables would point a host at the user's repository.
+    return {
         name: value
         for name, value in os.environ.items()
         if not re.match(f"GIT_|{settings}", name) or re.match(login, name)
     }
-    # A host runs git, and tells its model the result. The user's settings hold their name, and commands.
-    return kept | {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
 
 
 def _mentions(line: str, names: Sequence[str]) -> bool:

@@ -141,7 +141,7 @@ class _Run:
             "turns": [[{"tool": call.tool, "args": call.args} for call in turn] for turn in seen.turns],
         }
         optional = {
-            "text": seen.text if seen.is_finished else "",
+            "text": "\n".join(seen.texts) if seen.is_finished else "",
             "fallback": seen.fallback,
             "own_tools": list(dict.fromkeys(seen.own_calls)),
             "usage": usage,

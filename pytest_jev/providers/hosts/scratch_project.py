@@ -28,6 +28,8 @@ class ScratchProject:
         for folder in (self.project / ".git" / "objects", self.project / ".git" / "refs", self.temporary):
             folder.mkdir(parents=True)
         self.write("project/.git/HEAD", "ref: refs/heads/main\n")
+        # It also runs git, which would give the model the user's name, and run the user's file monitor.
+        self.write("project/.git/config", "[user]\nname = Developer\n[core]\nfsmonitor = false\n")
         self._calls.touch()
 
     def write(self, name: str, text: str) -> Path:
