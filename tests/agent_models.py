@@ -125,6 +125,7 @@ def _scripted(api):
         scripted = api()
         scripted.call_id = lambda: _call_id(seen)
         whole = scripted.reply(answer, len(seen.raw) // 4, 0, 0)
+        whole["id"] += str(len(seen.raw))
         # A log keeps no reasoning.
         for key in whole.keys() & {"output", "content"}:
             whole[key] = whole[key][1:]

@@ -26,6 +26,7 @@ _WORDING = {
     "server": "tool {tool} has another server",
     "server instructions": "server instructions changed",
     "instructions": "the instructions of the agent {agent} changed",
+    "prompt": "the instructions changed",
     "order": "tools reordered",
     "missing": "never recorded",
 }

@@ -54,7 +54,21 @@ WORDING: dict[str, tuple[Severity, str]] = {
         " for it, or draft some with `jev-routing synth`",
     ),
     "flips-not-retried": ("warning", "{flips} counted without a retry, since {why}"),
-    "instructions-untested": ("warning", "{words}"),
+    "instructions-untested": (
+        "warning",
+        "the instructions of the agent {agent} changed ({words}), and that was not tested on {steps}: "
+        "{cause}",
+    ),
+    "instructions-unknown": (
+        "warning",
+        "the instructions of {source} depend on a run or on the clock, so no edit to them is tested; "
+        'set router = "agent"',
+    ),
+    "other-model": (
+        "warning",
+        "{source} runs on {model}, but its steps go to {routers}, which says little of that model; "
+        'set router = "agent"',
+    ),
     # The answers.
     "late-answers": ("warning", "{advice}"),
     "invalid-answers": ("warning", "{steps} had an invalid answer: {kinds}; see {ids}"),

@@ -14,6 +14,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from pytest_jev.base.json_values import dig
+from pytest_jev.base.request_settings import flatten_settings
 from pytest_jev.base.text import write_text
 from pytest_jev.base.workdir import append_line, read_lines, remove
 from pytest_jev.cassettes.exchange import short_digest
@@ -47,6 +48,8 @@ class Outline:
     state: tuple[tuple[str, str], ...]
     # The same for the request's other keys, such as those of a router's `body`.
     settings: dict[str, str]
+    # Those keys' values, to show. None in an outline that was stored without them.
+    values: dict[str, str] | None = None
 
 
 def outline_of(body: str) -> Outline:
@@ -55,13 +58,17 @@ def outline_of(body: str) -> Outline:
     if not isinstance(state, dict):
         state = {WHOLE_STATE: state}
     model, digests = str(data.get("model")), tuple(_digests(state).items())
-    return Outline(model, question, json.dumps(options), digests, _digests(settings_of(data)))
+    settings = settings_of(data)
+    return Outline(
+        model, question, json.dumps(options), digests, _digests(settings), flatten_settings(settings)
+    )
 
 
 def outline_of_request(request: Request) -> Outline:
-    """The same as its body's, without reading a run's earlier messages again at each step."""
+    """Outline a request without reading its run's earlier messages again at each step."""
     body = request.content
-    if not isinstance(body, ChatBody) or body.last.messages < _MESSAGES_OF_A_RUN:
+    # An agent's own body may open with several system messages, which only a whole reading finds.
+    if type(body) is not ChatBody or body.last.messages < _MESSAGES_OF_A_RUN:
         return outline_of(request.body)
     outline, state = outline_of(body.abridged()), _hash_of_messages(body.last).copy()
     state.update(b"]")
@@ -117,19 +124,22 @@ class RequestParts:
                 self._options(request["catalog"]),
                 tuple(zip(request["state"], digests, strict=True)),
                 dict(request["settings"]),
+                dict(request.get("values", {})) if "values" in request or not request["settings"] else None,
             )
         except _UNREADABLE:
             return None
 
     def add(self, outline: Outline) -> str:
         """Gives the exchange's `parts`."""
-        request = {
+        request: dict[str, Any] = {
             "model": outline.model,
             "question": self._add_line({"question": outline.question}),
             "catalog": self._catalog_id(outline.options),
             "state": [name for name, _ in outline.state],
             "settings": outline.settings,
         }
+        if outline.settings and outline.values is not None:
+            request["values"] = outline.values
         return " ".join([self._add_line({"request": request}), *(digest for _, digest in outline.state)])
 
     def flush(self, draft: Path) -> None:

@@ -71,10 +71,6 @@ def agent_from_code(source: str, root: Path) -> Agent | None:
         return _result_of(partial(describe, value, make_deps), source)
 
 
-def instructions_of(agent: Agent, source: str) -> str | None:
-    return agent.instructions
-
-
 def load_deps(reference: str | None, setup: AgentSetup) -> Callable[[], Any]:
     """Return what makes the deps of a run. A router's `deps` may name a function, or the value itself."""
     value = setup.load(reference) if reference else None

@@ -12,8 +12,9 @@ from pytest_jev.base.redaction import DEFAULT_CLIP, Redactor
 from pytest_jev.base.renames import renamed
 from pytest_jev.base.text import shortened
 from pytest_jev.base.words import counted, listed
+from pytest_jev.cli.agent_start import choose_agent_router
 from pytest_jev.cli.output import say, warn
-from pytest_jev.cli.shipped_catalog import link_agents, shipped_agent, shipped_catalog
+from pytest_jev.cli.shipped_catalog import find_owner, shipped_catalog
 from pytest_jev.importers.destination import Destination
 from pytest_jev.importers.discovery import find_logs
 from pytest_jev.importers.formats.known import FORMATS
@@ -154,7 +155,7 @@ def _import(
             shipped = shipped_catalog(source, settings, job.destination)
             job.catalog = catalog = shipped.catalog
             job.known_as = lambda tool: renamed(tool, settings.renames, catalog.names)
-            job.agent = shipped_agent(shipped, settings)
+            job.agent = find_owner(catalog.name, settings)
             if shipped.source_to_link:
                 linked = with_catalog(settings.root, catalog.name, shipped.source_to_link)
         job.run(logs)
@@ -171,8 +172,8 @@ def _import(
             f"not see it change. To test the file itself, put {shipped.catalog.name} = {path} "
             + settings.file.place("catalogs")
         )
-    for line in link_agents(shipped, job.agent, settings) if shipped and job.agent else ():
-        say(line)
+    if shipped and shipped.agent:
+        choose_agent_router(settings.root)
     _warn(_warnings(job, settings))
 
 

@@ -22,6 +22,7 @@ from pytest_jev.base.words import counted
 from pytest_jev.cassettes.request_outlines import PARTS_FILE
 from pytest_jev.catalogs.live_servers import add_build, mark_command, refuse_written_secret
 from pytest_jev.catalogs.source_kinds import is_code, is_one_server
+from pytest_jev.cli.agent_start import choose_agent_router
 from pytest_jev.cli.import_ import import_trigger_sets
 from pytest_jev.cli.output import say, warn
 from pytest_jev.runner.evaluator import Evaluator
@@ -116,9 +117,11 @@ def _start_from_own(given: Sequence[str], routers: Sequence[str], settings: Sett
     for _, fault in folder_clashes(routers):
         raise InputError(fault)
     sources = list(dict.fromkeys(_read_argument(each, root) for each in given))
-    catalog = read_project_sources(settings, sources, "").catalog if sources else None
+    catalog, agent = read_project_sources(settings, sources, "") if sources else (None, None)
     _add_settings(settings, "")
     _add_missing_keys(routers, settings_at(root))
+    if agent:
+        choose_agent_router(root)
     _mark_as_generated(settings_at(root))
     if catalog:
         name = _link_catalog(sources, catalog, settings_at(root))

@@ -1,24 +1,26 @@
 """Ties imported cases to the catalog that ships, so that an edit to it reaches the tests."""
 
 import os
-from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache
 from itertools import count
 from pathlib import Path
 
-from pytest_jev.base.errors import InputError, RoutingError
+from pytest_jev.base.errors import FileProblems, InputError
 from pytest_jev.base.tools import Catalog
-from pytest_jev.catalogs.code import instructions_of
 from pytest_jev.catalogs.frameworks.framework import Agent
 from pytest_jev.catalogs.source_kinds import is_code
 from pytest_jev.catalogs.sources import read_sources
 from pytest_jev.importers.destination import Destination, stem_for
-from pytest_jev.importers.importing import ShippedAgent
-from pytest_jev.settings.editing import save_settings, with_agent
 from pytest_jev.settings.load import Settings
-from pytest_jev.suite.agent_tables import is_logged_as
-from pytest_jev.suite.named_catalogs import linked_catalogs, read_project_sources, sources_named
+from pytest_jev.suite.case_files import load_cases
+from pytest_jev.suite.loading import case_paths
+from pytest_jev.suite.named_catalogs import (
+    agent_of_catalog,
+    linked_catalogs,
+    read_project_sources,
+    sources_named,
+)
 
 
 @dataclass(frozen=True)
@@ -61,46 +63,19 @@ def shipped_catalog(given: str, settings: Settings, destination: Destination) ->
     return Shipped(replace(catalog, name=_free_name(wanted, settings, destination)), source, agent=agent)
 
 
-def shipped_agent(shipped: Shipped, settings: Settings) -> ShippedAgent | None:
-    """Describe the framework's agent that the catalog was read from, if there is one."""
-    if shipped.agent is None:
-        return None
-    sources = _list_sources(shipped, settings)
-    for name, table in settings.agents.items():
-        if table.source == sources:
-            # Its instructions may have been edited since the log was written.
-            return ShippedAgent(_match_instructions(shipped), name, {None})
-    # A name is part of the state, so giving one to the runs of an earlier import would stale them.
-    is_free = shipped.source_to_link and shipped.catalog.name not in settings.agents
-    return ShippedAgent(_match_instructions(shipped), shipped.catalog.name if is_free else None)
-
-
-def link_agents(shipped: Shipped, agent: ShippedAgent, settings: Settings) -> Iterator[str]:
-    """Gives each agent of the log that had these instructions its `source`, and says so."""
-    first, *others = sources = _list_sources(shipped, settings)
-    for name in sorted({logged or agent.name or "" for logged in agent.logged_names} - {""}):
-        if name not in settings.agents or not settings.agents[name].source:
-            save_settings(settings.root, with_agent(settings.root, name, sources if others else first))
-            yield (
-                f"Added {settings.file.header('agents', name)}, so the tests read the agent's "
-                "instructions afresh too, in place of the log's."
-            )
-
-
-def _list_sources(shipped: Shipped, settings: Settings) -> list[str]:
-    if shipped.source_to_link:
-        return [shipped.source_to_link]
-    return sources_named(settings, shipped.catalog.name)
-
-
-def _match_instructions(shipped: Shipped) -> Callable[[str], bool]:
-    assert shipped.agent
-    try:
-        instructions = instructions_of(shipped.agent, shipped.catalog.source)
-    except RoutingError:
-        # The tests warn of it.
-        instructions = None
-    return cache(lambda context: instructions is not None and is_logged_as(instructions, context))
+def find_owner(catalog: str, settings: Settings) -> str | None:
+    """Name the agent in the settings whose catalog this is, so that its table holds for the new runs too."""
+    owner = agent_of_catalog(settings, catalog)
+    if owner or all(table.source for table in settings.agents.values()):
+        return owner
+    # A table without a `source` is tied to a catalog only by its case files.
+    owners = set()
+    for path in case_paths(settings.cases_dir):
+        with suppress(FileProblems):
+            run = load_cases(path)
+            if run.catalog == catalog and run.agent:
+                owners.add(run.agent)
+    return owners.pop() if len(owners) == 1 and owners <= settings.agents.keys() else None
 
 
 def _free_name(wanted: str, settings: Settings, destination: Destination) -> str:

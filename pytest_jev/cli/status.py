@@ -11,7 +11,7 @@ from pytest_jev.cli.output import say
 from pytest_jev.cli.shared_options import add_selection, note_on_fixture_rules, selected_lineup
 from pytest_jev.gate.baseline import load_baseline
 from pytest_jev.gate.run_status import awaits_retries
-from pytest_jev.gate.untested_edits import linked_agent_warnings, untested_edits
+from pytest_jev.gate.untested_edits import linked_agent_findings, untested_instructions, untested_settings
 from pytest_jev.runner.asking import Asker
 from pytest_jev.runner.evaluator import Evaluator
 from pytest_jev.runner.judging import measure_suite
@@ -33,17 +33,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     lineup = selected_lineup(args)
     suite = existing_suite(lineup.settings)
-    are_fresh, warnings = [], [*(each.text for each in suite_warnings(suite)), *linked_agent_warnings(suite)]
+    are_fresh, findings = [], [*suite_warnings(suite), *linked_agent_findings(suite)]
     for target in lineup.targets:
         evaluator = Evaluator(suite, target)
         parts = evaluator.by_router(suite.routed).items()
         fresh = [_is_fresh(part, cases, target) for part, cases in parts]
         are_fresh.append(all(fresh) and not _lacks_retries(evaluator))
-        baseline = suite.settings.agents and load_baseline(target)
+        baseline = (suite.settings.agents or suite.linked_agents) and load_baseline(target)
         if baseline and baseline.results:
-            warnings += untested_edits(suite, target, baseline.results, evaluator.state)
-    for warning in dict.fromkeys(warnings):
-        say(f"warning: {warning}")
+            breaches, unread = untested_instructions(suite, target, baseline.results, evaluator.state)
+            findings += unread
+            for breach in (*breaches, *untested_settings(suite, target, baseline.results)):
+                say(f"untested, which fails the run: {breach.words}")
+    for line in dict.fromkeys(map(str, findings)):
+        say(line)
     return int(not all(are_fresh))
 
 

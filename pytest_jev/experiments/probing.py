@@ -16,6 +16,7 @@ from pytest_jev.grading.outcomes import DRAFT_TAG, Figure
 from pytest_jev.providers.apis.registry import MOST_OPTIONS
 from pytest_jev.runner.evaluator import Evaluator
 from pytest_jev.runner.record import workers_for
+from pytest_jev.settings.agent_settings import refuse_agent_router
 from pytest_jev.suite.loading import Suite
 from pytest_jev.suite.steps import Case
 
@@ -65,6 +66,9 @@ def probe(
     evaluator: Evaluator, cases: Sequence[Case], budget_usd: float, concurrency: int
 ) -> Batch[list[PickPair]]:
     """Ask each step afresh, then once for each change. A recording could be of another model version."""
+    refuse_agent_router(
+        (table for part in evaluator.by_router(cases) for table in part.target.tables), "probe"
+    )
     # File by file, since a file's states are built together.
     states = {case: evaluator.state(case) for case in sorted(cases, key=lambda case: case.file)}
     offered = {case: replace(case, catalog=evaluator.offered(case)) for case in cases}

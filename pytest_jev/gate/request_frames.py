@@ -37,7 +37,9 @@ def request_digest(request: Request) -> str:
 
 def routing_request(requests: Iterable[Request]) -> Request | None:
     """The first that offers tools to a service. A shortlist's or a guardrail's may come before it."""
-    sent = [request for request in requests if not request.endpoint.embedded]
+    sent = [
+        request for request in requests if not (request.endpoint.embedded or request.endpoint.is_preliminary)
+    ]
     if len(sent) < 2:
         return next(iter(sent), None)
     return next((request for request in sent if split_body(request.body)), sent[0])
@@ -118,7 +120,7 @@ class Reframe:
 
     def __call__(self, request: Request) -> Request:
         endpoint = request.endpoint
-        pieces = None if endpoint.embedded else split_body(request.body)
+        pieces = None if endpoint.embedded or endpoint.is_preliminary else split_body(request.body)
         # Today's key is for today's host, and must never go to another.
         if pieces is None or urlsplit(endpoint.url)[:2] != urlsplit(self._url)[:2]:
             return request

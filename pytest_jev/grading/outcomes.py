@@ -196,6 +196,8 @@ class CatalogRecord:
     tools: tuple[ToolRecord, ...]
     # MCP servers' instructions, by server.
     instructions: dict[str, str] = field(default_factory=dict, hash=False)
+    # The model and settings of the agent that it is read from, where a chat model stands in for that agent.
+    agent_profile: dict[str, str] = field(default_factory=dict, hash=False)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -91,34 +91,14 @@ class Findings:
 
 
 @dataclass
-class ShippedAgent:
-    """The agent whose tools the catalog is."""
-
-    # Whether a run's context is its instructions.
-    is_context: Callable[[str], bool]
-    # For its runs, where the log names no agent.
-    name: str | None
-    # What the log calls the agents that had them.
-    logged_names: set[str | None] = field(default_factory=set)
-
-    def note(self, run: Run) -> None:
-        if run.context and self.is_context(run.context):
-            self.logged_names.add(run.agent)
-
-    def named(self, run: Run) -> Run:
-        if run.agent is None and None in self.logged_names:
-            return replace(run, agent=self.name)
-        return run
-
-
-@dataclass
 class Import:
     reading: Reading
     destination: Destination
     # The catalog that wins over the logs' own, and today's name in it of a logged tool.
     catalog: Catalog | None = None
     known_as: Callable[[str], str] = str
-    agent: ShippedAgent | None = None
+    # The catalog's agent, for the runs whose log names none.
+    agent: str | None = None
     sample: Sample | None = None
     # Case files from an earlier import that the sample does not hold.
     left_in_place: int = 0
@@ -132,15 +112,13 @@ class Import:
         with spooling() as read:
             for logged in self._runs(logs):
                 namer.note(logged)
-                if self.agent:
-                    self.agent.note(logged.run)
                 read.add("", logged)
             self._require_steps(logs)
 
             def named() -> Iterator[Logged]:
                 for logged in chain.from_iterable(read.groups()):
                     run = namer.named(logged, self.catalog)
-                    yield replace(logged, run=self.agent.named(run) if self.agent else run)
+                    yield replace(logged, run=replace(run, agent=run.agent or self.agent))
 
             if self.sample:
                 for logged in named():

@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
-from pytest_jev.base.findings import Finding, finding
+from pytest_jev.base.findings import Finding
 from pytest_jev.base.words import counted, listed
 from pytest_jev.cassettes.staleness import Staleness
 from pytest_jev.cassettes.store import size_hint
 from pytest_jev.gate.regression import gate_of
 from pytest_jev.gate.regression_rules import flips_in_words
 from pytest_jev.gate.run_status import awaits_retries, cases_in_words, only_lacks_answers, status_of
-from pytest_jev.gate.untested_edits import linked_agent_warnings
+from pytest_jev.gate.untested_edits import linked_agent_findings
 from pytest_jev.grading.outcomes import (
     PYTHON_TESTS_GATE,
     REGRESSION_GATE,
@@ -193,7 +193,7 @@ def _remarks(run: RouterRun) -> Iterator[_Block]:
         *cautions(results),
         *suite_warnings(suite),
     ]
-    findings += [finding("instructions-untested", words=words) for words in linked_agent_warnings(suite)]
+    findings += linked_agent_findings(suite)
     for asker in run.evaluator.askers.values():
         findings += filter(None, [size_hint(asker.store, suite.files, suite.settings.cassette_requests)])
     yield from ((each,) for each in findings)

@@ -16,6 +16,7 @@ from pytest_jev.providers.python_router import PythonRouter
 from pytest_jev.runner.evaluator import Evaluator
 from pytest_jev.runner.judging import measure_suite
 from pytest_jev.runner.lineup import merge_router_results
+from pytest_jev.settings.agent_settings import refuse_agent_router
 from pytest_jev.settings.load import load_settings
 from pytest_jev.settings.targets import lineup_of, target_of
 from pytest_jev.suite.agent_tables import Agents
@@ -70,6 +71,8 @@ def evaluate(
         suite = load_suite(settings, catalogs)
         cases = [case for case in suite.routed if split in (None, case.split)]
         for target in lineup.targets:
+            if catalogs and not function:
+                refuse_agent_router((table for own in target.routers for table in own.tables), "`catalogs`")
             evaluator = Evaluator(suite, target, router=function, answers_embedded=bool(catalogs or function))
             parts[target.router] = measure_suite(
                 evaluator, cases, None if function else load_baseline(target)

@@ -95,9 +95,9 @@ class Asker:
         if not any(playback.missed or playback.damage for playback in playbacks):
             return None
         narrowing, briefing = Narrowing(self.offered(case), _shortlist_cause(self.target)), None
-        if case.agent and case.file in self.suite.logged_contexts:
+        if case.file in self.suite.logged_contexts:
             briefing = Briefing(
-                case.agent, case.run.context or "", partial(self._earlier_contexts, case.file)
+                case.agent_name, case.run.context or "", partial(self._earlier_contexts, case.file)
             )
         stale = list(filter(None, (staleness_of(playback, narrowing, briefing) for playback in playbacks)))
         if not stale:

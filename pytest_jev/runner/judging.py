@@ -16,7 +16,13 @@ from pytest_jev.gate.comparison import Measured
 from pytest_jev.gate.pairing import collect_regraded
 from pytest_jev.gate.regression import gate_of, regression_between, with_findings
 from pytest_jev.gate.thresholds import incomplete, judge
-from pytest_jev.gate.untested_edits import instructions_in, untested_edits, with_logged_instructions
+from pytest_jev.gate.untested_edits import (
+    group_instructions,
+    profile_agent,
+    untested_instructions,
+    untested_settings,
+    with_logged_instructions,
+)
 from pytest_jev.grading.equivalence import definitions_of
 from pytest_jev.grading.metrics import metrics_of
 from pytest_jev.grading.outcomes import (
@@ -32,6 +38,7 @@ from pytest_jev.grading.outcomes import (
     mixed_versions,
 )
 from pytest_jev.runner.evaluator import Evaluator
+from pytest_jev.runner.request_edits import add_request_edits, find_request_edits
 from pytest_jev.settings.load import Settings
 from pytest_jev.settings.targets import Target
 from pytest_jev.suite.loading import Suite
@@ -107,7 +114,10 @@ def unjudged_results(
         complete=bool(cases) and incomplete(len(suite.routed), steps) is None,
         rules=rules,
         skipped={case.id: case.skip for case in suite.cases.values() if case.skip is not None},
-        catalogs={key: _record_of(suite.neighbours.offer(*offer)) for key, offer in offers.items()},
+        catalogs={
+            key: _record_of(suite.neighbours.offer(catalog, own), profile_agent(suite, key, own))
+            for key, (catalog, own) in offers.items()
+        },
         agents=_agent_records(suite, target),
         steps=steps,
     )
@@ -122,14 +132,13 @@ def _reads_of(target: Target) -> tuple[str, ...]:
 
 
 def _agent_records(suite: Suite, target: Target) -> dict[str, AgentRecord]:
+    texts: dict[str, dict[str, str]] = {name: {} for name in suite.settings.agents}
+    for file in suite.logged_contexts:
+        for case in suite.files.get(file, ())[:1]:
+            texts.setdefault(case.agent_name, {})[file] = suite.context(file)
     records = {}
-    for name in suite.settings.agents:
-        files = [
-            file for file in suite.logged_contexts if any(c.agent == name for c in suite.files[file][:1])
-        ]
-        records[name] = AgentRecord(
-            instructions=instructions_in({file: suite.context(file) for file in files})
-        )
+    for name, by_file in texts.items():
+        records[name] = AgentRecord(instructions=group_instructions(by_file))
         if name in target.agents_routers:
             own = target.of_agent(name)
             records[name] = replace(
@@ -157,6 +166,9 @@ def regression_of(
 
     assert baseline.results
     suite, settings = evaluator.suite, evaluator.suite.settings
+    edits = find_request_edits(evaluator, baseline)
+    untested, findings = untested_instructions(suite, evaluator.target, baseline.results, evaluator.state)
+    untested += untested_settings(suite, evaluator.target, baseline.results, edits)
     found = regression_between(
         with_logged_instructions(baseline.results, after, suite),
         with_logged_instructions(after, baseline.results, suite),
@@ -166,20 +178,22 @@ def regression_of(
         gates=evaluator.target.gates,
         routers=baseline.routers,
         record_command=evaluator.target.record_command(),
+        untested=untested,
     )
     if accepting and found.unconfirmed:
         first = {
             key: replace(each, retried=None, at_baseline_deadline=None) for key, each in measured.items()
         }
         return regression_of(evaluator, baseline, after, first)
+    differences = add_request_edits(found.differences, edits)
     found = replace(
         found,
+        differences=differences,
+        changes=tuple(map(str, differences)),
         broken=with_requests(found.broken),
         fixed=with_requests(found.fixed),
         risky=with_requests(found.risky),
     )
-    unread = untested_edits(suite, evaluator.target, baseline.results, evaluator.state)
-    findings = [finding("instructions-untested", words=words) for words in unread]
     if found.broken and not found.unconfirmed:
         obstacles = Counter(
             each.obstacle for each in measured.values() if each.obstacle and not each.outcome.repeats
@@ -246,10 +260,15 @@ def _models_by_router(target: Target, measured: Iterable[Measured]) -> dict[str,
     return models
 
 
-def _record_of(offer: Offer) -> CatalogRecord:
+def _record_of(offer: Offer, agent_profile: dict[str, str]) -> CatalogRecord:
     catalog = offer.catalog
     tools = tuple(_tool_record(tool, offer.neighbours.get(tool.name)) for tool in catalog)
-    return CatalogRecord(source=catalog.source, tools=tools, instructions=dict(catalog.instructions))
+    return CatalogRecord(
+        source=catalog.source,
+        tools=tools,
+        instructions=dict(catalog.instructions),
+        agent_profile=agent_profile,
+    )
 
 
 def _tool_record(tool: Tool, neighbour: str | None) -> ToolRecord:

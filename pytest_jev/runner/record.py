@@ -24,6 +24,7 @@ from pytest_jev.runner.record_words import (
     opening_lines,
     total_line,
 )
+from pytest_jev.settings.agent_settings import refuse_agent_router
 from pytest_jev.settings.load import Settings
 from pytest_jev.settings.targets import Target
 from pytest_jev.suite.loading import Suite
@@ -35,6 +36,7 @@ def candidate_evaluator(suite: Suite, target: Target) -> Evaluator:
 
     What it records joins the spare answers, from which a later recording takes what it needs.
     """
+    refuse_agent_router((table for own in target.routers for table in own.tables), "a candidate catalog")
     return Evaluator(suite, target, is_candidate=True)
 
 

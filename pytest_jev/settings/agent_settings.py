@@ -1,9 +1,12 @@
 """The settings that decide how the code of an agent is loaded and run."""
 
+from collections.abc import Iterable
 from datetime import UTC, date, datetime, time
 from typing import TYPE_CHECKING
 
 from pytest_jev.base.agent_setup import AgentSetup
+from pytest_jev.base.errors import SettingsError
+from pytest_jev.providers.router_table import RouterTable
 
 if TYPE_CHECKING:
     from pytest_jev.settings.load import Settings
@@ -43,3 +46,12 @@ def _find_tested(settings: "Settings", routers: list[str], sources: list[str]) -
         if table.is_the_agent:
             return dict.fromkeys(sources, getattr(table, "deps", None))
     return {}
+
+
+def refuse_agent_router(tables: Iterable[RouterTable], work: str) -> None:
+    """Refuse work that offers other tools than the project's. The agent would answer as if it had none."""
+    if any(table.is_the_agent for table in tables):
+        raise SettingsError(
+            f"{work} offers other tools than your agent's, but the agent sends only its own; edit the agent "
+            "and record again, or name a model as the router, as in --router anthropic:claude-sonnet-5-6"
+        )

@@ -25,11 +25,6 @@ def with_catalog(root: Path, name: str, source: str | Sequence[str]) -> bytes:
     return _with_source(root, ("catalogs",), name, source)
 
 
-def with_agent(root: Path, name: str, source: str | Sequence[str]) -> bytes:
-    """The content of the settings file with a `source` for this agent."""
-    return _with_source(root, ("agents", name), "source", source)
-
-
 def with_keys(root: Path, keys: Mapping[str, Any]) -> bytes:
     """The content of the settings file with these top-level settings added."""
     file = find_settings_file(root)

@@ -82,7 +82,9 @@ class Target:
     @property
     def sends_runs(self) -> bool:
         """Whether a model gets the run so far as messages, in place of the state."""
-        return any(isinstance(table, ChatTable) and table.history for table in self.tables)
+        return any(
+            table.is_the_agent or (isinstance(table, ChatTable) and table.history) for table in self.tables
+        )
 
     @property
     def is_recorded(self) -> bool:

@@ -1,17 +1,18 @@
-"""An agent's table: its tools and instructions, read afresh, in place of those that its case files hold."""
+"""Gives each run its agent's tools and instructions, read afresh, in place of those in its case file."""
 
 import inspect
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from functools import cache, partial
 
+from pytest_jev.base.agent_setup import in_production, setup_for
 from pytest_jev.base.errors import InputError, Problem, SettingsError, bad_file
 from pytest_jev.base.redaction import Redactor, cause_of
 from pytest_jev.base.run import Run
 from pytest_jev.base.text import MAX_SETTINGS_BYTES, read_text, shortened
 from pytest_jev.base.user_code import import_object
 from pytest_jev.base.validation import suggestion
-from pytest_jev.catalogs.code import agent_from_code, instructions_of
+from pytest_jev.catalogs.code import agent_from_code
 from pytest_jev.catalogs.frameworks.framework import Agent
 from pytest_jev.catalogs.source_kinds import is_code
 from pytest_jev.catalogs.tool_definitions import type_name
@@ -34,22 +35,40 @@ class Agents:
         self._redacted = cache(Redactor().text)
 
     def instructs(self, run: Run) -> bool:
-        """Whether the settings give this run's instructions."""
-        return run.agent in self._settings.agents and self._instructions(run.agent) is not None
+        """Whether this run's instructions come from the settings or from a linked agent."""
+        return self._find_instructions(self._assign(run)) is not None
 
     def as_shipped(self, run: Run) -> Run:
-        """Raises SettingsError."""
-        if run.agent not in self._settings.agents:
-            return run
-        if self._settings.agents[run.agent].source:
+        """Give the run its agent's tools and instructions of today. Raises SettingsError."""
+        run = self._assign(run)
+        if run.agent in self._settings.agents and self._settings.agents[run.agent].source:
             run = replace(run, catalog=self._catalog_of(run.agent))
         return self.instructed(run)
 
     def instructed(self, run: Run) -> Run:
-        instructions = self._instructions(run.agent) if run.agent in self._settings.agents else None
+        instructions = self._find_instructions(run)
         if instructions is None:
             return run
         return replace(run, context=self._redacted(instructions(run.context or "")) or None)
+
+    def _assign(self, run: Run) -> Run:
+        """A run on an agent's catalog is that agent's, unless the settings know it by another name."""
+        tables = self._settings.agents
+        if run.agent in tables or any(gate.agent == run.agent for gate in self._settings.gates if gate.agent):
+            return run
+        owners = [name for name in tables if tables[name].source and self._catalog_of(name) == run.catalog]
+        # Several agents may share a file of tools, and the log's own name then tells them apart.
+        if len(owners) == 1 and (run.agent is None or self._agent_behind(owners[0])):
+            return replace(run, agent=owners[0])
+        return run
+
+    def _find_instructions(self, run: Run) -> _Instructions | None:
+        table = self._settings.agents.get(run.agent or "")
+        if run.agent and table and (table.source or table.instructions):
+            return self._instructions(run.agent)
+        agent = self._catalogs.agent_of(run.catalog) if self._catalogs and run.catalog else None
+        text = agent.instructions if agent else None
+        return None if text is None else lambda _: text
 
     def _read(self, name: str) -> _Instructions | None:
         table = self._settings.agents[name]
@@ -58,24 +77,27 @@ class Agents:
         agent = self._agent_behind(name)
         if agent is None:
             return None
-        source = " and ".join(table.source)
-        text = instructions_of(agent, source)
-        if text is None:
-            raise _refusal(
-                self._settings,
-                name,
-                "source",
-                f"the instructions of {source} exist only at run time, so an edit to them cannot be seen; "
-                "set `instructions` to a file, or to module:attr, a text or a function of the logged context",
-            )
-        return lambda _: text
+        text = agent.instructions
+        if text is not None:
+            return lambda _: text
+        if setup_for(self._settings.root).tested.keys() & table.source:
+            # The agent writes them into each request itself.
+            return None
+        raise _refusal(
+            self._settings,
+            name,
+            "source",
+            f"the instructions of {' and '.join(table.source)} depend on a run or on the clock, so an edit "
+            'to them cannot be seen; set router = "agent", or set `instructions` to a file or to module:attr',
+        )
 
     def _agent_behind(self, name: str) -> Agent | None:
         sources = self._settings.agents[name].source
         if self._catalogs and sources:
             return self._catalogs.agent_of(self._catalog_of(name))
-        agents = (agent_from_code(source, self._settings.root) for source in sources if is_code(source))
-        return next(filter(None, agents), None)
+        with in_production():
+            agents = (agent_from_code(source, self._settings.root) for source in sources if is_code(source))
+            return next(filter(None, agents), None)
 
     def _given(self, name: str, given: str) -> _Instructions:
         root = self._settings.root
@@ -106,13 +128,8 @@ class Agents:
         return text
 
 
-def is_logged_as(instructions: str, context: str | None) -> bool:
-    """As an import would have written them, white space apart."""
-    return Redactor().text(instructions).split() == (context or "").split()
-
-
 def idle_tables(settings: Settings, agents: Collection[str | None]) -> Iterator[Problem]:
-    """`agents` are those of all case files. Under a misspelt name, no edit would ever be tested."""
+    """Find each table that matches none of the case files' `agents`, since it would test nothing."""
     known = sorted(filter(None, agents))
     for name in settings.agents:
         if name not in known:

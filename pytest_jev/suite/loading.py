@@ -40,6 +40,8 @@ class Suite:
     logged_contexts: Mapping[str, str] = field(default_factory=dict)
     # By the name of the catalog that is read from each.
     linked_agents: Mapping[str, Agent] = field(default_factory=dict)
+    # The model and settings of each, once they have been read.
+    agent_profiles: dict[str, dict[str, str]] = field(default_factory=dict)
 
     def context(self, file: str) -> str:
         """As its steps have it today."""

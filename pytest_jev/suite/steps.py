@@ -35,6 +35,11 @@ class Case:
         return self.run.agent
 
     @property
+    def agent_name(self) -> str:
+        """What messages call its agent. One without a name goes by its catalog's."""
+        return self.run.agent or self.run.catalog or ""
+
+    @property
     def expected(self) -> tuple[str, ...]:
         """Empty for "no tool" alone, and for a step that only forbids."""
         names, checks = [call.tool for call in self.label.calls], self.label.checks

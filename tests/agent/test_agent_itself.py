@@ -10,7 +10,7 @@ from pathlib import Path
 import agent_apps as apps
 import pytest
 import time_machine
-from agent_models import KEY
+from agent_models import HARM, KEY
 
 FRAMEWORKS = {"langchain": apps.LANGCHAIN, "pydantic-ai": apps.PYDANTIC_AI, "agents": apps.OPENAI_AGENTS}
 EVERY_APP = {
@@ -61,6 +61,41 @@ def test_the_server_gets_what_the_agent_itself_sends(shop, app, monkeypatch):
         assert shop.run().ret == 0
     assert [step.hit for step in shop.results().steps] == [True] * 4
     assert shop.models.connections == connections and not Path("ran").exists()
+
+
+@in_each_framework
+def test_each_edit_goes_stale_and_is_named(shop, app):
+    shop.ship(app)
+    shop.accept()
+    for old, new, named in [
+        ('"gpt-x"', '"gpt-x-mini"', "gpt-x -> gpt-x-mini"),
+        ('"gpt-x", 0,', '"gpt-x", 1.8,', "temperature: 0 -> 1.8"),
+        ("0, (),", "0, ('invoice',),", "tool invoice "),
+        ("(), False", "(), True", "the chat completions API -> OpenAI's Responses API"),
+        (" Ask before you refund.", "", '-"Ask before you refund."'),
+    ]:
+        shop.edit(old, new)
+        status, said = shop.status()
+        assert status == 1 and named in said, said
+        shop.write("app.py", app)
+    assert shop.status()[0] == 0
+
+
+@in_each_framework
+def test_a_harmful_edit_breaks_a_case_on_retries_against_the_old_request(shop, app):
+    shop.ship(app)
+    shop.cases({"user": "please track", "expect": "track"}, {"user": "please refund", "expect": "refund"})
+    shop.accept()
+    shop.models.take()
+    shop.edit("Ask before you refund.", HARM)
+    shop.edit('"gpt-x", 0,', '"gpt-x", 1.8,')
+    done = shop.record()
+    done.assert_outcomes(passed=1, failed=1)
+    assert "temperature: 0 -> 1.8" in done.text and HARM in done.text
+    old = [each.body for each in shop.models.take() if HARM.encode() not in each.raw]
+    assert len(old) >= 7 and {body["temperature"] for body in old} == {0}
+    shop.forget_keys()
+    shop.run().assert_outcomes(passed=1, failed=1)
 
 
 @in_each_framework

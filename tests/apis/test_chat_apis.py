@@ -78,7 +78,7 @@ def test_the_body_is_sent_and_stored_and_headers_are_only_sent(project, service,
     toml(project, api, 'body = {metadata = {a = "1"}}\nheaders = {x-team = "owls"}')
     assert project.cli("status")[0] == 0
     toml(project, api, 'body = {metadata = {a = "2"}}')
-    assert "the request's settings changed: metadata (4 steps)" in project.cli("status")[1]
+    assert "metadata.a: 1 -> 2 (4 steps)" in project.cli("status")[1]
 
 
 def test_an_answer_in_words_is_no_tool(project, service, api):

@@ -5,7 +5,7 @@ No framework is a dependency. A reader imports its own only once it is handed on
 
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
 # A tool in any shape that `tool_definitions` reads.
@@ -35,6 +35,8 @@ class Agent:
     output_tools: frozenset[str] = frozenset()
     # Its tools that the first request of a conversation does not offer.
     withheld: tuple[Definition, ...] = ()
+    # Its model's settings, for an agent whose request cannot be had without deps or a guardrail's answer.
+    settings: dict[str, Any] = field(default_factory=dict)
 
 
 async def _no_agent(value: object) -> None:

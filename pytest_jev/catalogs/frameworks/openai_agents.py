@@ -113,7 +113,11 @@ async def _describe(agent: Any) -> Agent | None:
             instructions = str(await agent.get_system_prompt(context) or "")
     # One for all runs, since each has a provider that makes a client of its own.
     config = package.RunConfig(tracing_disabled=True)
-    return Agent(model if isinstance(model, str) else None, instructions, partial(_run, agent, config))
+    settings = {
+        key: value for key, value in agent.model_settings.to_json_dict().items() if "headers" not in key
+    }
+    run = partial(_run, agent, config)
+    return Agent(model if isinstance(model, str) else None, instructions, run, settings=settings)
 
 
 async def _run(agent: Any, config: Any, messages: Messages, context: Any) -> str:

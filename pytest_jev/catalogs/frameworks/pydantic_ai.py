@@ -107,7 +107,12 @@ async def _describe(agent: Any) -> Agent | None:
         instructions = "\n\n".join(filter(None, [*prompts, offered.instructions]))
     output_tools = frozenset(tool.name for tool in (offered or await _offer(agent)).output_tools)
     model = getattr(agent.model, "model_name", agent.model)
-    return Agent(model if isinstance(model, str) else None, instructions, partial(_run, agent), output_tools)
+    given = (getattr(agent.model, "settings", None), getattr(agent, "model_settings", None))
+    settings = {
+        k: v for each in given if isinstance(each, dict) for k, v in each.items() if "headers" not in k
+    }
+    name = model if isinstance(model, str) else None
+    return Agent(name, instructions, partial(_run, agent), output_tools, settings=settings)
 
 
 async def _run(agent: Any, messages: Messages, deps: Any) -> str:

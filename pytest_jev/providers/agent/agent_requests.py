@@ -18,17 +18,10 @@ from pytest_jev.providers.apis.cache_marks import caches_by_default
 from pytest_jev.providers.apis.gemini import GenerateContent, sign_calls
 from pytest_jev.providers.apis.interface import ChatApi
 from pytest_jev.providers.apis.quirks import history_rewrites_for
-from pytest_jev.providers.apis.registry import CHAT_APIS, READABLE_APIS
+from pytest_jev.providers.apis.registry import find_chat_api, model_in_url
 from pytest_jev.providers.transport.chat_body import ChatBody, Link
 from pytest_jev.providers.transport.messages import Endpoint, Reply, Request, Rewrite
 
-_ROUTES = (
-    (re.compile(r"/chat/completions/?$"), CHAT_APIS["completions"]),
-    (re.compile(r"/responses/?$"), CHAT_APIS["responses"]),
-    (re.compile(r"(/messages/?|:(streamR|r)awPredict)$"), CHAT_APIS["anthropic"]),
-    (re.compile(r":(streamG|g)enerateContent$"), READABLE_APIS["gemini"]),
-)
-_MODEL_IN_PATH = re.compile(r"/(?:models|deployments)/([^/:]+)")
 _SIGNING_GEMINI = re.compile(r"gemini-([3-9]|\d\d|[a-z-]+-latest)")
 # Our transport writes these itself.
 _CONNECTION_HEADERS = ("host", "connection", "content-length", "transfer-encoding", "accept-encoding")
@@ -36,8 +29,16 @@ _KEYS_OF_TOOLS = ("tools", "toolConfig", "functions")
 _OWN_CACHE_MARKS = (b'"cache_control"', b'"prompt_cache_breakpoint"')
 _TOKEN_REQUEST = re.compile(rb"(^|&)grant_type=|\"grant_type\"")
 _SHORTEST_KEY = 12
+# It only picks a prompt cache, and may be new in every run, so it is no part of a request's identity.
+_CACHE_KEY = "prompt_cache_key"
+_CACHE_KEY_FIELD = re.compile(rb'"prompt_cache_key": ?"[^"]*"')
+_KEY_OF_ONE_RUN = "agents-sdk:run:"
 # Where a stored reply keeps a body that the agent must get back as it came.
 _RAW = "raw_body"
+
+
+# The method, URL and body of a request.
+RequestKey = tuple[str, str, bytes]
 
 
 class AgentRequest(NamedTuple):
@@ -46,23 +47,36 @@ class AgentRequest(NamedTuple):
     offered: Collection[str]
 
 
+class _AgentBody(ChatBody):
+    def abridged(self) -> str:
+        """Leave out nothing, since the system prompt may take several messages."""
+        return str(self)
+
+
 def convert_request(
     outgoing: Outgoing, base: Endpoint, cache: bool | None, tools: Collection[str]
 ) -> AgentRequest:
     """`base` has the router's prices and time limit, and `tools` are the names in the step's catalog."""
     text = outgoing.body.decode("utf-8", "replace")
     body = json_object(text)
-    api = _find_api(outgoing.url, body)
+    api = find_chat_api(outgoing.url)
+    if api and api.messages_key not in (body or ()):
+        api = None
     endpoint, keys = _build_endpoint(outgoing, body, base)
+    cache_key = None
     if body is not None:
+        cache_key = body.pop(_CACHE_KEY, None)
         # Clients differ only in white space, which must not make a recording stale.
         text = compact_json(body)
     public = _remove_keys(text, keys)
-    rewrites: tuple[Rewrite, ...] = () if public == text else (partial(_restore_body, text),)
+    rewrites: tuple[Rewrite, ...] = () if public == text else (partial(_restore_body, public, text),)
+    if cache_key:
+        rewrites += (partial(_restore_cache_key, cache_key),)
     offered = api.prompt_in(body).options if api and body else {}
     if not (api and body) or not offered or _asks_for_structure(body, offered, tools):
         _check_earlier_request(outgoing, body, api, tools)
-        endpoint = replace(endpoint, decode=partial(_keep_raw, is_free=endpoint.model is None))
+        decode = partial(_keep_raw, is_free=endpoint.model is None)
+        endpoint = replace(endpoint, decode=decode, is_preliminary=True)
         if endpoint.model is None:
             endpoint = replace(endpoint, usd_per_million_input=0.0, usd_per_million_output=0.0)
         return AgentRequest(Request(endpoint, public, outgoing.method, rewrites), ())
@@ -78,19 +92,17 @@ def convert_request(
     return AgentRequest(Request(endpoint, _split_body(api, body) or public, outgoing.method), tuple(offered))
 
 
+def identify_request(outgoing: Outgoing) -> RequestKey:
+    """Return what stays the same when the agent sends this request again in its next run."""
+    return outgoing.method, outgoing.url, _CACHE_KEY_FIELD.sub(b"", outgoing.body)
+
+
 def convert_reply(reply: Reply) -> Incoming:
     """Give the agent the reply to one of its earlier requests."""
     raw = dig(reply.data, _RAW)
     if isinstance(raw, dict):
         return Incoming(str(raw.get("content_type")), str(raw.get("text")).encode("utf-8", "replace"))
     return Incoming("application/json", reply.body.encode("utf-8", "replace"))
-
-
-def _find_api(url: str, body: Json | None) -> ChatApi | None:
-    path = urlsplit(url).path
-    return next(
-        (api for route, api in _ROUTES if route.search(path) and api.messages_key in (body or ())), None
-    )
 
 
 def _asks_for_structure(body: Json, offered: Collection[str], tools: Collection[str]) -> bool:
@@ -132,9 +144,9 @@ def _build_endpoint(outgoing: Outgoing, body: Json | None, base: Endpoint) -> tu
         headers["x-goog-api-key"] = query.pop("key")
         url = parts._replace(query=urlencode(query)).geturl()
     keys = keys_in_request(url, headers)
-    model, in_path = dig(body, "model"), _MODEL_IN_PATH.search(parts.path)
+    model = dig(body, "model")
     if not isinstance(model, str):
-        model = in_path[1] if in_path else None
+        model = model_in_url(url)
     public = url_without_keys(url, keys) if parts.query or "@" in parts.netloc else url
     endpoint = replace(base, url=public, address=None if public == url else url, model=model, headers=headers)
     for name, value in headers.items():
@@ -155,9 +167,16 @@ def _remove_keys(text: str, keys: list[str]) -> str:
     return STAND_IN.sub(REDACTED_KEY, text) if "no-key-in-" in text else text
 
 
-def _restore_body(original: str, body: Json) -> None:
-    body.clear()
-    body.update(json.loads(original))
+def _restore_body(public: str, original: str, body: Json) -> None:
+    """Put the keys back for delivery, unless the baseline's request has taken this one's place."""
+    if compact_json(body) == public:
+        body.clear()
+        body.update(json.loads(original))
+
+
+def _restore_cache_key(key: object, body: Json) -> None:
+    """Each step is a run of its own here, so with the SDK's key for one run, no two would share a cache."""
+    body[_CACHE_KEY] = f"{_KEY_OF_ONE_RUN}routing-test" if str(key).startswith(_KEY_OF_ONE_RUN) else key
 
 
 def _signing_rewrites(api: ChatApi, endpoint: Endpoint) -> tuple[Rewrite, ...]:
@@ -182,7 +201,7 @@ def _split_body(api: ChatApi, body: Json) -> ChatBody | None:
         link = Link("," * bool(link.messages) + compact_json(item), link, takes_mark=bool(takes_mark))
     ending = "".join(f",{compact_json(key)}:{compact_json(body[key])}" for key in keys[place + 1 :])
     # An SDK may write the system prompt after the messages, so all of the ending decides what is shared.
-    return ChatBody(link, f"]{ending}}}", tools=ending or start)
+    return _AgentBody(link, f"]{ending}}}", tools=ending or start)
 
 
 def _keep_whole(text: str, content_type: str) -> Json | None:

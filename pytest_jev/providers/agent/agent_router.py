@@ -17,8 +17,8 @@ from pytest_jev.catalogs.code import agent_from_code, load_deps
 from pytest_jev.catalogs.frameworks.framework import Agent, Messages
 from pytest_jev.catalogs.frameworks.interception import Incoming
 from pytest_jev.catalogs.source_kinds import is_code
-from pytest_jev.providers.agent.agent_requests import AgentRequest, convert_reply, convert_request
-from pytest_jev.providers.agent.taking import RequestKey, RequestTaker, RunnableAgent
+from pytest_jev.providers.agent.agent_requests import AgentRequest, RequestKey, convert_reply, convert_request
+from pytest_jev.providers.agent.taking import RequestTaker, RunnableAgent
 from pytest_jev.providers.apis.conversation import (
     IS_ERROR,
     as_object,

@@ -16,16 +16,13 @@ from pytest_jev.catalogs.frameworks.client_hooks import hook_clients
 from pytest_jev.catalogs.frameworks.framework import Messages
 from pytest_jev.catalogs.frameworks.interception import Incoming, Outgoing
 from pytest_jev.catalogs.frameworks.isolation import isolated
-from pytest_jev.providers.agent.agent_requests import AgentRequest
+from pytest_jev.providers.agent.agent_requests import AgentRequest, RequestKey, identify_request
 from pytest_jev.providers.event_loop import awaited
 from pytest_jev.providers.transport.messages import Reply, Request
 from pytest_jev.providers.transport.seam import using_transport
 
 _TIMEOUT_S = 60.0
 _MOST_BYTES_KEPT = 64_000_000
-
-# The method, URL and body of a request.
-RequestKey = tuple[str, str, bytes]
 
 
 class Taken(NamedTuple):
@@ -91,7 +88,7 @@ class RequestTaker:
             with (
                 agent.setup.applied(),
                 using_transport(_send_directly),
-                isolated(lambda outgoing: answers.get(_key(outgoing))) as run,
+                isolated(lambda outgoing: answers.get(identify_request(outgoing))) as run,
             ):
                 deps = _finish(agent.make_deps(), agent.source)
                 last_words = _finish(agent.run(messages, deps), agent.source)
@@ -109,7 +106,9 @@ class RequestTaker:
             raise NotMeasured(f"{agent.source} cannot be tested: {run.refusal}")
         if run.stopped_at is None:
             return Taken(None, last_words=str(last_words or ""), answered=run.answered)
-        return Taken(self._convert(run.stopped_at, tools), _key(run.stopped_at), answered=run.answered)
+        return Taken(
+            self._convert(run.stopped_at, tools), identify_request(run.stopped_at), answered=run.answered
+        )
 
 
 def _send_directly(request: Request) -> Reply:
@@ -118,10 +117,6 @@ def _send_directly(request: Request) -> Reply:
 
     hook_clients()
     return production_transport(request)
-
-
-def _key(outgoing: Outgoing) -> RequestKey:
-    return outgoing.method, outgoing.url, outgoing.body
 
 
 def _finish(result: Any, source: str) -> Any:

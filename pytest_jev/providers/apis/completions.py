@@ -2,11 +2,16 @@
 
 from collections.abc import Sequence
 
-from pytest_jev.base.decision import text_in
 from pytest_jev.base.json_values import Json, dig, list_in
 from pytest_jev.base.tools import Tool, function_definition
 from pytest_jev.providers.apis.conversation import ChatMessage, as_text, call_parts_in, tool_call
-from pytest_jev.providers.apis.interface import ChatAnswer, ChatApi, Prompt, state_in_messages
+from pytest_jev.providers.apis.interface import (
+    ChatAnswer,
+    ChatApi,
+    Prompt,
+    split_leading_system,
+    state_in_messages,
+)
 
 # Besides OpenAI's word, those of servers that pass on their model's own.
 _PLAIN_ENDS = ("", "stop", "eos", "eos_token", "end_turn", "stop_sequence")
@@ -62,7 +67,5 @@ class Completions(ChatApi):
     def prompt_in(self, body: Json) -> Prompt:
         functions = [dig(tool, "function") or tool for tool in list_in(body.get("tools"))]
         options = {str(dig(function, "name")): function for function in functions}
-        messages, prompt = body.get("messages"), ""
-        if isinstance(messages, list) and dig(messages, 0, "role") == "system":
-            messages, prompt = messages[1:], text_in(dig(messages, 0, "content"))
+        prompt, messages = split_leading_system(body.get("messages"))
         return Prompt(state_in_messages(messages), prompt, options)

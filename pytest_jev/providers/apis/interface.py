@@ -2,9 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from itertools import takewhile
 from typing import Any, NamedTuple
 
-from pytest_jev.base.json_values import Json, json_object
+from pytest_jev.base.decision import text_in
+from pytest_jev.base.json_values import Json, dig, json_object
 from pytest_jev.base.tools import Tool
 from pytest_jev.providers.apis.conversation import ChatMessage
 
@@ -138,3 +140,18 @@ def state_in_messages(messages: Any) -> Any:
         case [{"role": "user", "content": content}]:
             return state_in(content)
     return messages
+
+
+def split_leading_system(messages: Any) -> tuple[str, Any]:
+    """Part the system messages that open a recorded conversation from the rest. It may be damaged."""
+    if not isinstance(messages, list):
+        return "", messages
+    leading = list(takewhile(lambda message: dig(message, "role") in ("system", "developer"), messages))
+    return "\n\n".join(content_text(message.get("content")) for message in leading), messages[len(leading) :]
+
+
+def content_text(content: Any) -> str:
+    """Return the words of a text, or of a list of parts."""
+    if isinstance(content, list):
+        return text_in([part if isinstance(part, str) else dig(part, "text") for part in content])
+    return text_in(content)

@@ -1,5 +1,8 @@
 """Every API by its name in the settings, and what recording needs to know whichever one a request is for."""
 
+import re
+from urllib.parse import urlsplit
+
 from pytest_jev.base.json_values import Json, json_object, list_in
 from pytest_jev.providers.apis.anthropic import Messages
 from pytest_jev.providers.apis.completions import Completions
@@ -21,12 +24,31 @@ CHAT_APIS: dict[str, ChatApi] = {
 }
 # An agent writes its own requests, so it may use one more.
 READABLE_APIS: dict[str, ChatApi] = {"gemini": GenerateContent(), **CHAT_APIS}
+_ROUTES = {
+    "completions": re.compile(r"/chat/completions/?$"),
+    "responses": re.compile(r"/responses/?$"),
+    "anthropic": re.compile(r"(/messages/?|:(streamR|r)awPredict)$"),
+    "gemini": re.compile(r":(streamG|g)enerateContent$"),
+}
+_MODEL_IN_PATH = re.compile(r"/(?:models|deployments)/([^/:]+)")
 
 MOST_OPTIONS = DecisionsApi.most_options
 # There is no public tokenizer, so only a request that is far over the limit is held back.
 _FAR_OVER = 2
 # It lifts Jev's limit.
 _LONG_CONTEXT_HEADER = "typesafe-danger-zone-long-context"
+
+
+def find_chat_api(url: str) -> ChatApi | None:
+    """Tell a chat API by the end of its URL."""
+    path = urlsplit(url).path
+    return next((READABLE_APIS[name] for name, route in _ROUTES.items() if route.search(path)), None)
+
+
+def model_in_url(url: str) -> str | None:
+    """Gemini, Vertex and Azure name the model in the path."""
+    found = _MODEL_IN_PATH.search(urlsplit(url).path)
+    return found[1] if found else None
 
 
 def prompt_in(body: Json) -> Prompt:

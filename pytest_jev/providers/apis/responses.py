@@ -17,7 +17,13 @@ from pytest_jev.providers.apis.conversation import (
     text_of,
     tool_call,
 )
-from pytest_jev.providers.apis.interface import ChatAnswer, ChatApi, Prompt, state_in_messages
+from pytest_jev.providers.apis.interface import (
+    ChatAnswer,
+    ChatApi,
+    Prompt,
+    split_leading_system,
+    state_in_messages,
+)
 
 _SEALED_REASONING = "reasoning.encrypted_content"
 
@@ -92,7 +98,9 @@ class Responses(ChatApi):
 
     def prompt_in(self, body: Json) -> Prompt:
         options = {str(dig(tool, "name")): tool for tool in list_in(body.get("tools"))}
-        return Prompt(state_in_messages(body.get("input")), text_in(body.get("instructions")), options)
+        system, items = split_leading_system(body.get("input"))
+        prompt = "\n\n".join(filter(None, [text_in(body.get("instructions")), system]))
+        return Prompt(state_in_messages(items), prompt, options)
 
 
 def _items_of(message: ChatMessage) -> Iterator[Json]:

@@ -72,6 +72,8 @@ class Endpoint:
     rewrites: tuple[Rewrite, ...] = ()
     # For a server that queues what it cannot work on yet.
     most_at_once: int | None = None
+    # An agent's request before the one that routes, such as a guardrail's.
+    is_preliminary: bool = False
     # Takes the text and content type of a 2xx response, such as a stream, and gives the JSON to keep for it.
     decode: Callable[[str, str], Json | None] | None = field(default=None, compare=False)
     # Runs a host's program for a request, in place of HTTP.
