@@ -190,6 +190,7 @@ def test_a_step_with_earlier_turns_is_refused(project, host):
 
 @only("claude-code")
 def test_a_test_in_python_asks_a_host(project, host):
+    project.accept()
     project.write(
         "test_refunds.py",
         "def test_values(routing):\n"
@@ -199,6 +200,7 @@ def test_a_test_in_python_asks_a_host(project, host):
         "    routing.ask('Refund Kim.', lookups={'find_order': lambda args: 'B2'})\n",
     )
     host.play(PLAYS | {"Refund Kim.": [call("find_order"), call("refund", order="$RESULT")]})
-    result = project.record("test_refunds.py")
-    result.assert_outcomes(passed=1, failed=1)
+    result = project.record("-rA")
+    assert "PASSED test_refunds.py::test_values" in result.text, result.text
+    assert "FAILED test_refunds.py::test_functions" in result.text
     assert "give `lookups` values, not functions" in result.text
