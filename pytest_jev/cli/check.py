@@ -30,6 +30,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="write a .html, .md or .json report; repeatable",
     )
+    parser.add_argument(
+        "-v", "--verbose", action="store_true", help="show every failed case, and the figures"
+    )
 
 
 def run(args: argparse.Namespace) -> int:
@@ -38,7 +41,8 @@ def run(args: argparse.Namespace) -> int:
     for path in args.report:
         if path.suffix.lower() not in REPORT_SUFFIXES:
             raise InputError(f"--report {path.name}: end the name in {', '.join(REPORT_SUFFIXES)}")
-    options = [f"--routing-report={path.expanduser().absolute()}" for path in args.report]
+    options = ["-v" if args.verbose else "-q"]
+    options += [f"--routing-report={path.expanduser().absolute()}" for path in args.report]
     if args.record:
         options.append(f"--routing-record={args.record}")
     if args.accept:

@@ -47,13 +47,6 @@ router = "local"
 metric = "top1"
 min = 0.5
 """
-_OWN_GATE = """\
-# A floor on the plain rate. Once you have measured your cases, set `min` a little under it.
-[{gates}]
-metric = "overall"
-min = 0.5
-interval = "none"
-"""
 _ROOTDIR = "\n# Makes this folder pytest's rootdir, where the settings are read.\n[tool.pytest.ini_options]\n"
 _OTHER_PYTEST_FILES = ("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "tox.ini", "setup.cfg")
 _SPARE_FOLDER = "routing-cases"
@@ -119,7 +112,7 @@ def _start_from_own(given: Sequence[str], routers: Sequence[str], settings: Sett
     sources = list(dict.fromkeys(_read_argument(each, root) for each in given))
     catalog, agent = read_project_sources(settings, sources, "") if sources else (None, None)
     _add_settings(settings, "")
-    _add_missing_keys(routers, settings_at(root))
+    _set_routers(routers, settings_at(root))
     if agent:
         choose_agent_router(root)
     _mark_as_generated(settings_at(root))
@@ -182,7 +175,7 @@ def _add_settings(settings: Settings, keys: str) -> None:
         say(f"cases/ holds other files, so the suite goes into {_SPARE_FOLDER}/")
 
 
-def _add_missing_keys(routers: Sequence[str], settings: Settings) -> None:
+def _set_routers(routers: Sequence[str], settings: Settings) -> None:
     file = settings.file
     present = parse_settings(read_text(file.path), file)
     if routers and "router" not in present:
@@ -192,10 +185,6 @@ def _add_missing_keys(routers: Sequence[str], settings: Settings) -> None:
     elif routers and settings.router != list(routers):
         wanted = tomlkit.dumps({"router": list(routers)}).strip()
         say(f"kept router = {', '.join(settings.router)}; to change it, write in {file.name}: {wanted}")
-    gate = _OWN_GATE.format(gates=file.header("gates"))
-    if "gates" not in present and can_take(read_text(file.path), gate):
-        append_text(file.path, gate)
-        say("added a gate: half of the steps must be hits")
 
 
 def _link_catalog(sources: Sequence[str], catalog: Catalog, settings: Settings) -> str:

@@ -23,7 +23,7 @@ _PYTEST_FILES = {
     "tox.ini": b"[pytest]",
     "setup.cfg": b"[tool:pytest]",
 }
-_TEST_FILE = re.compile(r"test_.*\.py|.*_test\.py")
+_TEST_FILE = re.compile(r"test_.*\.py|.*_test\.py|conftest\.py")
 # The `routing` fixture among a function's parameters, or the marker.
 _USES_ROUTING = re.compile(rb"def \w+\([^)]*\brouting\b|mark\.routing\b")
 _NEVER_TESTS = ("node_modules", "build", "dist", "venv", "__pycache__")
@@ -33,7 +33,7 @@ _EMPTY_INI = Path(__file__).with_name("empty.ini")
 
 def run_routing_tests(root: Path, options: Sequence[str]) -> int:
     """Run `pytest -m routing` with these options on the project in `root`, and return its exit status."""
-    arguments = ["-q", "-m", "routing", f"--rootdir={root}", *options]
+    arguments = ["-m", "routing", f"--rootdir={root}", *options]
     # pytest warns that it cannot rewrite the asserts of our package, which is imported by now.
     arguments += ["-W", "ignore:Module already imported so cannot be rewritten"]
     if _has_pytest_settings(root):
@@ -69,13 +69,16 @@ def _find_paths(root: Path) -> list[Path]:
     paths += _find_python_tests(root)
     if not paths:
         raise InputError(no_cases(settings))
-    return paths
+    return [path for path in dict.fromkeys(paths) if not any(other in path.parents for other in paths)]
 
 
 def _find_python_tests(root: Path) -> Iterator[Path]:
     for parent, folders, names in os.walk(root):
         if "pyvenv.cfg" in names:
             folders.clear()
+            continue
         folders[:] = sorted(name for name in folders if name[0] != "." and name not in _NEVER_TESTS)
-        files = (Path(parent, name) for name in sorted(names) if _TEST_FILE.fullmatch(name))
-        yield from (path for path in files if path.is_file() and _USES_ROUTING.search(path.read_bytes()))
+        for path in (Path(parent, name) for name in sorted(names) if _TEST_FILE.fullmatch(name)):
+            if path.is_file() and _USES_ROUTING.search(path.read_bytes()):
+                # Any test below a conftest.py may use `routing` through one of its fixtures.
+                yield path.parent if path.name == "conftest.py" else path

@@ -54,7 +54,7 @@ def test_an_edit_to_the_server_fails_and_all_advice_is_for_check(run, accepted, 
     save("tools.json", json.dumps({"refund": TOOLS["track"], "track": TOOLS["refund"]}))
     stale, broken = run("check", "--report", "stale.md"), run("check", "--record", "--report", "broken.md")
     assert (stale[0], broken[0]) == (1, 1)
-    assert "jev-routing check --record" in stale[1] and "jev-routing check --report" in broken[1]
+    assert "jev-routing check --record" in stale[1] and "jev-routing check --accept" in broken[1]
     save("tools.json", json.dumps({"repay": TOOLS["refund"], "track": TOOLS["track"]}))
     renamed = run("check")[1]
     assert "under [renames] in jev-routing.toml" in renamed

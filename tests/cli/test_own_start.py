@@ -9,7 +9,7 @@ import pytest
 from scripted_apis import SCRIPTED
 from support import Service
 
-from pytest_jev import evaluate, load_cases
+from pytest_jev import load_cases
 from pytest_jev.cli.main import main
 
 SERVER = """\
@@ -111,4 +111,4 @@ def test_a_suite_of_drafts_is_told_the_way_forward(command):
     assert "--chat" in command("synth")[1]
     Path("cases").mkdir(exist_ok=True)
     Path("cases/a.yaml").write_text("catalog: tools\ntags: synth\ncases: [{user: A deck, expect: slides}]")
-    assert "remove the tag synth" in evaluate(router=lambda *_: "slides").gates[0].reason
+    assert "remove the tag synth" in command("check", "--record", "--accept")[1]

@@ -185,7 +185,7 @@ def test_what_the_job_built_is_neither_committed_nor_lost(remote):
 
 def test_every_run_of_the_manuals_workflow_gives_a_verdict():
     """A job that is skipped, or whose failure is forgiven, would satisfy a required check."""
-    for page in ("how-to/ci.md",):
+    for page in ("how-to/ci.md", "start/mcp-and-skills.md"):
         text = re.search(r"(?ms)^```yaml\n(name: routing.*?)^```", (ROOT / "docs" / page).read_text("utf-8"))
         workflow = yaml.safe_load(text[1])
         # YAML reads the key `on` as true.

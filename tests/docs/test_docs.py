@@ -23,7 +23,7 @@ from pytest_jev.settings.load import settings_at
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 FILE_BLOCK = re.compile(r'(?ms)^```\w+ title="([^"]+)"\n(.*?)^```$')
-PLAIN_COMMAND = re.compile(r"(pytest|jev-routing) [\w ./:=,-]*(# .*)?")
+PLAIN_COMMAND = re.compile(r'(pytest|jev-routing) [\w ./:=,"-]*(# .*)?')
 TUTORIAL, RECIPES = ROOT / "docs/tutorial.md", ROOT / "docs/how-to/catalogs.md"
 WAYS_IN = sorted((ROOT / "docs/start").glob("*.md"))
 
@@ -94,6 +94,8 @@ def test_the_tutorial_runs_from_an_empty_folder(tmp_path, in_this_process):
 
 @pytest.mark.parametrize("page", WAYS_IN, ids=id_of)
 def test_a_way_in_runs_from_an_empty_folder(page, tmp_path, in_this_process, monkeypatch):
+    if "$ npm install" in page.read_text("utf-8") and not shutil.which("npm"):
+        pytest.skip("needs Node")
     for name, text in files_of(page):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text, "utf-8")
@@ -106,7 +108,7 @@ def test_a_way_in_runs_from_an_empty_folder(page, tmp_path, in_this_process, mon
             # In another process, a named model would be asked at its real address.
             commands = re.findall(r"(?m)^\$ (.*)", text)
             assert all(
-                PLAIN_COMMAND.fullmatch(each) or each.startswith(("sed ", "python make_"))
+                PLAIN_COMMAND.fullmatch(each) or each.startswith(("sed ", "python make_", "npm install "))
                 for each in commands
             )
             run_console(text, tmp_path, in_this_process)
