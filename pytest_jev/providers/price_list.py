@@ -90,6 +90,9 @@ def _look_up(url: str, model: str, context: PriceContext) -> Any:
     closed = _CLOSED_MODEL.fullmatch(model)
     if closed:
         lookups.append((closed["name"], None))
+    if url == "host://claude-code":
+        # Of the listed services, only OpenRouter has aliases like Claude Code's "sonnet".
+        lookups.append((f"~anthropic/claude-{model}-latest", "https://openrouter.ai/api/v1"))
     for name, address in lookups:
         try:
             return calc_price(

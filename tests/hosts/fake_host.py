@@ -112,7 +112,8 @@ class ClaudeCode(Host):
 
     def end(self, **fields):
         usage = {"input_tokens": 1000 * self.turns, "output_tokens": 20}
-        usual = {"subtype": "success", "is_error": False, "usage": usage, "total_cost_usd": 0.01}
+        cost = SETUP.get("cost", 0.01)
+        usual = {"subtype": "success", "is_error": False, "usage": usage, "total_cost_usd": cost}
         emit(type="result", **usual | fields)
         sys.exit()
 

@@ -122,14 +122,18 @@ def test_a_missing_program_stops_the_recording(project):
 
 @only("claude-code")
 def test_the_budget_counts_the_cost_that_the_host_states(project, host):
-    project.write(
-        "jev-routing.toml",
-        f'router = "m"\n[routers.m]\nmodel = "claude-code:sonnet"\ncommand = "{host.command}"',
-    )
-    result = project.record("--routing-budget=0.015", concurrency=4)
+    settings = f'router = "m"\n[routers.m]\nmodel = "claude-code:sonnet"\ncommand = "{host.command}"'
+    project.write("jev-routing.toml", settings)
+    host.play(PLAYS, cost=0.6)
+    result = project.record(concurrency=4)
     assert result.ret != 0 and "budget" in result.text
-    assert [entry["cost_usd"] for entry in project.ledger()] == [0.01]
+    assert not found(result.text, "price-assumed")
+    assert [entry["cost_usd"] for entry in project.ledger()] == [0.6]
     assert len(host.runs) == 1
+
+    project.write("jev-routing.toml", f"{settings}\nusd_per_million_input = 0")
+    assert project.record("--routing-budget=0.01", "--routing-accept").ret == 0
+    assert [entry["cost_usd"] for entry in project.ledger()] == [0.6, 0]
 
 
 @only("claude-code")

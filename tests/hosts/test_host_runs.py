@@ -15,7 +15,7 @@ from pytest_jev import Call, Catalog, State, Tool
 from pytest_jev.base.errors import ServiceError
 from pytest_jev.base.run import Expectation
 from pytest_jev.providers.hosts import host_runs
-from pytest_jev.providers.hosts.host_requests import Script, write_script
+from pytest_jev.providers.hosts.host_requests import Script, write_body, write_script
 from pytest_jev.providers.hosts.host_router import HostDialogue, HostRouter, HostTable
 
 ORDER = {"type": "object", "properties": {"order": {"type": "string"}}}
@@ -277,3 +277,18 @@ def test_which_commands_of_codex_read_a_skill(host, command, choice, fallback):
 @only("codex")
 def test_codex_loads_a_skill_that_the_request_names(host):
     assert ask(host, request="Use $report.").choice == "report"
+
+
+def test_a_requests_bytes_never_change():
+    """Any change would make every user's recordings stale."""
+    catalog = Catalog((SHOP["find_order"], SHOP["report"]))
+    script = write_script({"find_order": "A"}, [], {"report": "B"}, goes_on=True)
+    assert write_body("m", "Hi", "Be kind.", catalog, script) == (
+        '{"model":"m","messages":[{"role":"system","content":"Be kind."},{"role":"user","content":'
+        r'"{\"request\":\"Hi\",\"lookups\":{\"find_order\":\"A\"},'
+        r'\"results\":[{\"tool\":\"report\",\"result\":\"B\"}],\"calls to wait for\":null}"}],'
+        '"tools":[{"type":"function","function":{"name":"find_order","description":"Find an order.",'
+        '"parameters":{"type":"object","properties":{}},"server":"shop"}},'
+        '{"type":"function","function":{"name":"report","description":"Write the sales report.",'
+        '"kind":"skill"}}]}'
+    )

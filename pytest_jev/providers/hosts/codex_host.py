@@ -18,6 +18,8 @@ _SKILLS = ".agents/skills"
 _FEATURES_OFF = (
     "apps",
     "plugins",
+    "browser_use",
+    "computer_use",
     "hooks",
     "shell_snapshot",
     "image_generation",
