@@ -1,6 +1,9 @@
-"""Reading and writing plain JSON values."""
+"""Plain values that come from outside: JSON and numbers."""
 
+import argparse
 import json
+from collections.abc import Iterable
+from numbers import Real
 from typing import Any
 
 Json = dict[str, Any]
@@ -33,3 +36,54 @@ def list_in(value: Any) -> list[Any]:
     if isinstance(value, list):
         return value
     return []
+
+
+_LARGEST = 1e15
+# An estimate for English and JSON, whichever the tokenizer.
+BYTES_A_TOKEN = 4
+
+
+def amount(value: object) -> float | None:
+    """A finite number from zero up, or None for anything else."""
+    if type(value) is float or (isinstance(value, Real) and not isinstance(value, bool)):
+        if value < _LARGEST and not value < 0:
+            return float(value)
+        return None
+    return None
+
+
+def tokens_in(text: str) -> float:
+    return len(text.encode("utf-8", "replace")) / BYTES_A_TOKEN
+
+
+def are_probabilities(value: object) -> bool:
+    """Absent, or numbers from 0 to 1. They are rounded, so their sum is no test."""
+    if value is None:
+        return True
+    return isinstance(value, dict) and all(
+        type(p) in (float, int) and 0 <= p <= 1.001 for p in value.values()
+    )
+
+
+def total(amounts: Iterable[float | None]) -> float | None:
+    """Unknown if any part is."""
+    parts = list(amounts)
+    if None in parts:
+        return None
+    return sum(filter(None, parts), 0.0)
+
+
+def non_negative(text: str) -> float:
+    try:
+        value = amount(float(text))
+    except ValueError:
+        value = None
+    if value is None:
+        raise argparse.ArgumentTypeError(f"should be a number from 0 up, such as 0.5, not {text!r}")
+    return value
+
+
+def positive_int(text: str) -> int:
+    if not (text.isascii() and text.isdigit() and len(text) < 10 and int(text) > 0):
+        raise argparse.ArgumentTypeError(f"should be a whole number from 1 up, not {text!r}")
+    return int(text)

@@ -12,7 +12,6 @@ from typing import Any
 import yaml
 
 from pytest_jev.base.errors import bad_file
-from pytest_jev.base.slips import yaml_remedy
 from pytest_jev.base.text import (
     MAX_DEPTH,
     MAX_YAML_BYTES,
@@ -137,6 +136,8 @@ def parse_yaml(text: str, path: str | os.PathLike[str]) -> Document:
     try:
         return Document(_Builder(text, path).document(), text)
     except yaml.MarkedYAMLError as error:
+        from pytest_jev.base.slips import yaml_remedy
+
         refuse_conflict(text, path)
         is_unclosed = "quoted scalar" in str(error.context) and "end of stream" in str(error.problem)
         mark = error.context_mark if is_unclosed else error.problem_mark or error.context_mark

@@ -1,17 +1,16 @@
-"""Text in and out of files: size limits, bounded reads, atomic writes and safe names."""
+"""Text: size limits, bounded reads, atomic writes, safe names, and counts and lists in words."""
 
 import errno
 import hashlib
 import json
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from pytest_jev.base.errors import bad_file
-from pytest_jev.base.slips import json_remedy
 
 MEGABYTE = 1024 * 1024
 MAX_FILE_BYTES = 256 * MEGABYTE
@@ -73,6 +72,8 @@ def parse_json(
     try:
         return json.loads(text, object_pairs_hook=objects)
     except json.JSONDecodeError as error:
+        from pytest_jev.base.slips import json_remedy
+
         refuse_conflict(text, path)
         if not text.strip():
             raise bad_file(path, line or 1, "is empty; delete it or restore it") from error
@@ -212,3 +213,29 @@ def shortened(text: str) -> str:
 def printable(text: str) -> str:
     """The text with the characters that a terminal would obey spelled out."""
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def remove(path: Path) -> None:
+    try:
+        path.unlink(missing_ok=True)
+    except OSError as error:
+        # A read-only file system refuses even where there is no such file.
+        if path.exists():
+            raise cannot_write(path, error) from error
+
+
+def counted(n: int, noun: str, plural: str = "") -> str:
+    if n == 1:
+        return f"1 {noun}"
+    return f"{n:,} {plural or noun + 's'}"
+
+
+def listed(names: Sequence[str], most: int = 20) -> str:
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
+
+
+def p_in_words(p: float) -> str:
+    if p < 0.0001:
+        return "p < 0.0001"
+    return f"p = {p:.2g}"

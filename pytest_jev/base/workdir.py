@@ -52,15 +52,6 @@ def append_line(path: Path, line: str) -> None:
         raise cannot_write(path, error) from error
 
 
-def remove(path: Path) -> None:
-    try:
-        path.unlink(missing_ok=True)
-    except OSError as error:
-        # A read-only file system refuses even where there is no such file.
-        if path.exists():
-            raise cannot_write(path, error) from error
-
-
 def read_lines(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each whole entry with its line number. Torn ones are passed over."""
     if not path.exists():

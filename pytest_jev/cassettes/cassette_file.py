@@ -14,6 +14,8 @@ from pytest_jev.base.text import CONFLICT_MARKER, parse_json, read_text
 from pytest_jev.base.validation import require_version
 from pytest_jev.cassettes.exchange import Exchange, entry_of, exchange_from
 
+# Beside a folder's cassettes. It says how a request that has only a digest was made up.
+PARTS_FILE = "request-parts.jsonl"
 _VERSION_KEY = "jev_routing"
 _FULL_VERSION = 1
 _DIGEST_VERSION = 2

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from http import HTTPStatus
 from typing import Any, NamedTuple
 
-from pytest_jev.base.numbers import amount, total
+from pytest_jev.base.json_values import amount, total
 from pytest_jev.providers.transport.chat_body import ChatBody
 from pytest_jev.providers.transport.messages import Reply, Request
 

@@ -12,9 +12,9 @@ from functools import cached_property
 from pathlib import Path
 
 from pytest_jev.base.migrations import first_renewal_mark
-from pytest_jev.base.text import write_text
+from pytest_jev.base.text import remove, write_text
 from pytest_jev.base.validation import require_version
-from pytest_jev.base.workdir import append_line, read_lines, remove
+from pytest_jev.base.workdir import append_line, read_lines
 from pytest_jev.cassettes.exchange import AnswerKey, Asked, Exchange, entry_of, exchange_from, short_digest
 
 # Version 1 holds whole requests, and version 2 their digests.

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import groupby, takewhile
 
-from pytest_jev.base.numbers import total
+from pytest_jev.base.json_values import total
 from pytest_jev.cassettes.exchange import Exchange
 from pytest_jev.cassettes.journal import Renewed
 from pytest_jev.cassettes.replay import (

@@ -3,17 +3,20 @@
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from pytest_jev.base.changes import Change
 from pytest_jev.base.errors import NotMeasured, RoutingError
+from pytest_jev.base.json_values import total
 from pytest_jev.base.redaction import cause_of, fit_to_show
 from pytest_jev.cassettes.exchange import Asked, Exchange, Slot, asked_by, total_latency
-from pytest_jev.cassettes.request_outlines import Outline
 from pytest_jev.providers.transport.failures import own_failure
 from pytest_jev.providers.transport.messages import Reply, Request
 from pytest_jev.providers.transport.seam import using_transport
 
 if TYPE_CHECKING:
+    from pytest_jev.cassettes.request_outlines import Outline
     from pytest_jev.cassettes.spending.budget import BudgetedTransport
 
 # For requests whose answers are not stored.
@@ -138,7 +141,7 @@ class Playback(NamedTuple):
     damage: str | None = None
     # What was recorded for this step and does not fit `missed`, with its outline unless that is lost.
     outdated: Exchange | None = None
-    outdated_outline: Outline | None = None
+    outdated_outline: "Outline | None" = None
     # Whether the spare answers hold all that is missing.
     is_paid_for: bool = False
     # Otherwise, what `missed` would add to the cost of a recording. None where the price is unknown.
@@ -187,3 +190,22 @@ def _latency_ms(playback: Playback) -> float:
 def replay_job(job: Job, find: FindAnswers | None = None) -> Playback:
     """Runs the job offline. Without `find`, that only builds its first request."""
     return run_job(job, ReplayTransport(job.slot, (), find=find, answers_embedded=job.answers_embedded))
+
+
+NEVER_RECORDED = Change("missing")
+
+
+@dataclass(frozen=True, slots=True)
+class Staleness:
+    causes: tuple[Change, ...]
+    # None where the price is unknown.
+    cost_usd: float | None
+    # Why the service would refuse the new request.
+    refusal: str | None = None
+
+    def joined(self, other: "Staleness | None") -> "Staleness":
+        """One step's staleness with two routers."""
+        if other is None:
+            return self
+        causes = tuple(dict.fromkeys(other.causes + self.causes))
+        return Staleness(causes, total([self.cost_usd, other.cost_usd]), self.refusal or other.refusal)

@@ -15,14 +15,14 @@ from weakref import WeakKeyDictionary
 
 from pytest_jev.base.json_values import dig
 from pytest_jev.base.request_settings import flatten_settings
-from pytest_jev.base.text import write_text
-from pytest_jev.base.workdir import append_line, read_lines, remove
+from pytest_jev.base.text import remove, write_text
+from pytest_jev.base.workdir import append_line, read_lines
+from pytest_jev.cassettes.cassette_file import PARTS_FILE
 from pytest_jev.cassettes.exchange import short_digest
 from pytest_jev.providers.apis.registry import prompt_in, settings_of
 from pytest_jev.providers.transport.chat_body import ChatBody, Link
 from pytest_jev.providers.transport.messages import Reply, Request
 
-PARTS_FILE = "request-parts.jsonl"
 _ID_LENGTH = 12
 _CATALOGS_HELD = 64
 # What a line that was edited by hand can raise.

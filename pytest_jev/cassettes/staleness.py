@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -17,45 +16,22 @@ from pytest_jev.base.changes import (
 )
 from pytest_jev.base.decision import CONTEXT_CHARACTERS, text_in
 from pytest_jev.base.json_values import dig, json_object
-from pytest_jev.base.numbers import total
 from pytest_jev.base.request_settings import flatten_settings, settings_changes
 from pytest_jev.base.tools import Catalog, Tool
+from pytest_jev.cassettes.cassette_file import PARTS_FILE
 from pytest_jev.cassettes.exchange import Exchange, asked_by
-from pytest_jev.cassettes.replay import Playback
-from pytest_jev.cassettes.request_outlines import (
-    PARTS_FILE,
-    WHOLE_STATE,
-    Outline,
-    digest_of_part,
-    outline_of_request,
-)
+from pytest_jev.cassettes.replay import NEVER_RECORDED, Playback, Staleness
+from pytest_jev.cassettes.request_outlines import WHOLE_STATE, Outline, digest_of_part, outline_of_request
+from pytest_jev.providers.apis.conversation import split_server_instructions
 from pytest_jev.providers.apis.registry import find_chat_api, model_in_url, prompt_in, refusal_of
-from pytest_jev.providers.apis.server_instructions import split_server_instructions
 from pytest_jev.providers.transport.messages import Request
 
-NEVER_RECORDED = Change("missing")
 # The part of a built state that holds the instructions.
 _CONTEXT = "context"
 # What only a host is sent of a tool.
 _HOST_FIELDS = {"server": "the server", "kind": "the kind", "hidden": "allow_implicit_invocation"}
 _DATE_FORMS = ("%Y-%m-%d", "%B %d, %Y", "%d %B %Y")
 _instructions_change = lru_cache(maxsize=64)(instructions_change)
-
-
-@dataclass(frozen=True, slots=True)
-class Staleness:
-    causes: tuple[Change, ...]
-    # None where the price is unknown.
-    cost_usd: float | None
-    # Why the service would refuse the new request.
-    refusal: str | None = None
-
-    def joined(self, other: "Staleness | None") -> "Staleness":
-        """One step's staleness with two routers."""
-        if other is None:
-            return self
-        causes = tuple(dict.fromkeys(other.causes + self.causes))
-        return Staleness(causes, total([self.cost_usd, other.cost_usd]), self.refusal or other.refusal)
 
 
 class Narrowing(NamedTuple):

@@ -5,18 +5,19 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache, lru_cache, partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pytest_jev.base.errors import FileProblems
 from pytest_jev.base.findings import Finding, finding
-from pytest_jev.base.text import MEGABYTE
-from pytest_jev.base.workdir import remove
-from pytest_jev.cassettes.cassette_file import load_cassette
-from pytest_jev.cassettes.exchange import AnswerKey, Asked, Exchange, Slot, asked_by
-from pytest_jev.cassettes.journal import WorkFiles
+from pytest_jev.base.text import MEGABYTE, remove
+from pytest_jev.cassettes.cassette_file import PARTS_FILE, load_cassette
+from pytest_jev.cassettes.exchange import Asked, Exchange, Slot
 from pytest_jev.cassettes.replay import Job, Playback, replay_job
-from pytest_jev.cassettes.request_outlines import PARTS_FILE, Outline, RequestParts, outline_of
-from pytest_jev.cassettes.spending.prefixes import SharedPrefixes
-from pytest_jev.providers.transport.messages import Request
+
+if TYPE_CHECKING:
+    from pytest_jev.cassettes.journal import WorkFiles
+    from pytest_jev.cassettes.missing_answers import MissingAnswers
+
 
 _CASSETTES_HELD = 4
 LARGE_CASSETTE_BYTES = 20 * MEGABYTE
@@ -68,13 +69,17 @@ class CassetteStore:
 
     def reload(self) -> None:
         """Forget what was read from disk."""
-        self.work_files = WorkFiles(self._work_dir, self.folder)
         self.open = lru_cache(_CASSETTES_HELD)(lambda file: OpenCassette(self.path_of(file)))
         self.files_by_request = cache(self._index_files)
-        self._answers_in_use = lru_cache(_CASSETTES_HELD)(self._find_answers_in_use)
-        self._parts = RequestParts(self.folder)
-        self._missed = SharedPrefixes()
-        self._costs: dict[tuple[str, Slot, Asked], float | None] = {}
+        self._work_files: WorkFiles | None = None
+        self._missing: MissingAnswers | None = None
+
+    @property
+    def work_files(self) -> "WorkFiles":
+        from pytest_jev.cassettes.journal import WorkFiles
+
+        self._work_files = self._work_files or WorkFiles(self._work_dir, self.folder)
+        return self._work_files
 
     def path_of(self, file: str) -> Path:
         return self.folder / f"{file}.json"
@@ -116,16 +121,10 @@ class CassetteStore:
         playback = self.replay(job)
         if not playback.missed:
             return playback
-        try:
-            is_paid_for = self._is_paid_for(job, playback.missed)
-        except FileProblems as error:
-            return Playback(None, error=str(error))
-        cost_usd = None if is_paid_for else self._price(job, playback.missed)
-        playback = playback._replace(is_paid_for=is_paid_for, cost_usd=cost_usd)
-        for exchange in self.open(job.file).by_slot.get(job.slot, ()):
-            if exchange not in playback.used and exchange.key not in self._answers_in_use(job.file):
-                return playback._replace(outdated=exchange, outdated_outline=self._outline(exchange))
-        return playback
+        from pytest_jev.cassettes.missing_answers import MissingAnswers
+
+        self._missing = self._missing or MissingAnswers(self)
+        return self._missing.explained(job, playback)
 
     def drop_spare_answers(self) -> None:
         self.work_files.spare.clear()
@@ -148,27 +147,6 @@ class CassetteStore:
             for asked in {exchange.asked for exchange in self.open(file).exchanges}:
                 index.setdefault(asked, []).append(file)
         return index
-
-    def _find_answers_in_use(self, file: str) -> set[AnswerKey]:
-        """After ids have shifted, what is stored under a step's id may be another step's fresh answer."""
-        return {exchange.key for job in self.jobs_of(file) for exchange in self.replay(job).used}
-
-    def _is_paid_for(self, job: Job, missed: Request) -> bool:
-        if not self.find_paid(job, asked_by(missed, job.attempt)):
-            return False
-        return not replay_job(job, partial(self.find_paid, job)).missed
-
-    def _price(self, job: Job, missed: Request) -> float | None:
-        """Prices a request beside the others that were missed, with which it may share the prompt cache."""
-        key = job.file, job.slot, asked_by(missed)
-        if key not in self._costs:
-            self._costs[key] = self._missed.add(missed).usd
-        return self._costs[key]
-
-    def _outline(self, exchange: Exchange) -> Outline | None:
-        if exchange.body is None:
-            return self._parts.outline(exchange.parts)
-        return outline_of(exchange.body)
 
 
 def size_hint(store: CassetteStore, files: Iterable[str], cassette_requests: str) -> Finding | None:

@@ -8,8 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import chain
 
-from pytest_jev.base.text import write_text
-from pytest_jev.base.workdir import remove
+from pytest_jev.base.text import remove, write_text
 from pytest_jev.cassettes.cassette_file import dump_cassette
 from pytest_jev.cassettes.exchange import AnswerKey, Asked, Exchange, Slot, asked_by
 from pytest_jev.cassettes.journal import Renewed

@@ -6,7 +6,6 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from pytest_jev.base.editor_schemas import with_schema
 from pytest_jev.base.errors import bad_file
 from pytest_jev.base.strict_yaml import Document, dump_yaml, is_null, parse_json_document, parse_yaml
 from pytest_jev.base.text import MAX_ENTRIES, MAX_YAML_BYTES, read_text, write_text
@@ -126,6 +125,8 @@ def require_place_for_catalog(path: Path, cases_dir: Path) -> None:
 
 
 def save_catalog(catalog: Catalog, path: Path, cases_dir: Path) -> None:
+    from pytest_jev.base.editor_schemas import with_schema
+
     if path.suffix.lower() == ".json":
         text = json.dumps(_as_data(catalog), ensure_ascii=False, indent=2) + "\n"
     elif path.resolve().is_relative_to(cases_dir.resolve()):

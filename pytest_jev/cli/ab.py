@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from pytest_jev.base.errors import InputError, NotMeasured
-from pytest_jev.base.numbers import non_negative, positive_int
+from pytest_jev.base.json_values import non_negative, positive_int
 from pytest_jev.cassettes.spending.budget import budgeted_transport
 from pytest_jev.cli.output import say, warn
 from pytest_jev.cli.shared_options import add_selection, selected_target

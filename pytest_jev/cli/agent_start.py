@@ -22,6 +22,4 @@ def choose_agent_router(root: Path) -> None:
     save_settings(root, with_keys(root, keys))
     say(f'set router = "agent" in {settings.file.name}, so the tests send your agent\'s own requests')
     if "now" in keys:
-        say(
-            "set `now`, what your agent's clock says in tests; for old logs, change it to their date"
-        )
+        say("set `now`, what your agent's clock says in tests; for old logs, change it to their date")

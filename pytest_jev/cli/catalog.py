@@ -9,10 +9,10 @@ from pathlib import Path
 from pytest_jev.base.changes import Change, catalog_changes
 from pytest_jev.base.errors import InputError, bad_file
 from pytest_jev.base.findings import finding
-from pytest_jev.base.numbers import non_negative
+from pytest_jev.base.json_values import non_negative
 from pytest_jev.base.redaction import REDACTED
+from pytest_jev.base.text import counted
 from pytest_jev.base.tools import Catalog
-from pytest_jev.base.words import counted
 from pytest_jev.catalogs.catalog_files import load_catalog, require_place_for_catalog, save_catalog
 from pytest_jev.catalogs.pull import Pulled, merged, pull
 from pytest_jev.catalogs.source_kinds import is_code, is_one_server

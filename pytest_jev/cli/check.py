@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from pytest_jev.base.errors import InputError
-from pytest_jev.base.numbers import non_negative
+from pytest_jev.base.json_values import non_negative
 from pytest_jev.base.settings_file import find_project
 from pytest_jev.gate.results_file import REPORT_SUFFIXES
 from pytest_jev.plugin.launching import run_routing_tests

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from pytest_jev.base.errors import InputError
 from pytest_jev.base.renames import Renames
-from pytest_jev.base.words import counted, listed
+from pytest_jev.base.text import counted, listed
 from pytest_jev.cli.output import say
 from pytest_jev.gate.pairing import Regraded, pairing_of
 from pytest_jev.gate.pairs import is_near_tie

@@ -3,7 +3,7 @@
 import argparse
 
 from pytest_jev.base.errors import NotMeasured
-from pytest_jev.base.words import listed
+from pytest_jev.base.text import listed
 from pytest_jev.cli.output import say
 from pytest_jev.cli.shared_options import add_selection, note_on_fixture_rules
 from pytest_jev.reports.explanation import explanation_lines

@@ -7,11 +7,10 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from pytest_jev.base.errors import InputError
-from pytest_jev.base.numbers import positive_int
+from pytest_jev.base.json_values import positive_int
 from pytest_jev.base.redaction import DEFAULT_CLIP, Redactor
 from pytest_jev.base.renames import renamed
-from pytest_jev.base.text import shortened
-from pytest_jev.base.words import counted, listed
+from pytest_jev.base.text import counted, listed, shortened
 from pytest_jev.cli.agent_start import choose_agent_router
 from pytest_jev.cli.output import say, warn
 from pytest_jev.cli.shipped_catalog import find_owner, shipped_catalog

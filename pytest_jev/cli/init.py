@@ -15,11 +15,10 @@ import tomlkit
 from pytest_jev.base.editor_schemas import Kind, with_schema
 from pytest_jev.base.errors import FileProblems, InputError, bad_file
 from pytest_jev.base.redaction import fit_to_show
-from pytest_jev.base.text import append_text, read_text, shortened, write_text
+from pytest_jev.base.text import append_text, counted, read_text, shortened, write_text
 from pytest_jev.base.tools import Catalog
 from pytest_jev.base.validation import ServerCommand
-from pytest_jev.base.words import counted
-from pytest_jev.cassettes.request_outlines import PARTS_FILE
+from pytest_jev.cassettes.cassette_file import PARTS_FILE
 from pytest_jev.catalogs.live_servers import add_build, mark_command, refuse_written_secret
 from pytest_jev.catalogs.source_kinds import is_code, is_one_server
 from pytest_jev.cli.agent_start import choose_agent_router

@@ -3,7 +3,7 @@
 import argparse
 
 from pytest_jev.base.errors import InputError
-from pytest_jev.base.numbers import non_negative
+from pytest_jev.base.json_values import non_negative
 from pytest_jev.cli.output import say
 from pytest_jev.gate.statistics import runs_for_noninferiority, steps_for_bound, steps_for_test
 

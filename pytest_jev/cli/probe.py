@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Iterator, Sequence
 
 from pytest_jev.base.errors import NotMeasured
-from pytest_jev.base.numbers import positive_int
+from pytest_jev.base.json_values import positive_int
 from pytest_jev.cli.output import say
 from pytest_jev.cli.shared_options import add_selection, add_spending, selected_target
 from pytest_jev.experiments.probing import (

@@ -8,11 +8,10 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from pytest_jev.base.text import portable_path, remove_drafts
-from pytest_jev.base.words import counted
+from pytest_jev.base.text import counted, portable_path, remove_drafts
 from pytest_jev.base.workdir import sole_writer
+from pytest_jev.cassettes.cassette_file import PARTS_FILE
 from pytest_jev.cassettes.replay import Job, replay_job
-from pytest_jev.cassettes.request_outlines import PARTS_FILE
 from pytest_jev.cassettes.store import CassetteStore, size_hint
 from pytest_jev.cassettes.writer import CassetteWriter, Form
 from pytest_jev.cli.output import say

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable
 
 from pytest_jev.base.findings import finding
-from pytest_jev.base.numbers import non_negative, positive_int
+from pytest_jev.base.json_values import non_negative, positive_int
 from pytest_jev.settings.load import load_settings
 from pytest_jev.settings.targets import Lineup, Target, lineup_of, target_of
 from pytest_jev.suite.loading import Suite

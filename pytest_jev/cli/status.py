@@ -4,8 +4,7 @@ import argparse
 from collections import Counter
 from collections.abc import Sequence
 
-from pytest_jev.cassettes.replay import fallback_in, has_stored_fallback
-from pytest_jev.cassettes.staleness import NEVER_RECORDED
+from pytest_jev.cassettes.replay import NEVER_RECORDED, fallback_in, has_stored_fallback
 from pytest_jev.cassettes.store import size_hint
 from pytest_jev.cli.output import say
 from pytest_jev.cli.shared_options import add_selection, note_on_fixture_rules, selected_lineup
@@ -15,7 +14,7 @@ from pytest_jev.gate.untested_edits import linked_agent_findings, untested_instr
 from pytest_jev.runner.asking import Asker
 from pytest_jev.runner.evaluator import Evaluator
 from pytest_jev.runner.judging import measure_suite
-from pytest_jev.runner.step_faults import fault_of
+from pytest_jev.runner.step_outcomes import fault_of
 from pytest_jev.settings.targets import Target
 from pytest_jev.suite.loading import existing_suite
 from pytest_jev.suite.steps import Case

@@ -4,10 +4,10 @@ import argparse
 import os
 
 from pytest_jev.base.errors import InputError, NotMeasured
-from pytest_jev.base.numbers import positive_int
+from pytest_jev.base.json_values import positive_int
+from pytest_jev.base.text import counted
 from pytest_jev.base.tools import Catalog
 from pytest_jev.base.validation import suggestion
-from pytest_jev.base.words import counted
 from pytest_jev.cli.output import say
 from pytest_jev.cli.shared_options import add_spending
 from pytest_jev.experiments.drafting import MOST_CASES, gaps_in, synth

@@ -5,9 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from pytest_jev.base.errors import InputError
-from pytest_jev.base.numbers import positive_int
+from pytest_jev.base.json_values import positive_int
+from pytest_jev.base.text import counted
 from pytest_jev.base.tools import Catalog
-from pytest_jev.base.words import counted
 from pytest_jev.cli.output import say
 from pytest_jev.cli.shared_options import (
     add_selection,

@@ -7,8 +7,8 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 
 from pytest_jev.base.errors import InputError, NotMeasured
+from pytest_jev.base.text import counted
 from pytest_jev.base.tools import Catalog
-from pytest_jev.base.words import counted
 from pytest_jev.cassettes.spending.pool import Say
 from pytest_jev.gate.baseline import Baseline
 from pytest_jev.gate.pairing import Regraded

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from pytest_jev.base.decision import split_host_version
 from pytest_jev.base.findings import Finding, finding
-from pytest_jev.base.words import counted, listed
+from pytest_jev.base.text import counted, listed
 from pytest_jev.gate.differences import Differences
 from pytest_jev.gate.pairs import Pairs, Subject, wrong_pick
 from pytest_jev.gate.regression_rules import FEWEST_HITS, fewest_groups, takings_in_words

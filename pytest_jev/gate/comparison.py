@@ -6,7 +6,7 @@ from functools import cached_property, partial
 from typing import Protocol
 
 from pytest_jev.base.renames import successors, with_new_patterns
-from pytest_jev.cassettes.staleness import Staleness
+from pytest_jev.cassettes.replay import Staleness
 from pytest_jev.gate.baseline import Baseline
 from pytest_jev.gate.pairs import is_near_tie, is_worse_answer
 from pytest_jev.gate.regrading import is_relabelled, is_same_answer, regraded, under_label_of, under_new_names

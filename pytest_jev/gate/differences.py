@@ -13,8 +13,8 @@ from pytest_jev.base.changes import (
     server_change,
 )
 from pytest_jev.base.renames import Renames, successors
+from pytest_jev.base.text import counted
 from pytest_jev.base.tools import Catalog, Tool
-from pytest_jev.base.words import counted
 from pytest_jev.gate.pairs import Pair
 from pytest_jev.gate.regrading import is_relabelled, under_label_of
 from pytest_jev.grading.answer import pick_of

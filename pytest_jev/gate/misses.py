@@ -8,6 +8,7 @@ from typing import Literal
 from pytest_jev.base.run import Expectation
 from pytest_jev.base.tools import NO_TOOL
 from pytest_jev.grading.answer import calls_of
+from pytest_jev.grading.checks import forbidding_entry
 from pytest_jev.grading.metrics import rate
 from pytest_jev.grading.outcomes import (
     STRICT,
@@ -18,7 +19,6 @@ from pytest_jev.grading.outcomes import (
     deadline_of,
     only_forbids,
 )
-from pytest_jev.grading.turns import forbidding_entry
 
 Cause = Literal[
     "fallback",

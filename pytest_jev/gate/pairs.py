@@ -10,8 +10,8 @@ from pytest_jev.base.tools import NO_TOOL
 from pytest_jev.gate.retry_rules import Confirmation, Retried, select_confirmations
 from pytest_jev.gate.statistics import loss_interval
 from pytest_jev.grading.answer import calls_of, pick_of
+from pytest_jev.grading.checks import forbidden_calls
 from pytest_jev.grading.outcomes import DRAFT_TAG, Outcome, ToolChange, only_forbids
-from pytest_jev.grading.turns import forbidden_calls
 
 # Identical requests have been seen to move a probability by up to 0.16.
 DECISIVE_MOVE = 0.25

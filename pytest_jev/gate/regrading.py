@@ -18,10 +18,10 @@ from pytest_jev.grading.answer import (
     tools_called,
     turns_of,
 )
+from pytest_jev.grading.checks import next_results
 from pytest_jev.grading.equivalence import Predicate
 from pytest_jev.grading.grader import fallback_today, grade
 from pytest_jev.grading.outcomes import STRICT, Outcome
-from pytest_jev.grading.turns import next_results
 
 _Answer = TypeVar("_Answer", bound=Answer)
 _content_of = attrgetter(

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pytest_jev.base.decision import State
 from pytest_jev.base.findings import Finding
 from pytest_jev.base.renames import with_new_patterns
-from pytest_jev.base.words import counted, listed
+from pytest_jev.base.text import counted, listed
 from pytest_jev.gate.blind_spots import blind_spots, unsent_server_edits
 from pytest_jev.gate.differences import Differences
 from pytest_jev.gate.pairing import Pairing, Regraded, changed_terms, on_baselines_terms, pairing_of
@@ -22,7 +22,7 @@ from pytest_jev.gate.regression_rules import (
 )
 from pytest_jev.gate.regression_words import CASE_FATES, loss_in_words, verdict_in_words
 from pytest_jev.gate.statistics import mcnemar_p
-from pytest_jev.gate.thresholds_scope import escaped_thresholds
+from pytest_jev.gate.thresholds import escaped_thresholds
 from pytest_jev.grading.answer import pick_of
 from pytest_jev.grading.outcomes import (
     DRAFT_TAG,

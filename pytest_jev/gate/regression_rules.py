@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
+from pytest_jev.base.text import counted, listed, p_in_words
 from pytest_jev.base.tools import NO_TOOL
-from pytest_jev.base.words import counted, listed, p_in_words
 from pytest_jev.gate.pairs import Pair, Pairs, subjects_of
 from pytest_jev.gate.statistics import mcnemar_p, sign_flip_p, tool_p
 from pytest_jev.grading.answer import tools_called

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 
-from pytest_jev.base.words import counted
+from pytest_jev.base.text import counted
 from pytest_jev.gate.regression_rules import flips_in_words
 from pytest_jev.grading.outcomes import Regression, VerdictKind
 

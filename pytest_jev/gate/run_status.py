@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from pytest_jev.base.words import counted, listed
+from pytest_jev.base.text import counted, listed
 from pytest_jev.gate.regression_words import CASE_FATES
 from pytest_jev.gate.retry_rules import MOST_BROKEN_CASES
 from pytest_jev.grading.outcomes import (

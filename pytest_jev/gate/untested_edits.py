@@ -11,7 +11,7 @@ from pytest_jev.base.changes import Change, changed_words
 from pytest_jev.base.decision import CONTEXT_CHARACTERS, State, text_in
 from pytest_jev.base.findings import Finding, finding
 from pytest_jev.base.request_settings import flatten_settings, settings_changes
-from pytest_jev.base.words import counted, listed
+from pytest_jev.base.text import counted, listed
 from pytest_jev.gate.differences import instructions_by_file
 from pytest_jev.grading.outcomes import AgentRecord, Breach, Instructions, Results
 from pytest_jev.providers.chat import ChatTable

@@ -12,7 +12,6 @@ from pytest_jev.base.renames import Renames, new_names
 from pytest_jev.base.run import Call
 from pytest_jev.base.user_code import import_function
 from pytest_jev.grading.outcomes import STRICT
-from pytest_jev.grading.shell_commands import classify_command
 
 Predicate = Callable[[str, Call], object]
 
@@ -30,8 +29,12 @@ class Rule:
     def __call__(self, chosen: str, call: Call) -> bool:
         if chosen not in self.chosen or call.tool not in self.called:
             return False
+        if self.shell is None:
+            return True
+        from pytest_jev.grading.shell_commands import classify_command
+
         command = call.args.get(self.argument) if isinstance(call.args, dict) else call.args
-        return self.shell is None or (command is not None and classify_command(command) == self.shell)
+        return command is not None and classify_command(command) == self.shell
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from pytest_jev.base.strict_yaml import Unquoted, as_typed
 from pytest_jev.base.text import shortened
 from pytest_jev.base.tools import NO_TOOL, names_tool
 from pytest_jev.base.validation import suggestion
-from pytest_jev.grading.suspects import failed_call
+from pytest_jev.grading.logged_calls import failed_call
 from pytest_jev.importers.cells import split_names
 from pytest_jev.importers.delimited import by_column_name, delimited_records
 from pytest_jev.suite.case_checks import written_entries

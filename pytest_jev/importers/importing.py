@@ -9,8 +9,8 @@ from pathlib import Path
 
 from pytest_jev.base.errors import FileProblems, Problem
 from pytest_jev.base.run import Run
+from pytest_jev.base.text import counted
 from pytest_jev.base.tools import NO_TOOL, Catalog
-from pytest_jev.base.words import counted
 from pytest_jev.importers.destination import Destination, folder_name
 from pytest_jev.importers.discovery import read_logs
 from pytest_jev.importers.label_cells import (

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_jev.base.errors import FileProblems, bad_file
-from pytest_jev.base.words import listed
+from pytest_jev.base.text import listed
 from pytest_jev.importers.delimited import delimited_records
 from pytest_jev.importers.lookalikes import EXPORT, what_file_is
 from pytest_jev.importers.records import Record, holds_json, is_yaml, json_records

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from pytest_jev.base.words import counted, listed
+from pytest_jev.base.text import counted, listed
 from pytest_jev.gate.free_baselines import contest
 from pytest_jev.grading.metrics import View, by_agent, figure
 from pytest_jev.grading.outcomes import DRAFT_TAG, Outcome, Results, headline_steps, is_right_pick

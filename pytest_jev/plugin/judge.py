@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import pytest
 
 from pytest_jev.base.errors import RoutingError
-from pytest_jev.base.words import counted, listed
+from pytest_jev.base.text import counted, listed
 from pytest_jev.gate.comparison import Measured
 from pytest_jev.gate.run_status import repeats_case_verdicts, status_of
 from pytest_jev.grading.outcomes import PYTHON_TESTS_GATE, GateResult, Results

@@ -7,7 +7,6 @@ import pytest
 
 from pytest_jev.plugin.pytest_internals import LAST_FAILED_KEY
 from pytest_jev.suite.loading import Suite
-from pytest_jev.suite.step_names import spelled_by_pytest
 
 _OUR_KEY = "jev-routing/unsettled"
 
@@ -25,6 +24,8 @@ class LastFailed:
 
     def note_failure(self, suite: Suite, test_of_step: Mapping[tuple[str, str], str]) -> None:
         """Every listed router's tests, so that a retry can end in a verdict."""
+        from pytest_jev.suite.step_names import spelled_by_pytest
+
         routers = suite.settings.router
         self._tests = list(test_of_step.values())
         for router, (file, cases) in product(routers, suite.files.items()):

@@ -17,7 +17,7 @@ from pytest_jev.base.validation import suggestion
 from pytest_jev.grading.answer import Answer, calls_of
 from pytest_jev.plugin.step_runner import StepRunner
 from pytest_jev.runner.evaluator import Evaluator
-from pytest_jev.runner.step_faults import fault_of, staleness_in_words
+from pytest_jev.runner.step_outcomes import fault_of, staleness_in_words
 from pytest_jev.settings.targets import Lineup
 from pytest_jev.suite.loading import last_case_of, load_suite
 from pytest_jev.suite.named_catalogs import CatalogLoader, agent_of_catalog, catalog_names

@@ -10,7 +10,7 @@ from typing import TypeVar
 import pytest
 
 from pytest_jev.base.errors import SettingsError
-from pytest_jev.base.numbers import non_negative, positive_int
+from pytest_jev.base.json_values import non_negative, positive_int
 from pytest_jev.gate.results_file import REPORT_SUFFIXES
 from pytest_jev.plugin.report_files import report_paths
 from pytest_jev.settings.targets import BASELINE_FILE, Lineup

@@ -8,8 +8,7 @@ from functools import partial
 import pytest
 
 from pytest_jev.base.errors import RoutingError
-from pytest_jev.base.text import printable
-from pytest_jev.base.words import counted
+from pytest_jev.base.text import counted, printable
 from pytest_jev.cassettes.replay import Job
 from pytest_jev.gate.comparison import Measured
 from pytest_jev.grading.equivalence import Predicate

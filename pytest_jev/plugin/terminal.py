@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from pytest_jev.base.findings import Finding
-from pytest_jev.base.words import counted, listed
-from pytest_jev.cassettes.staleness import Staleness
+from pytest_jev.base.text import counted, listed
+from pytest_jev.cassettes.replay import Staleness
 from pytest_jev.cassettes.store import size_hint
 from pytest_jev.gate.regression import gate_of
 from pytest_jev.gate.regression_rules import flips_in_words
@@ -29,9 +29,14 @@ from pytest_jev.settings.targets import Lineup
 from pytest_jev.suite.suite_warnings import suite_warnings
 from pytest_jev.wording.case_lines import case_lines, sorted_failures
 from pytest_jev.wording.cautions import cautions
-from pytest_jev.wording.neighbour_lines import neighbour_lines
 from pytest_jev.wording.phrases import in_columns, routers_in_words
-from pytest_jev.wording.regression_lines import change_lines, detail_lines, step_lines, tool_lines
+from pytest_jev.wording.regression_lines import (
+    change_lines,
+    detail_lines,
+    neighbour_lines,
+    step_lines,
+    tool_lines,
+)
 from pytest_jev.wording.router_rows import router_table
 from pytest_jev.wording.stale_lines import error_lines, stale_lines
 

@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 from pytest_jev.base.decision import Decision, Router, State
 from pytest_jev.base.errors import InputError
 from pytest_jev.base.forking import reset_after_fork
-from pytest_jev.base.numbers import amount
+from pytest_jev.base.json_values import amount
 from pytest_jev.base.redaction import cause_of
 from pytest_jev.base.tools import NO_TOOL, Catalog
 from pytest_jev.grading.metrics import rate

@@ -22,11 +22,11 @@ from pytest_jev.providers.apis.conversation import (
     result_message,
     wire_name,
     with_call_ids,
+    with_server_instructions,
 )
 from pytest_jev.providers.apis.interface import ChatApi
 from pytest_jev.providers.apis.quirks import gemini_name, output_limit_for, rewrites_for
 from pytest_jev.providers.apis.registry import CHAT_APIS
-from pytest_jev.providers.apis.server_instructions import with_server_instructions
 from pytest_jev.providers.chat_replies import flaw_in
 from pytest_jev.providers.prices import cost_of
 from pytest_jev.providers.router_table import BuildContext, PriceTable, ServiceTable

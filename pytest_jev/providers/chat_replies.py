@@ -7,8 +7,7 @@ from itertools import islice
 from typing import Literal
 
 from pytest_jev.base.decision import text_in
-from pytest_jev.base.json_values import dig, json_object
-from pytest_jev.base.numbers import BYTES_A_TOKEN
+from pytest_jev.base.json_values import BYTES_A_TOKEN, dig, json_object
 from pytest_jev.base.run import Call
 from pytest_jev.base.text import is_too_deep
 from pytest_jev.providers.apis.conversation import call_parts_in, parsed_arguments

@@ -6,8 +6,7 @@ from typing import Any, ClassVar, Literal
 
 from pytest_jev.base.decision import Decision, Fallback, Router, State
 from pytest_jev.base.errors import InputError
-from pytest_jev.base.json_values import compact_json
-from pytest_jev.base.numbers import amount, are_probabilities
+from pytest_jev.base.json_values import amount, are_probabilities, compact_json
 from pytest_jev.base.tools import NO_TOOL, Catalog, Tool
 from pytest_jev.base.validation import Name
 from pytest_jev.providers.apis.interface import Choice, DecisionsApi

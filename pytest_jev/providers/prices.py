@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from pytest_jev.base.json_values import Json, dig, json_object
-from pytest_jev.base.numbers import amount, total
+from pytest_jev.base.json_values import Json, amount, dig, json_object, total
 from pytest_jev.providers.price_list import with_list_prices
 from pytest_jev.providers.transport.chat_body import ChatBody
 from pytest_jev.providers.transport.messages import (

@@ -13,7 +13,7 @@ from pydantic import Field
 from pytest_jev.base.decision import Decision, Router, State
 from pytest_jev.base.errors import SettingsError
 from pytest_jev.base.forking import delaying_forks
-from pytest_jev.base.numbers import amount, are_probabilities
+from pytest_jev.base.json_values import amount, are_probabilities
 from pytest_jev.base.redaction import own_secrets, without_keys
 from pytest_jev.base.run import Call
 from pytest_jev.base.tools import NO_TOOL, Catalog

@@ -9,8 +9,8 @@ from pytest_jev.reports.blocks import Bar, Cell, HeatMap, Section, StepCell, Tab
 from pytest_jev.reports.label_words import label_in_words
 from pytest_jev.reports.study.figures import Study
 from pytest_jev.reports.study.tool_health import look_alikes, never_picked, unexercised
-from pytest_jev.wording.neighbour_lines import neighbour_lines
 from pytest_jev.wording.phrases import UNKNOWN, counted, listed, shortened
+from pytest_jev.wording.regression_lines import neighbour_lines
 
 _MOST_IN_HEAT_MAP = 16
 _MOST_NAMED = 60

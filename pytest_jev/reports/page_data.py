@@ -8,8 +8,8 @@ from pytest_jev.base.run import Call
 from pytest_jev.gate.misses import cause_of_miss, missed_labels, most_confident_misses
 from pytest_jev.gate.pairs import tools_of
 from pytest_jev.grading.answer import Checks
+from pytest_jev.grading.checks import forbidding_entry
 from pytest_jev.grading.outcomes import Outcome, confidence_of, only_forbids
-from pytest_jev.grading.turns import forbidding_entry
 from pytest_jev.reports.accuracy import shows
 from pytest_jev.reports.label_words import call_in_words, label_in_words
 from pytest_jev.reports.mistakes import full_request, pick_or_fallback

@@ -6,8 +6,8 @@ from typing import Any
 from pytest_jev.base.run import Call, Expectation
 from pytest_jev.grading.answer import Answer, Checks, calls_of, turns_of
 from pytest_jev.grading.arguments import difference
+from pytest_jev.grading.checks import forbidding_entry, matching, meets_by_name
 from pytest_jev.grading.outcomes import Outcome
-from pytest_jev.grading.turns import forbidding_entry, matching, meets_by_name
 from pytest_jev.reports.label_words import call_in_words, value_in_words
 from pytest_jev.wording.phrases import counted, shortened
 

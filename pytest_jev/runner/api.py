@@ -22,7 +22,7 @@ from pytest_jev.settings.targets import lineup_of, target_of
 from pytest_jev.suite.agent_tables import Agents
 from pytest_jev.suite.loading import load_suite
 from pytest_jev.suite.router_building import Routers
-from pytest_jev.suite.step_states import state_builder
+from pytest_jev.suite.state_builder import state_builder
 
 
 def evaluate(

@@ -7,10 +7,10 @@ from typing import Any, NoReturn
 
 from pytest_jev.base.decision import Router
 from pytest_jev.base.errors import NotMeasured
-from pytest_jev.base.numbers import total
+from pytest_jev.base.json_values import total
 from pytest_jev.base.tools import Catalog
-from pytest_jev.cassettes.replay import Job, Playback
-from pytest_jev.cassettes.staleness import Briefing, Narrowing, Staleness, staleness_of
+from pytest_jev.cassettes.replay import Job, Playback, Staleness
+from pytest_jev.cassettes.staleness import Briefing, Narrowing, staleness_of
 from pytest_jev.cassettes.store import CassetteStore
 from pytest_jev.gate.baseline import load_baseline
 from pytest_jev.gate.differences import instructions_by_file
@@ -18,7 +18,7 @@ from pytest_jev.settings.targets import Target, lineup_of
 from pytest_jev.suite.dialogue import ComputeResult, ask_in_turns, takes_turns
 from pytest_jev.suite.loading import Suite
 from pytest_jev.suite.router_building import Routers
-from pytest_jev.suite.step_states import SuiteStates
+from pytest_jev.suite.state_builder import SuiteStates
 from pytest_jev.suite.steps import Case
 
 # After the name of the state's own folder. No state's name can contain them.

@@ -16,11 +16,10 @@ from pytest_jev.grading.equivalence import Predicate, definitions_of, following_
 from pytest_jev.grading.outcomes import Outcome, Requests
 from pytest_jev.runner.asking import Asker
 from pytest_jev.runner.retries import RecordedRetries
-from pytest_jev.runner.step_faults import fault_of, staleness_in_words
-from pytest_jev.runner.step_outcomes import not_measured, outcome_of
+from pytest_jev.runner.step_outcomes import fault_of, not_measured, outcome_of, staleness_in_words
 from pytest_jev.settings.targets import Target, target_of
 from pytest_jev.suite.loading import Suite
-from pytest_jev.suite.step_states import SuiteStates
+from pytest_jev.suite.state_builder import SuiteStates
 from pytest_jev.suite.steps import Case
 from pytest_jev.suite.suite_warnings import check_settings
 

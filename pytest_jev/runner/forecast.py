@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from pytest_jev.base.numbers import total
+from pytest_jev.base.json_values import total
 from pytest_jev.cassettes.spending.prefixes import SharedPrefixes
 from pytest_jev.providers.prices import estimated_cost
 from pytest_jev.providers.transport.messages import estimated_tokens

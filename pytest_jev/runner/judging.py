@@ -8,9 +8,9 @@ from dataclasses import replace
 
 from pytest_jev.base.decision import State, split_host_version
 from pytest_jev.base.findings import finding
-from pytest_jev.base.numbers import tokens_in
+from pytest_jev.base.json_values import tokens_in
+from pytest_jev.base.text import counted
 from pytest_jev.base.tools import Tool, function_definition
-from pytest_jev.base.words import counted
 from pytest_jev.gate.baseline import Baseline
 from pytest_jev.gate.comparison import Measured
 from pytest_jev.gate.pairing import collect_regraded

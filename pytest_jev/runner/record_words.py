@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
 
-from pytest_jev.base.words import counted
+from pytest_jev.base.text import counted
 from pytest_jev.cassettes.plan import RecordingPlan, steps_of
 from pytest_jev.cassettes.replay import Job
 from pytest_jev.cassettes.session import RecordingSession

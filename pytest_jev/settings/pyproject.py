@@ -9,7 +9,6 @@ from typing import Any
 
 from pytest_jev.base.errors import bad_file
 from pytest_jev.base.settings_file import OWN_FILE, PYPROJECT, PYPROJECT_TABLE, SettingsFile
-from pytest_jev.base.slips import slip_at
 from pytest_jev.base.text import MAX_DEPTH, refuse_conflict, too_deep
 
 _MISSPELT = re.compile(r"(pytest.)?jev.routing", re.IGNORECASE)
@@ -31,6 +30,8 @@ def _parse(text: str, path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except ValueError as error:
+        from pytest_jev.base.slips import slip_at
+
         refuse_conflict(text, path)
         at = re.search(r"at line (\d+), column \d+\)$", str(error))
         line = int(at[1]) if at else None

@@ -13,10 +13,9 @@ from typing_extensions import TypedDict
 from pytest_jev.base.errors import FileProblems, Problem, bad_file
 from pytest_jev.base.run import Call, Health, Run, Step
 from pytest_jev.base.strict_yaml import Document, as_json, dump_yaml, is_null, parse_yaml
-from pytest_jev.base.text import MAX_ENTRIES, MAX_YAML_BYTES, read_text, shortened
+from pytest_jev.base.text import MAX_ENTRIES, MAX_YAML_BYTES, counted, read_text, shortened
 from pytest_jev.base.tools import Catalog
 from pytest_jev.base.validation import CLOSED, Name, NonNegative, Share, require_version, validated
-from pytest_jev.base.words import counted
 from pytest_jev.catalogs.tool_definitions import read_tools, tool_entries
 from pytest_jev.suite.case_checks import (
     ENTRY_LISTS,

@@ -6,11 +6,11 @@ from typing import Protocol
 
 from pytest_jev.base.decision import Decision, Router, State
 from pytest_jev.base.errors import InputError
-from pytest_jev.base.numbers import total
+from pytest_jev.base.json_values import total
 from pytest_jev.base.run import Call
 from pytest_jev.base.tools import Catalog
 from pytest_jev.grading.answer import Checks
-from pytest_jev.grading.turns import later_results, next_results
+from pytest_jev.grading.checks import later_results, next_results
 
 # The step's state after these turns, each call with its result.
 StateAfter = Callable[[Sequence[tuple[Call, ...]]], State]

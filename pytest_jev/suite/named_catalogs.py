@@ -10,10 +10,9 @@ from typing import TYPE_CHECKING
 from pytest_jev.base.errors import FileProblems, InputError, Problem, RoutingError, SettingsError, bad_file
 from pytest_jev.base.redaction import fit_to_show
 from pytest_jev.base.run import Run
-from pytest_jev.base.text import shortened
+from pytest_jev.base.text import listed, shortened
 from pytest_jev.base.tools import Catalog
 from pytest_jev.base.validation import suggestion
-from pytest_jev.base.words import listed
 from pytest_jev.catalogs.catalog_files import CATALOG_SUFFIXES
 from pytest_jev.catalogs.source_kinds import Source, is_code, is_one_server
 from pytest_jev.catalogs.sources import read_sources

@@ -13,7 +13,7 @@ from pytest_jev.settings.load import Settings
 from pytest_jev.settings.targets import Target, target_of
 from pytest_jev.suite.frozen_split import fold_of
 from pytest_jev.suite.loading import Suite, load_suite
-from pytest_jev.suite.step_states import SuiteStates
+from pytest_jev.suite.state_builder import SuiteStates
 from pytest_jev.suite.steps import Case
 
 

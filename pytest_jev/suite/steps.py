@@ -6,9 +6,8 @@ from pytest_jev.base.renames import Renames, renamed
 from pytest_jev.base.run import Run, Step
 from pytest_jev.base.tools import NO_TOOL, Catalog, digest_of
 from pytest_jev.grading.answer import Checks, Graded, Label
-from pytest_jev.grading.identifiers import wrong_identifier
+from pytest_jev.grading.logged_calls import failed_call, wrong_identifier
 from pytest_jev.grading.outcomes import Half
-from pytest_jev.grading.suspects import failed_call
 from pytest_jev.suite.labels import is_written
 
 

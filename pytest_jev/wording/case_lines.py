@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterator
 
 from pytest_jev.base.run import Call
+from pytest_jev.base.text import counted, listed
 from pytest_jev.base.tools import NO_TOOL
-from pytest_jev.base.words import counted, listed
 from pytest_jev.grading.answer import Answer, calls_of
 from pytest_jev.grading.outcomes import (
     FAILING_KINDS,

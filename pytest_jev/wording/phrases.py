@@ -1,11 +1,15 @@
 """Numbers and lists in words, the same in every format. Unknown is a dash, never 0."""
 
 from collections.abc import Container, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
 
-from pytest_jev.base.words import counted as counted
-from pytest_jev.base.words import listed as listed
-from pytest_jev.gate.free_baselines import Contest
+from pytest_jev.base.text import counted as counted
+from pytest_jev.base.text import listed as listed
 from pytest_jev.grading.outcomes import Figure, Origin, Results
+
+if TYPE_CHECKING:
+    from pytest_jev.gate.free_baselines import Contest
+
 
 UNKNOWN = "-"
 _MOST_OPTIONS = 4
@@ -38,7 +42,7 @@ def clustered(figure: Figure) -> str:
     return between(figure.clustered_low, figure.clustered_high)
 
 
-def difference(result: Contest) -> str:
+def difference(result: "Contest") -> str:
     text = f"{result.difference * 100:+.1f} points"
     if result.low is None or result.high is None:
         return f"{text} (no interval)"

@@ -1,10 +1,12 @@
-"""A regression in words: the verdict, what changed, who gained, and where the lost picks went."""
+"""A regression in words: what changed, who gained, and which tools or neighbours took the lost steps."""
 
 from collections import Counter
+from collections.abc import Iterator
 
 from pytest_jev.base.changes import Change
+from pytest_jev.gate.misses import missed_labels
 from pytest_jev.gate.regression_words import verdict_in_words
-from pytest_jev.grading.outcomes import Regression, ToolChange, ToolEdit
+from pytest_jev.grading.outcomes import Regression, Results, ToolChange, ToolEdit, headline_steps
 from pytest_jev.wording.phrases import at_most, counted, listed
 
 _MOST_LINES = 6
@@ -97,3 +99,28 @@ def loss_line(tool: ToolChange, regression: Regression) -> str:
     if tool.gained:
         return f"{line}, and gained {tool.gained}"
     return line
+
+
+_MOST_NAMED = 4
+
+
+def neighbour_lines(results: Results) -> Iterator[str]:
+    """Which neighbour took how many steps, and from which tools."""
+    neighbours = {
+        (key, tool.name): tool.neighbour
+        for key, catalog in results.catalogs.items()
+        for tool in catalog.tools
+        if tool.neighbour
+    }
+    taken: dict[str, Counter[tuple[str, str]]] = {name: Counter() for name in neighbours.values()}
+    for step in headline_steps(results):
+        neighbour = neighbours.get((step.catalog, step.choice or ""))
+        if neighbour and not step.hit and not step.fallback:
+            taken[neighbour][" or ".join(missed_labels(step)), str(step.choice)] += 1
+    for name, moves in sorted(taken.items(), key=lambda each: -each[1].total()):
+        if moves:
+            parts = [f"{steps:,} from {own} (to {other})" for (own, other), steps in moves.most_common()]
+            yield f"beside: {name} took {counted(moves.total(), 'step')}: {listed(parts, _MOST_NAMED)}"
+    idle = [name for name, moves in taken.items() if not moves]
+    if idle:
+        yield f"beside: {listed(idle, _MOST_NAMED)} took no step"

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from pytest_jev.base.changes import Change
-from pytest_jev.cassettes.staleness import Staleness
+from pytest_jev.cassettes.replay import Staleness
 from pytest_jev.providers.prices import price_in_words
 from pytest_jev.wording.phrases import at_most, counted, listed, shortened
 

@@ -10,7 +10,7 @@ from pytest_jev.base.decision import Decision
 from pytest_jev.base.run import Call, Run, Step
 from pytest_jev.base.tools import Catalog, Tool
 from pytest_jev.cli.main import main
-from pytest_jev.grading.suspects import failed_call
+from pytest_jev.grading.logged_calls import failed_call
 from pytest_jev.production.recorder import LONGEST_TEXT, Recorder
 from pytest_jev.runner.api import load_state
 from pytest_jev.settings.load import load_settings

@@ -8,7 +8,7 @@ from shop import accept_today, write_shop
 
 from pytest_jev import Call, Run, Step, evaluate
 from pytest_jev.grading.answer import Answer
-from pytest_jev.grading.identifiers import wrong_identifier
+from pytest_jev.grading.logged_calls import wrong_identifier
 
 RUN = Run(
     steps=(

@@ -11,8 +11,7 @@ from functools import partial
 from urllib.parse import quote, urljoin
 
 from pytest_jev.base.errors import ServiceError
-from pytest_jev.base.json_values import Json, dig
-from pytest_jev.base.numbers import amount
+from pytest_jev.base.json_values import Json, amount, dig
 from pytest_jev.providers.transport.http import HttpTransport
 from pytest_jev.providers.transport.messages import Endpoint, Request
 

@@ -7,8 +7,7 @@ from pathlib import Path
 
 from pytest_jev.base.agent_setup import real_now
 from pytest_jev.base.errors import bad_file
-from pytest_jev.base.json_values import Json, dig
-from pytest_jev.base.numbers import amount
+from pytest_jev.base.json_values import Json, amount, dig
 from pytest_jev.base.validation import require_version
 from pytest_jev.base.workdir import append_line, read_lines
 from pytest_jev.providers.prices import billed_usd

@@ -4,7 +4,7 @@ from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from pytest_jev.base.numbers import BYTES_A_TOKEN
+from pytest_jev.base.json_values import BYTES_A_TOKEN
 from pytest_jev.providers.apis.cache_marks import (
     AFTER_TOOLS,
     caches_tools_alone,

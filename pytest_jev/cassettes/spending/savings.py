@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pytest_jev.base.numbers import total
+from pytest_jev.base.json_values import total
 from pytest_jev.providers.prices import Tokens, usd_in_words
 
 

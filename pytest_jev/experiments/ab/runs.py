@@ -21,7 +21,7 @@ from pytest_jev.experiments.ab.task import Task, require_sound_check
 from pytest_jev.experiments.ab.trial import RunOver, Trial, TrialSetup
 from pytest_jev.providers.transport.keys import key_for
 from pytest_jev.suite.router_building import Routers
-from pytest_jev.suite.step_states import state_builder
+from pytest_jev.suite.state_builder import state_builder
 
 Agent = Callable[[Trial], object]
 

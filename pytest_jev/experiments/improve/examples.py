@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from pytest_jev.base.redaction import REDACTED_KEY, fit_to_show
 from pytest_jev.base.tools import NO_TOOL, Catalog, Tool
-from pytest_jev.grading.suspects import failed_call
+from pytest_jev.grading.logged_calls import failed_call
 from pytest_jev.providers.free.lexical import words
 from pytest_jev.suite.steps import Case
 

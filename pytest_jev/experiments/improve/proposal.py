@@ -5,16 +5,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from pytest_jev.base.renames import with_new_patterns
+from pytest_jev.base.text import counted, listed
 from pytest_jev.base.tools import Catalog, Tool
-from pytest_jev.base.words import counted, listed
 from pytest_jev.experiments.candidates import CandidateJudge, Comparison
 from pytest_jev.experiments.improve.examples import with_typical_examples
 from pytest_jev.experiments.improve.rewrites import Rewrites, rewritten_tools
 from pytest_jev.gate.pairs import Pairs, tools_of
 from pytest_jev.gate.regression_rules import losses_since_baseline, newly_risky
 from pytest_jev.grading.answer import pick_of
+from pytest_jev.grading.logged_calls import is_quoted
 from pytest_jev.grading.outcomes import Results, ToolChange
-from pytest_jev.grading.suspects import is_quoted
 from pytest_jev.providers.chat import ChatRouter
 from pytest_jev.suite.steps import Case
 

@@ -11,8 +11,8 @@ from typing import Any
 from pytest_jev.base.errors import NotMeasured
 from pytest_jev.base.json_values import compact_json, dig
 from pytest_jev.base.redaction import fit_to_show
+from pytest_jev.base.text import counted
 from pytest_jev.base.tools import NO_TOOL, Catalog, Tool
-from pytest_jev.base.words import counted
 from pytest_jev.experiments.candidates import CandidateJudge
 from pytest_jev.experiments.improve.examples import quotable
 from pytest_jev.experiments.paid_batch import run_paid

@@ -12,8 +12,7 @@ from typing import Any
 
 from pytest_jev.base.json_values import dig
 from pytest_jev.base.run import Step
-from pytest_jev.base.text import MAX_SETTINGS_BYTES, read_text
-from pytest_jev.base.words import listed
+from pytest_jev.base.text import MAX_SETTINGS_BYTES, listed, read_text
 from pytest_jev.importers.assertions import label_of_assertions
 from pytest_jev.importers.cells import the_one
 from pytest_jev.importers.columns import Columns

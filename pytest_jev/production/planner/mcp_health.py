@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pytest_jev.base.errors import InputError
 from pytest_jev.base.forking import delaying_forks, reset_after_fork
-from pytest_jev.base.numbers import amount
+from pytest_jev.base.json_values import amount
 from pytest_jev.base.run import Health
 from pytest_jev.catalogs.mcp_client import load_sdk, probe_ms
 from pytest_jev.catalogs.mcp_config import read_servers

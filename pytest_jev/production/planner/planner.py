@@ -8,7 +8,7 @@ from itertools import groupby
 
 from pytest_jev.base.decision import Decision, Router, State
 from pytest_jev.base.errors import InputError
-from pytest_jev.base.numbers import amount
+from pytest_jev.base.json_values import amount
 from pytest_jev.base.tools import NO_TOOL, Catalog
 from pytest_jev.production.planner.chains import part_states
 from pytest_jev.production.planner.feasibility import (

@@ -10,7 +10,7 @@ from typing import Any
 from pytest_jev.base.agent_setup import AgentSetup
 from pytest_jev.base.decision import Decision, State, history_of, text_in
 from pytest_jev.base.errors import NotMeasured, ServiceError, SettingsError
-from pytest_jev.base.numbers import total
+from pytest_jev.base.json_values import total
 from pytest_jev.base.run import Call
 from pytest_jev.base.tools import Catalog
 from pytest_jev.catalogs.code import agent_from_code, load_deps

@@ -1,6 +1,7 @@
 """Messages and tools as a chat model is sent them, in the form of chat completions."""
 
 import hashlib
+import html
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,6 +10,7 @@ from typing import Any, NamedTuple
 
 from pytest_jev.base.decision import History, Turn
 from pytest_jev.base.errors import InputError
+from pytest_jev.base.host_limits import truncate_instructions
 from pytest_jev.base.json_values import Json, compact_json, dig, list_in
 from pytest_jev.base.run import Call
 from pytest_jev.base.text import is_too_deep
@@ -205,3 +207,26 @@ def _texts_in(content: Any) -> Iterator[str]:
 def _arguments_json(arguments: Json) -> str:
     # In production, arguments may hold dates and other objects.
     return _ARGUMENTS_WRITER.encode(arguments)
+
+
+# Part of every recorded request that has them.
+_BLOCK = '<mcp_server_instructions server="{}">\n{}\n</mcp_server_instructions>'
+_ANY_BLOCK = re.compile(r"(?:\A|\n\n)" + _BLOCK.format(r'([^"]*)', "(.*?)"), re.DOTALL)
+
+
+def with_server_instructions(
+    messages: Sequence[ChatMessage], instructions: Mapping[str, str]
+) -> list[ChatMessage]:
+    parts = [
+        _BLOCK.format(html.escape(server), text)
+        for server, text in truncate_instructions(instructions).items()
+    ]
+    if messages and messages[0].get("role") == "system":
+        parts, messages = [text_of(messages[0]), *parts], messages[1:]
+    return [{"role": "system", "content": "\n\n".join(parts)}, *messages]
+
+
+def split_server_instructions(system: str) -> tuple[str, dict[str, str]]:
+    """A recorded system prompt without them, and each server's."""
+    instructions = {html.unescape(server): text for server, text in _ANY_BLOCK.findall(system)}
+    return _ANY_BLOCK.sub("", system), instructions

@@ -8,8 +8,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from pytest_jev.base.findings import Finding, finding
-from pytest_jev.base.json_values import Json, dig, list_in
-from pytest_jev.base.numbers import amount
+from pytest_jev.base.json_values import Json, amount, dig, list_in
 from pytest_jev.providers.apis.completions import Completions
 from pytest_jev.providers.apis.conversation import GO_ON
 from pytest_jev.providers.apis.interface import ChatApi

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from pytest_jev.base.json_values import Json, compact_json, json_object
 from pytest_jev.base.run import PLAIN_RESULT, Call, Expectation
 from pytest_jev.base.tools import Catalog, Tool, function_definition
-from pytest_jev.providers.apis.server_instructions import split_server_instructions, with_server_instructions
+from pytest_jev.providers.apis.conversation import split_server_instructions, with_server_instructions
 
 # For tools whose catalog names no server.
 _DEFAULT_SERVER = "tools"

@@ -6,8 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from pytest_jev.base.findings import Finding
-from pytest_jev.base.json_values import Json, compact_json, json_object
-from pytest_jev.base.numbers import BYTES_A_TOKEN
+from pytest_jev.base.json_values import BYTES_A_TOKEN, Json, compact_json, json_object
 from pytest_jev.base.redaction import url_without_keys
 from pytest_jev.providers.transport.chat_body import ChatBody
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
-from pytest_jev.base.words import counted, listed
+from pytest_jev.base.text import counted, listed
 from pytest_jev.gate.pairs import tools_of
 from pytest_jev.grading.outcomes import Outcome
 from pytest_jev.providers.free import lexical
