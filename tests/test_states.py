@@ -8,7 +8,7 @@ from run_strategies import steps
 
 from pytest_jev import Call, Health, RoutingError, Run, Step, evaluate, load_state
 from pytest_jev.base.tools import Catalog, Tool
-from pytest_jev.providers.apis.registry import CHAT_APIS
+from pytest_jev.providers.apis.chat_bodies import CHAT_APIS
 from pytest_jev.providers.chat import ChatRouter
 from pytest_jev.providers.transport.messages import Endpoint, Reply
 from pytest_jev.providers.transport.seam import using_transport

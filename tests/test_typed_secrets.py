@@ -4,7 +4,8 @@ from urllib.parse import quote, quote_plus
 
 import pytest
 
-from pytest_jev.base.redaction import REDACTED, Redactor, cause_of, keys_in_request, without_keys
+from pytest_jev.base.redaction import Redactor, cause_of, keys_in_request, without_keys
+from pytest_jev.base.text import REDACTED
 from pytest_jev.providers.transport.http import scrubbed_reply
 
 # § stands for the secret.

@@ -17,14 +17,15 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache, lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, unquote
 
 from pytest_jev.base.errors import InputError
-from pytest_jev.base.secret_names import is_secret_pair
-from pytest_jev.base.secret_shapes import REDACTED as REDACTED
-from pytest_jev.base.secret_shapes import Secret, is_under_secret_name, secrets_matching, shaped_secrets
-from pytest_jev.base.typed_secrets import secret_arguments, typed_secrets
+from pytest_jev.base.text import REDACTED
+
+if TYPE_CHECKING:
+    from pytest_jev.base.secret_shapes import Secret
+
 
 # Without brackets, since it also stands in for a key in a URL or a header. Cassettes hold it.
 REDACTED_KEY = "REDACTED"
@@ -84,7 +85,7 @@ class Redactor:
         end = len(text) if limit is None else min(limit, len(text))
         return self._cleaned(text, self._secrets(text[: end + _LOOK_PAST_CUT], is_schema), end)
 
-    def _cleaned(self, text: str, secrets: Iterable[Secret], end: int) -> str:
+    def _cleaned(self, text: str, secrets: Iterable["Secret"], end: int) -> str:
         pieces, done = [], 0
         for start, stop, kind in sorted(secrets):
             if done <= start < end:
@@ -139,7 +140,10 @@ class Redactor:
             return number
         return cleaned
 
-    def _secrets(self, text: str, is_schema: bool) -> Iterator[Secret]:
+    def _secrets(self, text: str, is_schema: bool) -> Iterator["Secret"]:
+        from pytest_jev.base.secret_shapes import secrets_matching, shaped_secrets
+        from pytest_jev.base.typed_secrets import typed_secrets
+
         yield from shaped_secrets(text)
         # A description explains its parameters in lines such as "token: GitHub token".
         yield from typed_secrets(text, in_prose=not is_schema)
@@ -148,11 +152,16 @@ class Redactor:
 
     def _without_arguments(self, words: Sequence[str]) -> list[str]:
         """A command may be logged as a list, with the secret in the word after its option."""
+        from pytest_jev.base.typed_secrets import secret_arguments
+
         secrets = secret_arguments(words)
         return [self._cleaned(word, found, len(word)) for word, found in zip(words, secrets, strict=True)]
 
 
 def _is_secret_field(key: Any, fields: dict[Any, Any], is_schema: bool) -> bool:
+    from pytest_jev.base.secret_names import is_secret_pair
+    from pytest_jev.base.secret_shapes import is_under_secret_name
+
     name, item = str(key), fields[key]
     if is_under_secret_name(name, item, is_schema):
         return True

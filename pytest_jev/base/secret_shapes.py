@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any, NamedTuple
 
-REDACTED = "[REDACTED]"
+from pytest_jev.base.text import REDACTED
+
 NAMED = "named secret"
 
 _SECRET_WORDS = r"api[_-]?key|(?:access|secret|private)[_-]?key|secret|token|passw(?:or)?d|passphrase"

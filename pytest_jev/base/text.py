@@ -12,6 +12,7 @@ from typing import Any
 
 from pytest_jev.base.errors import bad_file
 
+REDACTED = "[REDACTED]"
 MEGABYTE = 1024 * 1024
 MAX_FILE_BYTES = 256 * MEGABYTE
 MAX_YAML_BYTES = 32 * MEGABYTE

@@ -10,8 +10,7 @@ from pytest_jev.base.changes import Change, catalog_changes
 from pytest_jev.base.errors import InputError, bad_file
 from pytest_jev.base.findings import finding
 from pytest_jev.base.json_values import non_negative
-from pytest_jev.base.redaction import REDACTED
-from pytest_jev.base.text import counted
+from pytest_jev.base.text import REDACTED, counted
 from pytest_jev.base.tools import Catalog
 from pytest_jev.catalogs.catalog_files import load_catalog, require_place_for_catalog, save_catalog
 from pytest_jev.catalogs.pull import Pulled, merged, pull

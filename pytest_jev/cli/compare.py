@@ -11,7 +11,7 @@ from pytest_jev.cli.output import say
 from pytest_jev.gate.pairing import Regraded, pairing_of
 from pytest_jev.gate.pairs import is_near_tie
 from pytest_jev.gate.regression import is_worse, regression_between
-from pytest_jev.gate.regression_words import change_in_words
+from pytest_jev.gate.regression_rules import change_in_words
 from pytest_jev.gate.results_file import load_results
 from pytest_jev.grading.outcomes import CaseVerdict, Regression, Results, is_whole
 from pytest_jev.reports.compare_lines import aligned, variant_lines

@@ -20,10 +20,9 @@ from pytest_jev.runner.asking import PYTHON_TESTS_SUFFIX, RETRIES_SUFFIX, Asker
 from pytest_jev.runner.evaluator import Evaluator
 from pytest_jev.runner.record import form_of
 from pytest_jev.runner.record_words import moved_line
-from pytest_jev.settings.baseline_places import baseline_routers
 from pytest_jev.settings.load import Settings, load_settings
 from pytest_jev.settings.router_tables import folder_name
-from pytest_jev.settings.targets import Target, lineup_of, target_of
+from pytest_jev.settings.targets import Target, baseline_routers, lineup_of, target_of
 from pytest_jev.suite.loading import existing_suite
 
 

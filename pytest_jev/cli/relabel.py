@@ -7,10 +7,9 @@ from pathlib import Path
 from pytest_jev.base.errors import FileProblems, InputError
 from pytest_jev.cli.output import say
 from pytest_jev.importers.corrections import Correction, apply_corrections, effective, read_corrections
-from pytest_jev.settings.baseline_places import baseline_places
 from pytest_jev.settings.commands import Commands
 from pytest_jev.settings.load import load_settings
-from pytest_jev.settings.targets import Lineup, lineup_of
+from pytest_jev.settings.targets import Lineup, baseline_places, lineup_of
 from pytest_jev.suite.loading import existing_suite
 from pytest_jev.wording.phrases import at_most, counted
 

@@ -19,8 +19,8 @@ from pytest_jev.settings.targets import Target
 from pytest_jev.suite.loading import existing_suite
 from pytest_jev.suite.steps import Case
 from pytest_jev.suite.suite_warnings import suite_warnings
+from pytest_jev.wording.cautions import error_lines, stale_lines
 from pytest_jev.wording.phrases import counted, listed
-from pytest_jev.wording.stale_lines import error_lines, stale_lines
 
 _MOST_CAUSES = 40
 

@@ -12,9 +12,9 @@ from pytest_jev.cli.output import say
 from pytest_jev.cli.shared_options import add_spending
 from pytest_jev.experiments.drafting import MOST_CASES, gaps_in, synth
 from pytest_jev.grading.outcomes import DRAFT_TAG
-from pytest_jev.settings.baseline_places import baseline_places
 from pytest_jev.settings.commands import Commands
 from pytest_jev.settings.load import Settings, load_settings
+from pytest_jev.settings.targets import baseline_places
 from pytest_jev.suite.loading import load_suite
 from pytest_jev.suite.named_catalogs import named_catalogs
 from pytest_jev.suite.router_building import chat_router, own_chat_router

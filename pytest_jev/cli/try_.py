@@ -27,7 +27,7 @@ from pytest_jev.gate.results_file import REPORT_SUFFIXES
 from pytest_jev.grading.outcomes import Results
 from pytest_jev.reports.candidate import comparison_lines, verdict_line
 from pytest_jev.reports.saving import save_report, stamped
-from pytest_jev.runner.lineup import merge_router_results
+from pytest_jev.runner.judging import merge_router_results
 from pytest_jev.settings.targets import Lineup
 from pytest_jev.suite.loading import Suite, existing_suite
 from pytest_jev.suite.named_catalogs import given_catalog

@@ -10,11 +10,9 @@ from pathlib import Path
 from pytest_jev.base.errors import FileProblems, NewerFormat, Problem
 from pytest_jev.gate.results_file import load_anchored
 from pytest_jev.grading.outcomes import AnchoredAnswer, Outcome, RequestFrame, Requests, Results
-from pytest_jev.settings.baseline_places import baseline_places
-from pytest_jev.settings.targets import Target
-from pytest_jev.suite.labels import is_written
+from pytest_jev.settings.targets import Target, baseline_places
 from pytest_jev.suite.loading import Suite
-from pytest_jev.suite.steps import Case
+from pytest_jev.suite.steps import Case, is_written
 
 
 @dataclass(frozen=True)

@@ -13,17 +13,20 @@ from pytest_jev.gate.differences import Differences
 from pytest_jev.gate.pairing import Pairing, Regraded, changed_terms, on_baselines_terms, pairing_of
 from pytest_jev.gate.pairs import Pair, Pairs, forbidden_tools_called, is_worse_answer, tools_of
 from pytest_jev.gate.regression_rules import (
+    CASE_FATES,
     is_better,
+    loss_in_words,
     losses_since_anchor,
     losses_since_baseline,
     newly_risky,
     risky_calls,
     steps_to_reanchor,
+    verdict_in_words,
 )
-from pytest_jev.gate.regression_words import CASE_FATES, loss_in_words, verdict_in_words
 from pytest_jev.gate.statistics import mcnemar_p
 from pytest_jev.gate.thresholds import escaped_thresholds
 from pytest_jev.grading.answer import pick_of
+from pytest_jev.grading.metrics import Gate
 from pytest_jev.grading.outcomes import (
     DRAFT_TAG,
     FAILING_KINDS,
@@ -38,7 +41,6 @@ from pytest_jev.grading.outcomes import (
     is_whole,
     only_forbids,
 )
-from pytest_jev.grading.scope import Gate
 
 
 @dataclass(frozen=True)

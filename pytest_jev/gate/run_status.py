@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from pytest_jev.base.text import counted, listed
-from pytest_jev.gate.regression_words import CASE_FATES
+from pytest_jev.gate.regression_rules import CASE_FATES
 from pytest_jev.gate.retry_rules import MOST_BROKEN_CASES
 from pytest_jev.grading.outcomes import (
     REGRESSION_GATE,

@@ -8,7 +8,7 @@ from pytest_jev.gate.differences import Differences
 from pytest_jev.gate.misses import lateness
 from pytest_jev.gate.regrading import under_label_of
 from pytest_jev.gate.statistics import steps_for_bound
-from pytest_jev.grading.metrics import RATES, View, figure
+from pytest_jev.grading.metrics import RATES, Gate, Labelled, View, figure
 from pytest_jev.grading.outcomes import (
     DRAFT_TAG,
     Breach,
@@ -19,7 +19,6 @@ from pytest_jev.grading.outcomes import (
     Results,
     Verdict,
 )
-from pytest_jev.grading.scope import Gate, Labelled
 
 _NEED_ARGUMENTS = ("args", "valid_args")
 _NOT_BY_HITS = ("repeat_last", "restriction")

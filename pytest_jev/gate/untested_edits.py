@@ -15,8 +15,6 @@ from pytest_jev.base.text import counted, listed
 from pytest_jev.gate.differences import instructions_by_file
 from pytest_jev.grading.outcomes import AgentRecord, Breach, Instructions, Results
 from pytest_jev.providers.chat import ChatTable
-from pytest_jev.providers.decisions import DecisionsTable
-from pytest_jev.providers.python_router import PythonTable
 from pytest_jev.providers.router_table import RouterTable, ServiceTable
 from pytest_jev.settings.targets import Target, lineup_of
 from pytest_jev.suite.loading import Suite
@@ -156,6 +154,9 @@ def _has_setting(table: RouterTable, name: str, profile: Mapping[str, str]) -> b
 def _why_unread(
     old: str, new: str, case: Case, target: Target, state_of: Callable[[Case], State]
 ) -> str | None:
+    from pytest_jev.providers.decisions import DecisionsTable
+    from pytest_jev.providers.python_router import PythonTable
+
     if target.tables[0].is_the_agent:
         return None
     if any(table.sends_instructions for table in target.tables) and case.step.state is None:
@@ -189,6 +190,8 @@ def _end_of_edit(old: str, new: str) -> int:
 
 
 def _runs_model(table: RouterTable, model: str) -> bool:
+    from pytest_jev.providers.python_router import PythonTable
+
     if not isinstance(table, ServiceTable):
         # The user's own code may call any model.
         return isinstance(table, PythonTable)

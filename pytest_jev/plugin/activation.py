@@ -16,7 +16,7 @@ from pytest_jev.plugin.report_files import runs_tests, save_stopped
 from pytest_jev.plugin.routing_fixture import PLUGIN_NAME, RoutingFixture
 from pytest_jev.plugin.run_options import options_of
 from pytest_jev.plugin.step_runner import InProcess, StepRunner
-from pytest_jev.runner.lineup import has_gates
+from pytest_jev.runner.judging import has_gates
 from pytest_jev.settings.load import settings_at
 from pytest_jev.settings.targets import lineup_of
 

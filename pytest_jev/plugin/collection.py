@@ -16,8 +16,7 @@ from pytest_jev.plugin.left_out import log_result
 from pytest_jev.plugin.pytest_internals import GeneratedModule
 from pytest_jev.plugin.run_options import Options
 from pytest_jev.plugin.step_runner import StepRunner, case_of
-from pytest_jev.plugin.summary import Summary
-from pytest_jev.plugin.terminal import Flagged
+from pytest_jev.plugin.terminal import Flagged, Summary
 from pytest_jev.suite.steps import Case
 
 

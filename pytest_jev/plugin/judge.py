@@ -16,18 +16,16 @@ from pytest_jev.plugin.last_failed import LastFailed
 from pytest_jev.plugin.left_out import NOT_RUN, Notice, log_result
 from pytest_jev.plugin.report_files import mark_earlier_reports, save_stopped
 from pytest_jev.plugin.step_runner import Reported, ReportedSteps, StepRunner
-from pytest_jev.plugin.summary import Summary
-from pytest_jev.plugin.terminal import Flagged, acceptance_lines, summary_lines
-from pytest_jev.runner.accepting import accept, require_acceptable
-from pytest_jev.runner.judging import results_of
-from pytest_jev.runner.lineup import (
+from pytest_jev.plugin.terminal import Flagged, Summary, acceptance_lines, summary_lines
+from pytest_jev.runner.judging import (
     RouterRun,
     drop_old_baselines,
     has_gates,
     merge_router_results,
+    results_of,
 )
-from pytest_jev.settings.baseline_places import baseline_places
 from pytest_jev.settings.commands import Commands
+from pytest_jev.settings.targets import baseline_places
 from pytest_jev.suite.loading import Suite
 
 if TYPE_CHECKING:
@@ -168,6 +166,8 @@ class Judge:
             self._last_failed.note_pass()
 
     def _accept(self, session: pytest.Session, runs: Mapping[str, RouterRun]) -> None:
+        from pytest_jev.runner.accepting import accept, require_acceptable
+
         lineup = self._runner.lineup
         places = baseline_places(lineup.settings)
         try:

@@ -1,12 +1,14 @@
 """The ending of a pytest run: the verdict, the failed cases, what was edited, and the one next command."""
 
 import shlex
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
+import pytest
+
 from pytest_jev.base.findings import Finding
-from pytest_jev.base.text import counted, listed
+from pytest_jev.base.text import counted, listed, printable
 from pytest_jev.cassettes.replay import Staleness
 from pytest_jev.cassettes.store import size_hint
 from pytest_jev.gate.regression import gate_of
@@ -23,12 +25,12 @@ from pytest_jev.grading.outcomes import (
     headline_steps,
     is_missed_must,
 )
-from pytest_jev.runner.lineup import RouterRun
-from pytest_jev.settings.commands import Commands
+from pytest_jev.runner.judging import RouterRun
+from pytest_jev.settings.commands import STARTED_BY_CHECK, Commands
 from pytest_jev.settings.targets import Lineup
 from pytest_jev.suite.suite_warnings import suite_warnings
 from pytest_jev.wording.case_lines import case_lines, sorted_failures
-from pytest_jev.wording.cautions import cautions
+from pytest_jev.wording.cautions import cautions, error_lines, stale_lines
 from pytest_jev.wording.phrases import in_columns, routers_in_words
 from pytest_jev.wording.regression_lines import (
     change_lines,
@@ -37,8 +39,6 @@ from pytest_jev.wording.regression_lines import (
     step_lines,
     tool_lines,
 )
-from pytest_jev.wording.router_rows import router_table
-from pytest_jev.wording.stale_lines import error_lines, stale_lines
 
 _MOST_CASES = 5
 _MOST_ROWS = 6
@@ -213,6 +213,8 @@ def _tables(results: Results, runs: Sequence[RouterRun], is_verbose: bool) -> It
             yield ""
             yield from "\n".join(line.replace("\n", " ") for line in table_lines(own)).rstrip().split("\n")
     if is_verbose and len(runs) > 1:
+        from pytest_jev.wording.router_rows import router_table
+
         table = router_table(results)
         yield from ["", *in_columns(table, words=(0, len(table[0]) - 1))]
 
@@ -259,3 +261,39 @@ def acceptance_lines(results: Results) -> Iterator[Line]:
         yield f"since the last baseline, {flips_in_words(len(regression.broken), len(regression.fixed))}"
         yield from (f"      accepted over a regression: {failure}" for failure in regression.failures)
         yield from (f"      {line}" for line in detail_lines(regression))
+
+
+_MOST_UNMEASURED_SHOWN = 3
+_COLOURS = {"pass": "green", "fail": "red", "not measured": "red"}
+
+
+class Summary:
+    def __init__(self, config: pytest.Config) -> None:
+        self.lines: list[Line] = []
+        self._config = config
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True, specname="pytest_terminal_summary")
+    def pytest_terminal_summary_without_repeats(self) -> Generator[None, None, None]:
+        """One edit can leave thousands of steps stale. The summary gives each cause once."""
+        stats = self._config.pluginmanager.getplugin("terminalreporter").stats
+        failed = stats.get("failed", [])
+        unmeasured = [report for report in failed if hasattr(report, "routing_unmeasured")]
+        hidden = {id(report) for report in unmeasured[_MOST_UNMEASURED_SHOWN:]}
+        if STARTED_BY_CHECK.get():
+            # Its users know no pytest ids, and the summary says all that these reports do.
+            hidden = {id(r) for r in failed if hasattr(r, "routing_step") or r.nodeid.startswith("routing::")}
+        if not hidden or not self.lines or self._config.get_verbosity() > 0:
+            return (yield)
+        stats["failed"] = [report for report in failed if id(report) not in hidden]
+        try:
+            return (yield)
+        finally:
+            stats["failed"] = failed
+
+    def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
+        if self.lines:
+            terminalreporter.section("routing")
+        for line in self.lines:
+            colour = _COLOURS.get(line.flag, "yellow") if isinstance(line, Flagged) else "yellow"
+            markup = {} if isinstance(line, str) else {colour: True}
+            terminalreporter.line(printable(str(line).replace("\n", " ")), **markup)

@@ -11,7 +11,7 @@ from pytest_jev.base.run import Call
 from pytest_jev.base.tools import Catalog
 from pytest_jev.base.validation import Name, Seconds
 from pytest_jev.providers.apis.cache_marks import caches_by_default, placement_for
-from pytest_jev.providers.apis.chat_bodies import body_of, run_before
+from pytest_jev.providers.apis.chat_bodies import CHAT_APIS, body_of, run_before
 from pytest_jev.providers.apis.conversation import (
     ChatMessage,
     as_text,
@@ -26,7 +26,6 @@ from pytest_jev.providers.apis.conversation import (
 )
 from pytest_jev.providers.apis.interface import ChatApi
 from pytest_jev.providers.apis.quirks import gemini_name, output_limit_for, rewrites_for
-from pytest_jev.providers.apis.registry import CHAT_APIS
 from pytest_jev.providers.chat_replies import flaw_in
 from pytest_jev.providers.prices import cost_of
 from pytest_jev.providers.router_table import BuildContext, PriceTable, ServiceTable

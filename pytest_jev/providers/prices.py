@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from pytest_jev.base.json_values import Json, amount, dig, json_object, total
-from pytest_jev.providers.price_list import with_list_prices
 from pytest_jev.providers.transport.chat_body import ChatBody
 from pytest_jev.providers.transport.messages import (
     Endpoint,
@@ -109,6 +108,8 @@ def cost_of(reply: Reply, endpoint: Endpoint) -> float | None:
 
 def priced_today(reply: Reply, endpoint: Endpoint) -> tuple[Reply, Endpoint]:
     """A new reply with the cost that is stored beside it, and the prices that held for it."""
+    from pytest_jev.providers.price_list import with_list_prices
+
     tokens = tokens_of(reply)
     if tokens is None:
         return reply, endpoint
@@ -148,6 +149,8 @@ def saved_by_the_cache(tokens: Tokens, endpoint: Endpoint) -> float | None:
 
 
 def estimated_cost(request: Request, cache_read: int = 0, cache_write: int = 0) -> float | None:
+    from pytest_jev.providers.price_list import with_list_prices
+
     tokens = _expected_tokens(request)._replace(cache_read=cache_read, cache_write=cache_write)
     return cost_of_tokens(tokens, with_list_prices(request.endpoint, tokens.input))
 

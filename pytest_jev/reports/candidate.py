@@ -8,13 +8,12 @@ from pytest_jev.base.changes import server_instruction_changes
 from pytest_jev.base.json_values import tokens_in
 from pytest_jev.base.tools import NO_TOOL, Catalog
 from pytest_jev.experiments.candidates import Comparison
-from pytest_jev.gate.regression_words import interval_in_words, remarks_on, verdict_in_words
+from pytest_jev.gate.regression_rules import interval_in_words, remarks_on, verdict_in_words
 from pytest_jev.grading.outcomes import Regression, Results
 from pytest_jev.wording.case_lines import failed_case_lines
-from pytest_jev.wording.cautions import cautions
+from pytest_jev.wording.cautions import cautions, error_lines
 from pytest_jev.wording.phrases import at_most, counted, dollars, share
 from pytest_jev.wording.regression_lines import neighbour_lines, tool_lines
-from pytest_jev.wording.stale_lines import error_lines
 
 _MOST_LINES = 6
 

@@ -25,7 +25,7 @@ from pytest_jev.grading.outcomes import (
 from pytest_jev.runner.evaluator import Evaluator
 from pytest_jev.settings.commands import Commands
 from pytest_jev.settings.targets import Target
-from pytest_jev.suite.labels import is_written
+from pytest_jev.suite.steps import is_written
 
 
 def accept(

@@ -14,8 +14,7 @@ from pytest_jev.gate.baseline import load_baseline
 from pytest_jev.grading.outcomes import Results
 from pytest_jev.providers.python_router import PythonRouter
 from pytest_jev.runner.evaluator import Evaluator
-from pytest_jev.runner.judging import measure_suite
-from pytest_jev.runner.lineup import merge_router_results
+from pytest_jev.runner.judging import measure_suite, merge_router_results
 from pytest_jev.settings.agent_settings import refuse_agent_router
 from pytest_jev.settings.load import load_settings
 from pytest_jev.settings.targets import lineup_of, target_of

@@ -10,7 +10,6 @@ from pytest_jev.base.errors import NotMeasured
 from pytest_jev.base.json_values import total
 from pytest_jev.base.tools import Catalog
 from pytest_jev.cassettes.replay import Job, Playback, Staleness
-from pytest_jev.cassettes.staleness import Briefing, Narrowing, staleness_of
 from pytest_jev.cassettes.store import CassetteStore
 from pytest_jev.gate.baseline import load_baseline
 from pytest_jev.gate.differences import instructions_by_file
@@ -94,6 +93,8 @@ class Asker:
         """The first stale attempt's causes, with the cost of them all."""
         if not any(playback.missed or playback.damage for playback in playbacks):
             return None
+        from pytest_jev.cassettes.staleness import Briefing, Narrowing, staleness_of
+
         narrowing, briefing = Narrowing(self.offered(case), _shortlist_cause(self.target)), None
         if case.file in self.suite.logged_contexts:
             briefing = Briefing(

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 
 from pytest_jev.base.changes import Change
-from pytest_jev.cassettes.request_outlines import outline_of
-from pytest_jev.cassettes.staleness import prompt_changes, setting_changes
 from pytest_jev.gate.baseline import Baseline
 from pytest_jev.gate.request_frames import request_digest, routing_request, split_body
 from pytest_jev.runner.evaluator import Evaluator
@@ -28,6 +26,9 @@ def find_request_edits(evaluator: Evaluator, baseline: Baseline) -> list[Change]
         pieces = split_body(request.body)
         if pieces is None:
             continue
+        from pytest_jev.cassettes.request_outlines import outline_of
+        from pytest_jev.cassettes.staleness import prompt_changes, setting_changes
+
         parts = baseline.requests.parts
         before, after = ("".join(parts.get(each, "") for each in ids) for ids in (frame.before, frame.after))
         old, new = outline_of(before + pieces.conversation + after), outline_of(request.body)

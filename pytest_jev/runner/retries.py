@@ -15,8 +15,7 @@ from pytest_jev.grading.answer import Answer, tools_called
 from pytest_jev.grading.outcomes import router_of
 from pytest_jev.runner.asking import Asker
 from pytest_jev.runner.step_outcomes import answer_in
-from pytest_jev.suite.labels import label_for
-from pytest_jev.suite.steps import Case
+from pytest_jev.suite.steps import Case, label_for
 
 SAME_REQUEST = "today's request is the baseline's own, so there is no edit to tell from noise"
 _NO_REQUEST = "the router sends no recorded request to a model"

@@ -23,9 +23,8 @@ from pytest_jev.grading.outcomes import Outcome
 from pytest_jev.providers.chat_replies import flaw_of, is_prompt_cut
 from pytest_jev.settings.targets import Target
 from pytest_jev.suite.dialogue import DecisionInTurns
-from pytest_jev.suite.labels import is_written
 from pytest_jev.suite.state_builder import StepInput
-from pytest_jev.suite.steps import Case
+from pytest_jev.suite.steps import Case, is_written
 
 _UPCOMING_STEPS = 3
 _EXCERPT = 300

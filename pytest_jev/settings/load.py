@@ -19,8 +19,8 @@ from pytest_jev.base.text import MAX_SETTINGS_BYTES, read_text
 from pytest_jev.base.tools import Catalog
 from pytest_jev.base.validation import LineFinder, adapter_of, suggestion, validated
 from pytest_jev.grading.equivalence import FunctionRule, Rule
+from pytest_jev.grading.metrics import Gate
 from pytest_jev.grading.outcomes import STRICT
-from pytest_jev.grading.scope import Gate
 from pytest_jev.providers.named_models import fault_in_name, find_unused_tables, is_named_model
 from pytest_jev.providers.router_table import RouterTable
 from pytest_jev.settings.agent_settings import build_agent_setup

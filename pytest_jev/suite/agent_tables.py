@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from functools import cache, partial
+from typing import TYPE_CHECKING
 
 from pytest_jev.base.agent_setup import in_production, setup_for
 from pytest_jev.base.errors import InputError, Problem, SettingsError, bad_file
@@ -12,12 +13,14 @@ from pytest_jev.base.run import Run
 from pytest_jev.base.text import MAX_SETTINGS_BYTES, read_text, shortened
 from pytest_jev.base.user_code import import_object
 from pytest_jev.base.validation import suggestion
-from pytest_jev.catalogs.code import agent_from_code
-from pytest_jev.catalogs.frameworks.framework import Agent
 from pytest_jev.catalogs.source_kinds import is_code
 from pytest_jev.catalogs.tool_definitions import type_name
 from pytest_jev.settings.load import Settings
 from pytest_jev.suite.named_catalogs import CatalogLoader, agents_catalog
+
+if TYPE_CHECKING:
+    from pytest_jev.catalogs.frameworks.framework import Agent
+
 
 # From the context that a run logged to today's instructions. "" is none.
 _Instructions = Callable[[str], str]
@@ -91,10 +94,14 @@ class Agents:
             'to them cannot be seen; set router = "agent", or set `instructions` to a file or to module:attr',
         )
 
-    def _agent_behind(self, name: str) -> Agent | None:
+    def _agent_behind(self, name: str) -> "Agent | None":
         sources = self._settings.agents[name].source
         if self._catalogs and sources:
             return self._catalogs.agent_of(self._catalog_of(name))
+        if not any(map(is_code, sources)):
+            return None
+        from pytest_jev.catalogs.code import agent_from_code
+
         with in_production():
             agents = (agent_from_code(source, self._settings.root) for source in sources if is_code(source))
             return next(filter(None, agents), None)

@@ -13,8 +13,7 @@ from pytest_jev.base.validation import suggestion
 from pytest_jev.grading.answer import Checks
 from pytest_jev.grading.arguments import difference, shown
 from pytest_jev.suite.case_checks import ENTRY_LISTS
-from pytest_jev.suite.labels import lookups_of
-from pytest_jev.suite.steps import Case
+from pytest_jev.suite.steps import Case, lookups_of
 
 # With any of these, a schema may take keys that its own `properties` do not list.
 _OPEN_KEYWORDS = {"$ref", "allOf", "anyOf", "oneOf", "patternProperties"}

@@ -8,23 +8,25 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pytest_jev.base.errors import FileProblems, InputError, Problem, bad_file
 from pytest_jev.base.renames import Renames
 from pytest_jev.base.run import Run
 from pytest_jev.base.tools import Catalog
 from pytest_jev.base.validation import suggestion
-from pytest_jev.catalogs.frameworks.framework import Agent
 from pytest_jev.grading.outcomes import DRAFT_TAG, Half
 from pytest_jev.settings.load import Settings
 from pytest_jev.suite.agent_tables import Agents, idle_tables
 from pytest_jev.suite.case_files import CASE_SUFFIXES, line_of_step, load_cases
 from pytest_jev.suite.frozen_split import load_split
 from pytest_jev.suite.label_checks import file_faults
-from pytest_jev.suite.labels import label_for
-from pytest_jev.suite.named_catalogs import CatalogLoader
-from pytest_jev.suite.neighbours import Neighbours
-from pytest_jev.suite.steps import Case
+from pytest_jev.suite.named_catalogs import CatalogLoader, Neighbours
+from pytest_jev.suite.steps import Case, label_for
+
+if TYPE_CHECKING:
+    from pytest_jev.catalogs.frameworks.framework import Agent
+
 
 _MOST_LABEL_FAULTS = 50
 _STARTER_TAG = "init-sample"
@@ -39,7 +41,7 @@ class Suite:
     # What a file holds as its `context`, where the settings give its agent's instructions in place of that.
     logged_contexts: Mapping[str, str] = field(default_factory=dict)
     # By the name of the catalog that is read from each.
-    linked_agents: Mapping[str, Agent] = field(default_factory=dict)
+    linked_agents: Mapping[str, "Agent"] = field(default_factory=dict)
     # The model and settings of each, once they have been read.
     agent_profiles: dict[str, dict[str, str]] = field(default_factory=dict)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from pytest_jev.base.changes import Change
 from pytest_jev.gate.misses import missed_labels
-from pytest_jev.gate.regression_words import verdict_in_words
+from pytest_jev.gate.regression_rules import verdict_in_words
 from pytest_jev.grading.outcomes import Regression, Results, ToolChange, ToolEdit, headline_steps
 from pytest_jev.wording.phrases import at_most, counted, listed
 

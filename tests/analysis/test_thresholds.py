@@ -4,7 +4,7 @@ import pytest
 from study_samples import results_of, step
 
 from pytest_jev.gate.thresholds import judge
-from pytest_jev.grading.scope import Gate
+from pytest_jev.grading.metrics import Gate
 
 
 def verdict(steps, menu="guarded", **keys):

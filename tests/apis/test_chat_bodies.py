@@ -12,7 +12,8 @@ from pytest_jev.base.json_values import compact_json
 from pytest_jev.cassettes.exchange import asked_by, body_digest
 from pytest_jev.cassettes.request_outlines import outline_of, outline_of_request
 from pytest_jev.providers.apis import chat_bodies
-from pytest_jev.providers.apis.registry import CHAT_APIS, refusal_of
+from pytest_jev.providers.apis.chat_bodies import CHAT_APIS
+from pytest_jev.providers.apis.registry import refusal_of
 from pytest_jev.providers.chat import ChatRouter
 from pytest_jev.providers.transport.chat_body import Link
 from pytest_jev.providers.transport.messages import Endpoint, Reply, estimated_tokens

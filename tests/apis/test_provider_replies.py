@@ -8,7 +8,7 @@ from provider_samples import FLAT, NOWHERE, READ, UNION, completion, refusal
 from recording_project import number_of
 
 from pytest_jev import Catalog, State, Tool, evaluate
-from pytest_jev.providers.apis.registry import CHAT_APIS
+from pytest_jev.providers.apis.chat_bodies import CHAT_APIS
 from pytest_jev.providers.chat import ChatRouter
 from pytest_jev.providers.chat_replies import flaw_of, is_prompt_cut
 from pytest_jev.providers.prices import cost_of

@@ -6,8 +6,9 @@ import pytest
 from provider_samples import FLAT, NOWHERE, READ, UNION
 
 from pytest_jev import Tool
+from pytest_jev.providers.apis.chat_bodies import CHAT_APIS
 from pytest_jev.providers.apis.quirks import rewrites_for
-from pytest_jev.providers.apis.registry import CHAT_APIS, refusal_of
+from pytest_jev.providers.apis.registry import refusal_of
 from pytest_jev.providers.transport.messages import Endpoint, Request
 
 

@@ -1,6 +1,7 @@
 import pytest
 
-from pytest_jev.base.redaction import REDACTED, Redactor
+from pytest_jev.base.redaction import Redactor
+from pytest_jev.base.text import REDACTED
 
 # Put together here, so that no scanner takes this file for a leak.
 BODY = "a1B2" * 9

@@ -10,7 +10,7 @@ from provider_samples import completion, refusal
 from recording_project import in_turn
 
 from pytest_jev.base.errors import NotMeasured, ServiceError
-from pytest_jev.providers.apis.registry import CHAT_APIS
+from pytest_jev.providers.apis.chat_bodies import CHAT_APIS
 from pytest_jev.providers.transport.http import HttpTransport
 from pytest_jev.providers.transport.messages import Endpoint, Request
 

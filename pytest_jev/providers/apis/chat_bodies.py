@@ -6,10 +6,12 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from pytest_jev.providers.apis.anthropic import Messages
 from pytest_jev.base.decision import History, Turn
 from pytest_jev.base.host_limits import truncate_skill
 from pytest_jev.base.json_values import Json, compact_json, dig
 from pytest_jev.base.tools import Catalog, Tool
+from pytest_jev.providers.apis.completions import Completions
 from pytest_jev.providers.apis.conversation import (
     ChatMessage,
     closing_messages,
@@ -18,6 +20,7 @@ from pytest_jev.providers.apis.conversation import (
     wire_name,
 )
 from pytest_jev.providers.apis.interface import ChatApi
+from pytest_jev.providers.apis.responses import Responses
 from pytest_jev.providers.transport.chat_body import ChatBody, Link
 from pytest_jev.providers.transport.seam import current_transport
 
@@ -28,6 +31,13 @@ _RUNS_HELD = 16
 _CATALOGS_HELD = 16
 _SYSTEM_KEYS = ("system", "instructions")
 _ROLES_THAT_TAKE_MARKS = ("system", "developer", "user", "tool")
+
+# A recorded request is read by the first API that knows it, so the loosest comes last.
+CHAT_APIS: dict[str, ChatApi] = {
+    "anthropic": Messages(),
+    "responses": Responses(),
+    "completions": Completions(),
+}
 
 
 def body_of(

@@ -4,24 +4,16 @@ import re
 from urllib.parse import urlsplit
 
 from pytest_jev.base.json_values import Json, json_object, list_in
-from pytest_jev.providers.apis.anthropic import Messages
-from pytest_jev.providers.apis.completions import Completions
+from pytest_jev.providers.apis.chat_bodies import CHAT_APIS
 from pytest_jev.providers.apis.gemini import GenerateContent
 from pytest_jev.providers.apis.interface import Api, ChatApi, DecisionsApi, Prompt
 from pytest_jev.providers.apis.openai_decisions import OpenAiDecisions
 from pytest_jev.providers.apis.quirks import most_tools
-from pytest_jev.providers.apis.responses import Responses
 from pytest_jev.providers.apis.services import service_of
 from pytest_jev.providers.apis.typesafe import TypeSafeDecisions
 from pytest_jev.providers.transport.messages import Request, estimated_tokens
 
 DECISIONS_APIS: dict[str, DecisionsApi] = {"typesafe": TypeSafeDecisions(), "openai": OpenAiDecisions()}
-# A recorded request is read by the first API that knows it, so the loosest comes last.
-CHAT_APIS: dict[str, ChatApi] = {
-    "anthropic": Messages(),
-    "responses": Responses(),
-    "completions": Completions(),
-}
 # An agent writes its own requests, so it may use one more.
 READABLE_APIS: dict[str, ChatApi] = {"gemini": GenerateContent(), **CHAT_APIS}
 _ROUTES = {
