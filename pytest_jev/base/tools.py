@@ -1,14 +1,15 @@
-"""The tools that a router chooses among."""
+"""The tools that a router chooses among, and how much of their text a host shows its model."""
 
 import hashlib
 import json
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Any, Literal
 
-from pytest_jev.base.findings import Finding
+from pytest_jev.base.findings import Finding, finding
+from pytest_jev.base.text import shortened
 
 NO_TOOL = "no_tool"
 
@@ -124,3 +125,30 @@ def names_tool(pattern: str, name: str) -> bool:
 
 def names_any(patterns: Iterable[str], name: str) -> bool:
     return any(names_tool(pattern, name) for pattern in patterns)
+
+
+LONGEST_SKILL_DESCRIPTION = 1_536
+LONGEST_SERVER_INSTRUCTIONS = 4_096
+
+
+def truncate_skill(tool: Tool) -> Tool:
+    if tool.kind == "skill" and len(tool.description) > LONGEST_SKILL_DESCRIPTION:
+        return replace(tool, description=tool.description[:LONGEST_SKILL_DESCRIPTION])
+    return tool
+
+
+def truncate_instructions(instructions: Mapping[str, str]) -> dict[str, str]:
+    return {server: text[:LONGEST_SERVER_INSTRUCTIONS] for server, text in instructions.items()}
+
+
+def find_truncated(catalog: Catalog, *, with_instructions: bool) -> Iterator[Finding]:
+    """Name each text of the catalog that a chat model does not read to its end."""
+    limit = LONGEST_SKILL_DESCRIPTION
+    for tool in catalog:
+        if tool.kind == "skill" and (lost := tool.description[limit:].strip()):
+            yield finding("description-truncated", skill=tool.name, limit=f"{limit:,}", lost=shortened(lost))
+    limit = LONGEST_SERVER_INSTRUCTIONS
+    for server, text in catalog.instructions.items() if with_instructions else ():
+        if lost := text[limit:].strip():
+            name = server or catalog.name
+            yield finding("instructions-truncated", server=name, limit=f"{limit:,}", lost=shortened(lost))

@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from pytest_jev.base.changes import flatten_settings
 from pytest_jev.base.json_values import dig
-from pytest_jev.base.request_settings import flatten_settings
 from pytest_jev.base.text import remove, write_text
 from pytest_jev.base.workdir import append_line, read_lines
 from pytest_jev.cassettes.cassette_file import PARTS_FILE

@@ -10,13 +10,14 @@ from pytest_jev.base.changes import (
     Change,
     catalog_changes,
     changed_words,
+    flatten_settings,
     instructions_change,
     other_change,
     server_instruction_changes,
+    settings_changes,
 )
 from pytest_jev.base.decision import CONTEXT_CHARACTERS, text_in
 from pytest_jev.base.json_values import dig, json_object
-from pytest_jev.base.request_settings import flatten_settings, settings_changes
 from pytest_jev.base.tools import Catalog, Tool
 from pytest_jev.cassettes.cassette_file import PARTS_FILE
 from pytest_jev.cassettes.exchange import Exchange, asked_by

@@ -14,11 +14,10 @@ from pytest_jev.base.tools import NO_TOOL, Catalog, Tool
 from pytest_jev.base.validation import ServerCommand
 from pytest_jev.catalogs.catalog_files import CATALOG_SUFFIXES, read_catalog_file
 from pytest_jev.catalogs.code import catalog_from_code
-from pytest_jev.catalogs.joining import add_instructions, prefix_for
 from pytest_jev.catalogs.mcp_config import lists_servers, read_servers
 from pytest_jev.catalogs.mcp_server import Server, command_words, server_named_by
 from pytest_jev.catalogs.skills import read_skills
-from pytest_jev.catalogs.source_kinds import is_code, is_one_server, is_skills
+from pytest_jev.catalogs.source_kinds import add_instructions, is_code, is_one_server, is_skills, prefix_for
 from pytest_jev.catalogs.tool_definitions import catalog_from
 
 _SourceKind = Literal["file", "skills", "code", "server", "servers", "command"]

@@ -11,8 +11,7 @@ from pathlib import Path
 from pytest_jev.base.errors import FileProblems, NotMeasured
 from pytest_jev.base.tools import Catalog
 from pytest_jev.catalogs.catalog_files import load_catalog
-from pytest_jev.catalogs.joining import followed_by
-from pytest_jev.catalogs.source_kinds import Source, is_code, is_one_server, is_skills
+from pytest_jev.catalogs.source_kinds import Source, followed_by, is_code, is_one_server, is_skills
 
 # By source: the tools that its servers listed, or why they listed none.
 Listings = dict[str, Catalog | str]

@@ -16,7 +16,7 @@ from pytest_jev.grading.outcomes import DRAFT_TAG, Figure
 from pytest_jev.providers.apis.registry import MOST_OPTIONS
 from pytest_jev.runner.evaluator import Evaluator
 from pytest_jev.runner.record import workers_for
-from pytest_jev.settings.agent_settings import refuse_agent_router
+from pytest_jev.settings.tables import refuse_agent_router
 from pytest_jev.suite.loading import Suite
 from pytest_jev.suite.steps import Case
 

@@ -7,10 +7,9 @@ from dataclasses import replace
 from os.path import commonprefix
 
 from pytest_jev.base.agent_setup import setup_for
-from pytest_jev.base.changes import Change, changed_words
+from pytest_jev.base.changes import Change, changed_words, flatten_settings, settings_changes
 from pytest_jev.base.decision import CONTEXT_CHARACTERS, State, text_in
 from pytest_jev.base.findings import Finding, finding
-from pytest_jev.base.request_settings import flatten_settings, settings_changes
 from pytest_jev.base.text import counted, listed
 from pytest_jev.gate.differences import instructions_by_file
 from pytest_jev.grading.outcomes import AgentRecord, Breach, Instructions, Results
@@ -154,14 +153,11 @@ def _has_setting(table: RouterTable, name: str, profile: Mapping[str, str]) -> b
 def _why_unread(
     old: str, new: str, case: Case, target: Target, state_of: Callable[[Case], State]
 ) -> str | None:
-    from pytest_jev.providers.decisions import DecisionsTable
-    from pytest_jev.providers.python_router import PythonTable
-
     if target.tables[0].is_the_agent:
         return None
     if any(table.sends_instructions for table in target.tables) and case.step.state is None:
         return None
-    readers = [t for t in target.tables if isinstance(t, ChatTable | DecisionsTable | PythonTable)]
+    readers = [t for t in target.tables if isinstance(t, ServiceTable) or _is_python(t)]
     if not readers:
         return f'the router {target.router} does not read them; set `router` to "agent" or to a chat model'
     if case.step.state is not None:
@@ -184,17 +180,19 @@ def _why_unread(
     )
 
 
+def _is_python(table: RouterTable) -> bool:
+    return getattr(table, "kind", None) == "python"
+
+
 def _end_of_edit(old: str, new: str) -> int:
     start = len(commonprefix([old, new]))  # noqa: RUF071
     return max(len(old), len(new)) - len(commonprefix([old[start:][::-1], new[start:][::-1]]))  # noqa: RUF071
 
 
 def _runs_model(table: RouterTable, model: str) -> bool:
-    from pytest_jev.providers.python_router import PythonTable
-
     if not isinstance(table, ServiceTable):
         # The user's own code may call any model.
-        return isinstance(table, PythonTable)
+        return _is_python(table)
     # pydantic-ai puts the provider before a colon, and Ollama the size after one.
     return _strip_model(table.model) in (_strip_model(model), _strip_model(model.partition(":")[2]))
 

@@ -139,7 +139,7 @@ class Routing:
         if runner and runner.record_python_test and asker.target.is_recorded:
             runner.record_python_test(asker, job)
         playback = asker.python_test_store.play(job)
-        stale, fault = asker.staleness(case, playback), fault_of(case, playback)
+        stale, fault = asker.staleness(case, playback), fault_of(case, asker.suite.settings.file, playback)
         if fault:
             raise NotMeasured(f"not measured: {fault}")
         if stale:

@@ -15,8 +15,8 @@ from pytest_jev.grading.outcomes import Results
 from pytest_jev.providers.python_router import PythonRouter
 from pytest_jev.runner.evaluator import Evaluator
 from pytest_jev.runner.judging import measure_suite, merge_router_results
-from pytest_jev.settings.agent_settings import refuse_agent_router
 from pytest_jev.settings.load import load_settings
+from pytest_jev.settings.tables import refuse_agent_router
 from pytest_jev.settings.targets import lineup_of, target_of
 from pytest_jev.suite.agent_tables import Agents
 from pytest_jev.suite.loading import load_suite

@@ -24,8 +24,8 @@ from pytest_jev.runner.record_words import (
     opening_lines,
     total_line,
 )
-from pytest_jev.settings.agent_settings import refuse_agent_router
 from pytest_jev.settings.load import Settings
+from pytest_jev.settings.tables import refuse_agent_router
 from pytest_jev.settings.targets import Target
 from pytest_jev.suite.loading import Suite
 from pytest_jev.suite.steps import Case

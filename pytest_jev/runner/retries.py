@@ -108,8 +108,12 @@ class RecordedRetries:
         return _NOT_REBUILT
 
     def _sends(self, job: Job, digest: str) -> bool:
+        store = self.asker.store
         # The stored answers carry it past any request that comes before the routing one.
-        playback = replay_job(job._replace(answers_embedded=True), partial(self.asker.store.find_paid, job))
+        playback = replay_job(
+            job._replace(answers_embedded=True),
+            partial(store.find_paid if store.is_candidate else store.find, job),
+        )
         return digest in map(request_digest, playback.requests)
 
     def _askers_for(self, case: Case) -> Iterator[Asker]:

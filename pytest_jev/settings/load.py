@@ -23,10 +23,16 @@ from pytest_jev.grading.metrics import Gate
 from pytest_jev.grading.outcomes import STRICT
 from pytest_jev.providers.named_models import fault_in_name, find_unused_tables, is_named_model
 from pytest_jev.providers.router_table import RouterTable
-from pytest_jev.settings.agent_settings import build_agent_setup
 from pytest_jev.settings.pyproject import find_line, has_table, parse_settings
 from pytest_jev.settings.router_tables import RouterTables, folder_clashes, router_tables
-from pytest_jev.settings.tables import GateTable, MainTable, PlainKeys, RuleTable, StateTable
+from pytest_jev.settings.tables import (
+    GateTable,
+    MainTable,
+    PlainKeys,
+    RuleTable,
+    StateTable,
+    build_agent_setup,
+)
 
 # Routers and states name folders of cassettes.
 _FOLDER_NAME = re.compile(r"\w[\w.+-]{0,99}")

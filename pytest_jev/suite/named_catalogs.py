@@ -14,8 +14,7 @@ from pytest_jev.base.text import listed, shortened
 from pytest_jev.base.tools import Catalog
 from pytest_jev.base.validation import suggestion
 from pytest_jev.catalogs.catalog_files import CATALOG_SUFFIXES
-from pytest_jev.catalogs.joining import followed_by
-from pytest_jev.catalogs.source_kinds import Source, is_code, is_one_server, source_stem
+from pytest_jev.catalogs.source_kinds import Source, followed_by, is_code, is_one_server, source_stem
 from pytest_jev.catalogs.sources import read_sources
 from pytest_jev.settings.load import Settings
 from pytest_jev.settings.targets import Target

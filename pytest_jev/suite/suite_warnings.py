@@ -6,10 +6,9 @@ from functools import partial
 
 from pytest_jev.base.errors import SettingsError
 from pytest_jev.base.findings import Finding, finding
-from pytest_jev.base.host_limits import find_truncated
 from pytest_jev.base.renames import with_new_patterns
 from pytest_jev.base.text import counted
-from pytest_jev.base.tools import names_any
+from pytest_jev.base.tools import find_truncated, names_any
 from pytest_jev.base.validation import suggestion
 from pytest_jev.providers.chat import ChatTable
 from pytest_jev.providers.router_table import RouterTable

@@ -3,9 +3,9 @@
 from contextlib import suppress
 
 from pytest_jev.base.agent_setup import AgentSetup
+from pytest_jev.base.changes import flatten_settings
 from pytest_jev.base.errors import RoutingError
 from pytest_jev.base.json_values import json_object
-from pytest_jev.base.request_settings import flatten_settings
 from pytest_jev.catalogs.frameworks.framework import GREETING, Agent
 from pytest_jev.providers.agent.agent_requests import convert_request
 from pytest_jev.providers.agent.taking import RequestTaker, RunnableAgent

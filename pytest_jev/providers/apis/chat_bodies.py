@@ -6,11 +6,10 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from pytest_jev.providers.apis.anthropic import Messages
 from pytest_jev.base.decision import History, Turn
-from pytest_jev.base.host_limits import truncate_skill
 from pytest_jev.base.json_values import Json, compact_json, dig
-from pytest_jev.base.tools import Catalog, Tool
+from pytest_jev.base.tools import Catalog, Tool, truncate_skill
+from pytest_jev.providers.apis.anthropic import Messages
 from pytest_jev.providers.apis.completions import Completions
 from pytest_jev.providers.apis.conversation import (
     ChatMessage,

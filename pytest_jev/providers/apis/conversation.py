@@ -10,11 +10,10 @@ from typing import Any, NamedTuple
 
 from pytest_jev.base.decision import History, Turn
 from pytest_jev.base.errors import InputError
-from pytest_jev.base.host_limits import truncate_instructions
 from pytest_jev.base.json_values import Json, compact_json, dig, list_in
 from pytest_jev.base.run import Call
 from pytest_jev.base.text import is_too_deep
-from pytest_jev.base.tools import Tool
+from pytest_jev.base.tools import Tool, truncate_instructions
 
 # Users' agents hand us messages, and are handed them, with whatever other keys their service knows.
 ChatMessage = Json
