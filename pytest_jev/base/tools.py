@@ -12,6 +12,9 @@ from pytest_jev.base.findings import Finding, finding
 from pytest_jev.base.text import shortened
 
 NO_TOOL = "no_tool"
+# Claude Code's limits. A chat model is sent no more, so that words which no host shows pass no test.
+LONGEST_SKILL_DESCRIPTION = 1_536
+LONGEST_SERVER_INSTRUCTIONS = 4_096
 
 ToolKind = Literal["tool", "mcp", "skill"]
 
@@ -125,10 +128,6 @@ def names_tool(pattern: str, name: str) -> bool:
 
 def names_any(patterns: Iterable[str], name: str) -> bool:
     return any(names_tool(pattern, name) for pattern in patterns)
-
-
-LONGEST_SKILL_DESCRIPTION = 1_536
-LONGEST_SERVER_INSTRUCTIONS = 4_096
 
 
 def truncate_skill(tool: Tool) -> Tool:

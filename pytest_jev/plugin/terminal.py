@@ -92,8 +92,9 @@ def _headline(results: Results, runs: Sequence[RouterRun]) -> Flagged:
     if status.verdict == "partial":
         return Flagged("partial", "not every step ran, so this is no verdict on the suite")
     if status.verdict == "pass":
-        compared = [run.results.regression for run in runs]
-        is_compared = all(compared) and not runs[0].results.is_accepting
+        if runs[0].results.is_accepting:
+            return Flagged("pass", "later runs are compared with this one")
+        is_compared = all(run.results.regression for run in runs)
         return Flagged("pass", "no regression since the baseline" if is_compared else status.summary)
     failing = [run for run in runs if status_of(run.results).verdict == "fail"]
     causes = dict.fromkeys(cause for run in failing for cause in _causes(run))
