@@ -184,16 +184,14 @@ def _unknown_names(settings: Settings) -> Iterator[tuple[tuple[str, ...], str]]:
             yield location, fault
 
 
-def unknown_name(
-    what: str, name: str, known: Collection[str], file: SettingsFile | None = None
-) -> str | None:
+def unknown_name(what: str, name: str, known: Collection[str], file: SettingsFile) -> str | None:
     if name in known:
         return None
     if what == "router" and is_named_model(name):
         return fault_in_name(name)
     if isinstance(known, RouterTables):
         known = known.names
-    header = (file or find_settings_file(find_project(Path.cwd()))).header(f"{what}s", name)
+    header = file.header(f"{what}s", name)
     remedy = f"choose from {', '.join(known)}, or add {header}"
     if what == "router":
         remedy += ", or name a model as PROVIDER:ID"

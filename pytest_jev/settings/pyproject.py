@@ -73,10 +73,6 @@ def _tables_like_ours(top: dict[str, Any]) -> list[tuple[str, str]]:
     ]
 
 
-def header_of(*keys: str) -> str:
-    return SettingsFile(Path(PYPROJECT)).header(*keys)
-
-
 def has_table(text: str, path: Path) -> bool:
     """Whether the text of a pyproject.toml holds settings of ours."""
     return bool(_MISSPELT.search(text) and _tables_like_ours(_parse(text, path)))

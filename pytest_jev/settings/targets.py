@@ -154,7 +154,8 @@ def target_of(settings: Settings, router: str | None = None, state: str | None =
             f"the settings list several routers; name one with --router: {', '.join(settings.router)}"
         )
     router, state = router or settings.router[0], state or settings.state
-    fault = unknown_name("router", router, settings.routers) or unknown_name("state", state, settings.states)
+    fault = unknown_name("router", router, settings.routers, settings.file)
+    fault = fault or unknown_name("state", state, settings.states, settings.file)
     if not fault and router not in settings.router:
         clashes = folder_clashes([*settings.routers.names, router])
         fault = next((fault for _, fault in clashes), None)

@@ -28,6 +28,9 @@ if TYPE_CHECKING:
     from pytest_jev.catalogs.frameworks.framework import Agent
 
 
+if TYPE_CHECKING:
+    from pytest_jev.catalogs.frameworks.framework import Agent
+
 _MOST_LABEL_FAULTS = 50
 _STARTER_TAG = "init-sample"
 

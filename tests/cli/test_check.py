@@ -129,3 +129,14 @@ def test_the_run_names_what_a_model_does_not_read(run, save, monkeypatch):
     assert found(output, "instructions-truncated")["lost"] == "Ask first."
     assert found(output, "description-ends-at-hash")["lost"] == "#12"
     assert found(output, "hidden-from-codex")["skill"] == "hash"
+
+
+def test_a_replay_on_a_catalog_file_loads_no_reader_of_servers_skills_or_code(run, save):
+    save("jev-routing.toml", 'catalogs.tools = "plain.json"')
+    save("plain.json", json.dumps({"tools": TOOLS}))
+    assert run("check", "--record", "--accept")[0] == 0
+    done = in_a_process("-c", "import pytest, sys; assert not pytest.main(['-qq']); print(*sys.modules)")
+    loaded = done.stdout.splitlines()[-1].split()
+    ours = {name.removeprefix("pytest_jev.catalogs.") for name in loaded if "pytest_jev.catalogs." in name}
+    assert "catalog_files" in ours and "mcp" not in loaded
+    assert not [name for name in ours if name.startswith(("mcp", "live", "skills", "code", "frameworks"))]

@@ -48,7 +48,9 @@ def service_error(reply: Reply, endpoint: Endpoint, sent_body: str = "") -> Serv
         if _BAD_KEY.search(reply.body):
             return ServiceError(f"{answered} Check {_name_key(endpoint)}.", 401)
         if _UNREADABLE_REASONING.search(reply.body):
-            return ReasoningRefused(f"{answered} Record the step again with --routing-record=all.", status)
+            return ReasoningRefused(
+                f"{answered} Record all answers again: jev-routing check --record=all", status
+            )
         remedy = _tool_remedy(reply, sent_body) or _settings_remedy(detail)
         if remedy:
             return RouterRefused(f"{answered} {remedy}", status)
