@@ -41,6 +41,8 @@ class Options:
     accept: bool
     split: str | None
     tags: frozenset[str]
+    # Whether a report, the baseline or the verbose tables will read more of a step than its verdict.
+    wants_details: bool
 
 
 def options_of(config: pytest.Config, lineup: Lineup) -> Options:
@@ -54,6 +56,7 @@ def options_of(config: pytest.Config, lineup: Lineup) -> Options:
         accept=given.routing_accept,
         split=given.routing_split,
         tags=frozenset(given.routing_tag or ()),
+        wants_details=bool(given.routing_report or given.routing_accept or config.get_verbosity() > 0),
     )
     if options.accept and not all(target.is_gated for target in lineup.targets):
         raise SettingsError(

@@ -88,7 +88,10 @@ class StepRunner:
 
     def load(self) -> Suite:
         suite = load_suite(self.settings)
-        self.evaluators = {target.router: Evaluator(suite, target) for target in self.lineup.targets}
+        self.evaluators = {
+            target.router: Evaluator(suite, target, is_detailed=self.options.wants_details)
+            for target in self.lineup.targets
+        }
         for evaluator in self.evaluators.values():
             evaluator.check_setup()
         _require_tags(self.options.tags, suite)

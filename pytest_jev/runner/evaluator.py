@@ -27,7 +27,8 @@ from pytest_jev.suite.suite_warnings import check_settings
 class Evaluator:
     """Measures a suite's steps offline, in any order. For other catalogs, give it `suite.with_catalogs`.
 
-    `target` is by default what the settings name. The other arguments are an `Asker`'s.
+    `target` is by default what the settings name. Without `is_detailed`, outcomes lack what only reports
+    and the baseline read. The other arguments are an `Asker`'s.
     """
 
     def __init__(
@@ -38,6 +39,7 @@ class Evaluator:
         router: Router | None = None,
         answers_embedded: bool = False,
         is_candidate: bool = False,
+        is_detailed: bool = True,
     ) -> None:
         self.suite = suite
         self.target = target or target_of(suite.settings)
@@ -54,7 +56,8 @@ class Evaluator:
             )
             for each in self.target.routers
         }
-        self._schemas = ToolSchemas()
+        is_gated_on_arguments = any(gate.metric == "valid_args" for gate in self.target.gates)
+        self._schemas = ToolSchemas() if is_detailed or is_gated_on_arguments else None
         self._retries: dict[str, RecordedRetries] = {}
 
     def asker_for(self, case: Case) -> Asker:

@@ -62,55 +62,64 @@ def outcome_of(
     playbacks: Sequence[Playback],
     rules: Sequence[Predicate],
     target: Target,
-    schemas: ToolSchemas,
+    schemas: ToolSchemas | None,
 ) -> Outcome:
-    """`playbacks` has one for each attempt."""
+    """`playbacks` has one for each attempt. Without `schemas`, it has only what a verdict needs."""
     decision: Decision = playbacks[0].answer
-    step, names, settings = case.step, case.catalog.names, target.settings
     attempts = [answer_in(playback, target) for playback in playbacks]
     answer, cost_usd = attempts[0], decision.cost_usd
     if len(attempts) > 1:
         answer, cost_usd = Answer(repeats=tuple(attempts)), total(each.answer.cost_usd for each in playbacks)
-    graded = grade(answer, case.label, rules, names, target.deadline_ms)
-    invalid_args, unusable_schemas = schemas.check(
-        [call for each in attempts for call in each.calls], case.catalog
-    )
-    later = () if case.run.independent else case.run.steps[case.index + 1 : case.index + 1 + _UPCOMING_STEPS]
-    is_miss = not graded.hit or graded.chain_hit is False
-    failed = failed_call(step)
-    request = (given.request or "") if step.state is None else given.state.request
+    graded = grade(answer, case.label, rules, case.catalog.names, target.deadline_ms)
+    request = (given.request or "") if case.step.state is None else given.state.request
     return Outcome(
         **_identity(case),
         **fields_of(graded, Graded),
-        confidence=decision.confidence,
-        invalid_args=invalid_args,
-        unusable_schemas=unusable_schemas,
+        **(_details(case, given, graded, decision, rules, target, schemas) if schemas else {}),
         wrong_identifier=case.wrong_identifier(graded),
-        serves_each=options_per_tool(names, case.label, rules) if step.expect is None else (),
         previous=given.state.previous_tool,
-        upcoming=tuple(
-            {
-                name: None
-                for each in later
-                for call in each.calls
-                for name in successors(call.tool, settings.renames, names)
-            }
-        ),
-        suspect=failed is not None,
-        failure=_failure_in_words(failed) if failed else None,
         quoted=is_quoted(request, case.catalog),
-        missing_input=not graded.hit and step.state is None and _lacks_input(given, target),
         flaw=_flaw_in_replies(playbacks, target),
-        shortlist=decision.shortlist,
         unavailable=decision.unavailable,
         model=decision.model,
         cost_usd=cost_usd and cost_usd / len(attempts),
-        notes=tuple(fit_to_show(str(note)) for note in decision.notes),
         request=request[:_EXCERPT],
-        last_call=_call_in_words(given.last_call) if given.last_call and not step.user else "",
-        reviewed=case.is_reviewed(settings.renames),
-        state=_plain(given.state.content, target) if is_miss or failed else None,
     )
+
+
+def _details(
+    case: Case,
+    given: StepInput,
+    graded: Graded,
+    decision: Decision,
+    rules: Sequence[Predicate],
+    target: Target,
+    schemas: ToolSchemas,
+) -> dict[str, Any]:
+    """The fields of an outcome that only reports, the baseline and `valid_args` read."""
+    step, names, renames = case.step, case.catalog.names, target.settings.renames
+    calls = [call for attempt in graded.repeats or [graded] for call in attempt.calls]
+    invalid_args, unusable_schemas = schemas.check(calls, case.catalog)
+    later = () if case.run.independent else case.run.steps[case.index + 1 : case.index + 1 + _UPCOMING_STEPS]
+    upcoming = (
+        name for each in later for call in each.calls for name in successors(call.tool, renames, names)
+    )
+    is_miss, failed = not graded.hit or graded.chain_hit is False, failed_call(step)
+    return {
+        "confidence": decision.confidence,
+        "invalid_args": invalid_args,
+        "unusable_schemas": unusable_schemas,
+        "serves_each": options_per_tool(names, case.label, rules) if step.expect is None else (),
+        "upcoming": tuple(dict.fromkeys(upcoming)),
+        "suspect": failed is not None,
+        "failure": _failure_in_words(failed) if failed else None,
+        "missing_input": not graded.hit and step.state is None and _lacks_input(given, target),
+        "shortlist": decision.shortlist,
+        "notes": tuple(fit_to_show(str(note)) for note in decision.notes),
+        "last_call": _call_in_words(given.last_call) if given.last_call and not step.user else "",
+        "reviewed": case.is_reviewed(renames),
+        "state": _plain(given.state.content, target) if is_miss or failed else None,
+    }
 
 
 def _call_in_words(call: Call) -> str:
