@@ -1,6 +1,6 @@
 """Replay speed with `history`, where every request holds the run so far. Exits 1 past a bound.
 
-Usage: python benchmarks/history.py [--tau DATA] [--status] [--rounds N] [--cpu] [--keep DIR]
+Usage: python benchmarks/history.py [--tau DATA] [--status] [--rounds N] [--cpu] [--keep DIR] [--python PATH]
 DATA is a folder that holds tau-bench. The answers in the cassettes are made up. They are no model's.
 """
 
@@ -16,6 +16,7 @@ import time
 from pathlib import Path
 
 from free_routers import TAU, TAU_TOOLS, find, make_suite
+from measuring import plain_python
 from replay import write_empty_tests
 from suites import MISS_RATE, record, write_suite
 
@@ -35,7 +36,6 @@ usd_per_million_input = 2
 history = true
 cache = true
 """
-PYTEST = [sys.executable, "-m", "pytest", "-q"]
 STATUS = [sys.executable, "-c", "from pytest_jev.cli.main import main; exit(main(['status']))"]
 
 
@@ -65,16 +65,17 @@ def seconds_of(command, folder, clock, exits_with=0):
     return clock() - started
 
 
-def replays_fast(folder, data, rounds, clock):
+def replays_fast(folder, data, rounds, clock, python):
     """The two sides take turns, so that a change in the machine's load falls on both."""
     tau = make_suite(
         folder / "tau", SETTINGS, ["import", find(data, TAU), "--catalog", find(data, TAU_TOOLS)]
     )
     steps = record(tau, random.Random(0), chat_answer)
-    empty, routing = write_empty_tests(folder / "empty", steps), [*PYTEST, "-m", "routing"]
+    pytest = [python, "-m", "pytest", "-q"]
+    empty, routing = write_empty_tests(folder / "empty", steps), [*pytest, "-m", "routing"]
     seconds_of([*routing, "--routing-accept"], tau, clock)
-    seconds_of(PYTEST, empty, clock)
-    ratios = sorted(seconds_of(routing, tau, clock) / seconds_of(PYTEST, empty, clock) for _ in range(rounds))
+    seconds_of(pytest, empty, clock)
+    ratios = sorted(seconds_of(routing, tau, clock) / seconds_of(pytest, empty, clock) for _ in range(rounds))
     print(
         f"tau-bench with history and the regression gate, over {steps:,} empty tests: "
         f"median {statistics.median(ratios):.2f} times ({ratios[0]:.2f} to {ratios[-1]:.2f})"
@@ -105,6 +106,9 @@ if __name__ == "__main__":
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--cpu", action="store_true", help="count CPU time, for a machine that is busy")
     parser.add_argument("--keep", type=Path, help="write the suites here, to profile them")
+    parser.add_argument(
+        "--python", help="of an environment with only the product and xdist; by default a new one"
+    )
     options, held = parser.parse_args(), []
     if not options.tau and not options.status:
         parser.error("give --tau, --status or both")
@@ -114,7 +118,13 @@ if __name__ == "__main__":
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
         if options.tau:
             held.append(
-                replays_fast(options.keep or Path(scratch), options.tau.resolve(), options.rounds, timer)
+                replays_fast(
+                    options.keep or Path(scratch),
+                    options.tau.resolve(),
+                    options.rounds,
+                    timer,
+                    options.python or plain_python(scratch),
+                )
             )
         if options.status:
             held.append(status_grows_linearly(options.keep or Path(scratch), timer))

@@ -20,6 +20,14 @@ def measured_run(command: list[str], folder: str | Path) -> tuple[float, float, 
     return seconds, megabytes, done.stdout
 
 
+def plain_python(scratch: str | Path) -> str:
+    """Installs only the product and xdist. The dev extra's plugins would slow both sides of a ratio alike."""
+    folder, project = Path(scratch, "plain"), Path(__file__).parents[1]
+    subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+    subprocess.run([folder / "bin/pip", "install", "-q", project, "pytest-xdist"], check=True)
+    return str(folder / "bin/python")
+
+
 if __name__ == "__main__":
     started = time.perf_counter()
     subprocess.run(sys.argv[1:], stderr=subprocess.STDOUT, check=True)

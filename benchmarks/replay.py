@@ -1,17 +1,17 @@
 """Replay speed, scale and idle start-up, each as a ratio of whole pytest runs.
 
-Usage: python benchmarks/replay.py [--rounds N] [--keep DIR] [replay|tools|routers|scale|long-run|idle ...]
+Usage: python benchmarks/replay.py [--rounds N] [--keep DIR] [--python PATH] [PART ...]
+The parts are replay, tools, routers, scale, long-run and idle.
 The answers in the cassettes are drawn at random. They are no model's.
 """
 
 import argparse
 import os
 import statistics
-import sys
 import tempfile
 from pathlib import Path
 
-from measuring import measured_run
+from measuring import measured_run, plain_python
 from suites import SETTINGS, with_three_routers, write_suite
 
 from pytest_jev.base.text import write_text
@@ -26,7 +26,7 @@ def write_empty_tests(folder, count):
 
 def pytest_run(folder, *args):
     """Wall seconds and peak megabytes."""
-    seconds, megabytes, _ = measured_run([sys.executable, "-m", "pytest", "-q", *args], folder)
+    seconds, megabytes, _ = measured_run([options.python, "-m", "pytest", "-q", *args], folder)
     return seconds, megabytes
 
 
@@ -81,9 +81,12 @@ if __name__ == "__main__":
     )
     parser.add_argument("--rounds", type=int, default=21)
     parser.add_argument("--keep", type=Path, help="write the suites here, to profile them")
+    parser.add_argument(
+        "--python", help="of an environment with only the product and xdist; by default a new one"
+    )
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         # As in an ordinary install, modules are compiled once.
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-        os.environ["PYTHONPYCACHEPREFIX"] = f"{scratch}/bytecode"
+        options.python = options.python or plain_python(scratch)
         main(options.keep or Path(scratch), options.parts, options.rounds)
