@@ -97,10 +97,10 @@ class Project:
         entries = [{"name": name, "description": description} for name, description in tools.items()]
         self.write("cases/catalogs/tools.json", {"tools": entries})
 
-    def cases(self, cases, file="run"):
+    def cases(self, cases, file="run", **head):
         if isinstance(cases, int):
             cases = [{"id": f"c{n}", "user": f"request {n}", "expect": ["read"]} for n in range(cases)]
-        self.write(f"cases/{file}.yaml", {"version": 1, "catalog": "tools", "cases": cases})
+        self.write(f"cases/{file}.yaml", {"version": 1, "catalog": "tools", **head, "cases": cases})
 
     def run(self, *options):
         result = self._pytester.runpytest_inprocess(*PYTEST, *options)

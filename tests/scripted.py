@@ -31,9 +31,13 @@ def sure(choice, probability=0.9, **fields):
 
 
 class Project:
-    """Case `cN` has the request "rN" and the label `read`, which is also the router's usual answer."""
+    """Case `cN` has the request "rN" and the label `read`, which is also the router's usual answer.
 
-    def __init__(self, pytester):
+    It needs no baseline unless its settings say so. With `sample`, its cases are a sample of traffic.
+    """
+
+    def __init__(self, pytester, sample=False):
+        self.head = {"sample": True} if sample else {}
         self.pytester = pytester
         self.path = pytester.path
         self.write("scripted_router.py", ROUTER)
@@ -48,11 +52,12 @@ class Project:
         return path
 
     def settings(self, text="", before=""):
+        optional = "require_baseline = false\n" * ("require_baseline" not in text)
         self.write(
             "pyproject.toml",
             f'{before}\n[tool.jev-routing.routers.scripted]\nkind = "python"\n'
             'call = "scripted_router:route"\n'
-            f'[tool.jev-routing]\nrouter = "scripted"\n{text}',
+            f'[tool.jev-routing]\nrouter = "scripted"\n{optional}{text}',
         )
 
     def catalog(self, *names):
@@ -63,7 +68,7 @@ class Project:
     def cases(self, cases, file="suite", key="cases", **head):
         if isinstance(cases, int):
             cases = [{"id": f"c{n}", "user": f"r{n}", "expect": ["read"]} for n in range(cases)]
-        self.write(f"cases/{file}.yaml", {"version": 1, "catalog": "tools", **head, key: cases})
+        self.write(f"cases/{file}.yaml", {"version": 1, "catalog": "tools", **self.head, **head, key: cases})
         return cases
 
     def answers(self, answers):
@@ -88,6 +93,19 @@ class Project:
     @property
     def verdicts(self):
         return {each["name"]: each["verdict"] for each in self.results["gates"]}
+
+    @property
+    def reasons(self):
+        return {each["name"]: each["reason"] for each in self.results["gates"]}
+
+    @property
+    def breaches(self):
+        """The rules of the regression gate that failed, each with its tool."""
+        return [(each["rule"], each.get("tool")) for each in self.results["regression"].get("breaches", ())]
+
+    @property
+    def errors(self):
+        return [step["error"] for step in self.results["steps"] if step.get("error")]
 
     @property
     def junit(self):

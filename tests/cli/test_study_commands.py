@@ -2,6 +2,7 @@ import json
 from pathlib import Path
 
 import pytest
+from findings import found
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -75,7 +76,7 @@ def test_explain_says_that_a_fixtures_rules_are_not_applied(command, project):
     assert "fixture" not in command("explain", "dev/one::1")[1]
     write("cases/conftest.py", "def routing_equivalence(): ...")
     output = command("explain", "dev/one::1")[1]
-    assert "not applied outside pytest" in output
+    assert found(output, "fixture-rules")["path"] == "cases/conftest.py"
     assert "miss (disagreement)" in output
 
 

@@ -92,7 +92,7 @@ def run(command, pytester, monkeypatch, capsys):
 def test_three_agents_on_two_models(run, command, models, monkeypatch):
     pytest.importorskip("agents")
     write("app.py", APP)
-    write_cases("billing", "invoice", 8)
+    write_cases("billing", "invoice", 8, sample=True)
     write_cases("shipping", "track", 3)
     write_cases("triage", "transfer_to_billing", 2)
     agents = "".join(f'agents.{name}.source = "app:{name}"\n' for name in ("billing", "shipping", "triage"))
@@ -122,7 +122,7 @@ def test_three_agents_on_two_models(run, command, models, monkeypatch):
     assert f"router {CLAUDE}, state default, 8 steps of billing: 0 fresh, 8 stale" in said
     done = run("--routing-record=stale", "--routing-report=out.json", "--routing-report=out.html")
     assert done.ret == 1 and f"changed: {CHANGED}" in done.stdout.str()
-    assert f"router {GPT}, but {CLAUDE} for billing" in done.stdout.str()
+    assert f"{GPT}, but {CLAUDE} for billing: " in done.stdout.str()
     assert len(models[GPT].requests) == 5 and HARM in Path("out.html").read_text()
     assert f"but {CLAUDE} for billing" in Path("out.html").read_text()
     regression = load_results("out.json").regression
@@ -164,7 +164,7 @@ def desk(run):
     ("router", "text"),
     [
         ('kind = "chat", history = true', 'cassette_requests = "digest"'),
-        ('kind = "chat"', ""),
+        ('kind = "chat", history = false', 'cassette_requests = "full"'),
         ('kind = "decisions"', 'cassette_requests = "digest"'),
     ],
 )
@@ -183,7 +183,11 @@ def test_an_edit_stales_that_agents_steps(desk, run, command, router, text):
     [
         ('kind = "decisions"', "", "the state holds only their first 1,500 characters"),
         ('kind = "chat", history = true, prompt = "Pick."', "", "the `prompt` of the router mine"),
-        ('kind = "chat"', 'states.default.call = "lean:state"', "lean:state does not put them"),
+        (
+            'kind = "chat", history = false',
+            'states.default.call = "lean:state"',
+            "lean:state does not put them",
+        ),
     ],
 )
 def test_an_edit_that_is_not_sent_is_called_untested(desk, run, command, router, text, cause):

@@ -143,7 +143,10 @@ def test_a_label_edit_under_a_learnt_shortlist_is_named_as_the_cause(command, tm
         (tmp_path / "cases/x.yaml").write_text(json.dumps({"cases": cases}))
 
     label("a")
-    assert pytest.main(["-m", "routing", "-p", "no:cacheprovider", "--routing-record=stale"]) == 0
+    assert (
+        pytest.main(["-m", "routing", "-p", "no:cacheprovider", "--routing-record=stale", "--routing-accept"])
+        == 0
+    )
     label("b")
     output = command("status")[1]
     assert "it is learnt from the labels, so an edit to any case can change it (12 steps)" in output
@@ -159,5 +162,5 @@ def test_nothing_that_a_run_does_keeps_a_cycle_from_being_finalised(pytester):
         "import os\nclass Log:\n    def __init__(self):\n        self.me, self.close = self, os.mkdir\n"
         "    def __del__(self):\n        self.close('closed')\nLOG = Log()",
     )
-    assert pytester.runpytest_subprocess("-m", "routing").ret == 0
+    assert pytester.runpytest_subprocess("-m", "routing", "--routing-accept").ret == 0
     assert (project.path / "closed").exists()

@@ -27,7 +27,7 @@ SETTINGS = '[tool.jev-routing.routers.mine]\nkind = "python"\ncall = "hiding_rou
 
 
 class Project:
-    """Every step expects `read`. Step N takes 900 - N ms."""
+    """A sample in which every step expects `read`. Step N takes 900 - N ms."""
 
     def __init__(self, save):
         self.save = save
@@ -39,7 +39,7 @@ class Project:
         cases = [{"id": f"c{n}", "user": str(n), "expect": ["read"]} for n in range(len(picks))]
         cases = [case | (keys or {}).get(n, {}) for n, case in enumerate(cases)]
         cases = [{key: value for key, value in case.items() if value is not None} for case in cases]
-        self.save("cases/suite.yaml", json.dumps({"catalog": "tools", "cases": cases}))
+        self.save("cases/suite.yaml", json.dumps({"catalog": "tools", "sample": True, "cases": cases}))
         self.save("answers.json", json.dumps([pick.split() for pick in picks]))
         self.save("pyproject.toml", f'{SETTINGS}[tool.jev-routing]\nrouter = "mine"\n{text}')
 

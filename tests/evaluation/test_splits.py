@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
+from findings import found
 
 from pytest_jev import RoutingError, evaluate
 from pytest_jev.gate.baseline import load_baseline
@@ -13,7 +14,6 @@ from pytest_jev.runner.evaluator import Evaluator
 from pytest_jev.runner.judging import results_of
 from pytest_jev.settings.load import load_settings
 from pytest_jev.suite.loading import load_suite
-from pytest_jev.suite.suite_warnings import suite_warnings
 
 # A request lists the calls to make, and each is given the argument {"n": 1}.
 CODE = """
@@ -99,7 +99,7 @@ def test_settling_a_label_shows_a_mix_up_as_a_break(write, command):
     write(cases)
     doubts = doubtful_labels({"echo": evaluate().steps})
     assert len(doubts) == 3 and "update was split" in doubts[0].reasons[0]
-    assert "update was split, and on 3 steps" in command("status")[1]
+    assert found(command("status")[1], "split-unsettled")["steps"] == "3 steps"
 
     Path("labels.csv").write_text("step,expect\nsuite::1,address\nsuite::2,address\nsuite::3,address\n")
     assert command("relabel", "labels.csv")[0] == 0
@@ -107,7 +107,7 @@ def test_settling_a_label_shows_a_mix_up_as_a_break(write, command):
     assert [step.expected for step in results.steps] == [("address",)] * 3
     assert results.steps[2].args_hit
     assert ([flip.id for flip in results.regression.broken], results.regression.fixed) == (["suite::2"], ())
-    assert "was split" not in command("status")[1]
+    assert not found(command("status")[1], "split-unsettled")
 
 
 def test_history_shows_the_first_part(write):
@@ -116,9 +116,11 @@ def test_history_shows_the_first_part(write):
     assert (first.upcoming, second.previous) == (("card", "address"), "card")
 
 
-def test_a_misspelt_part_warns_and_a_split_into_itself_is_refused(write):
+def test_a_misspelt_part_and_a_split_into_itself_are_refused(write, command):
     write([{"user": "card", "expect": ["update"]}], SPLIT.replace("address", "adress"))
-    assert "into adress, which no catalog has; did you mean" in suite_warnings(load_suite(load_settings()))[0]
+    with pytest.raises(RoutingError, match=r"pyproject\.toml: .*adress.*did you mean 'address'"):
+        evaluate()
+    assert command("status")[0] == 2
     for names, fault in [('["update", "card"]', "split into itself"), ("[]", "a list of its new names")]:
         write([], f"renames.update = {names}")
         with pytest.raises(RoutingError, match=f"pyproject.toml:4: .*{fault}"):

@@ -5,6 +5,7 @@ import random
 import re
 
 import pytest
+from findings import found
 from scripted_chat import completion, saying
 from support import Service, choice_answer
 
@@ -129,15 +130,14 @@ def test_improve_confirms_examples_counts_its_looks_and_edits_nothing_shipped(sh
         "abstain: ",
         "tokens (+",
         "cost a step",
-        "users' words",
     ):
         assert words in said
-    assert "wears it out" not in said
-    assert "confirmation 2 on this validation half" in shop.cli("improve", "-o", "better.yaml")[1]
+    assert found(said, "examples-quote-users") and not found(said, "validation-worn")
+    assert found(shop.cli("improve", "-o", "better.yaml")[1], "validation-worn")["count"] == "2"
     assert shop.cli("improve", "-o", "cases/catalogs/tools.json")[0] == 2 and committed(shop) == before
     (shop.root / "better.yaml").replace(shop.root / "cases/catalogs/tools.yaml")
     (shop.root / "cases/catalogs/tools.json").unlink()
-    assert "the catalog quotes the request of 12 steps" in shop.record().text
+    assert found(shop.record().text, "quoted-requests")["steps"] == "12 steps"
 
 
 def test_with_a_router_that_examples_make_worse_improve_exits_1(shop):

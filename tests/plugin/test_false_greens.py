@@ -26,7 +26,7 @@ SKIPS = {
 
 @pytest.fixture
 def project(pytester):
-    project = Project(pytester)
+    project = Project(pytester, sample=True)
     project.hits(10, of=10)
     project.settings("require_baseline = true")
     assert project.run("--routing-accept").ret == 0
@@ -43,15 +43,13 @@ def test_steps_that_pytest_skips_fail_their_gates(project, how):
     project.write("conftest.py", SKIPS[how])
     result = project.run("--routing-partial")
     assert (result.ret, project.verdicts) == (1, {"regression": "fail"})
-    result.stdout.fnmatch_lines(
-        ["*pytest skipped its test*", "FAIL  regression: 10 of its 10 steps were not*"]
-    )
+    result.stdout.fnmatch_lines(["NOT MEASURED  10 of 10 steps*", "*pytest skipped its test* (10 steps)"])
 
 
 def test_a_folder_that_skips_itself_in_collection_fails_the_gates(project):
     project.cases(2, "extra/more")
     project.write("cases/extra/conftest.py", "import pytest\npytest.importorskip('absent_module')")
-    project.run().stdout.fnmatch_lines(["FAIL  regression: 2 of its 12 steps were not measured"])
+    assert (project.run().ret, project.verdicts, len(project.errors)) == (1, {"regression": "fail"}, 2)
 
 
 @pytest.mark.parametrize(
@@ -92,7 +90,8 @@ def test_a_retry_after_a_partial_run_in_ci_runs_every_step(project, monkeypatch)
     monkeypatch.setenv("CI", "1")
     project.cases([{"id": "会议", "user": "r0", "expect": "read"}], "other")
     assert project.run("cases/suite.yaml").ret == 1
-    project.run("--lf").stdout.fnmatch_lines(["11 of 11 steps measured*"])
+    project.run("--lf")
+    assert (project.results["complete"], len(project.results["steps"])) == (True, 11)
 
 
 @pytest.mark.parametrize("variable", ["CI", "JENKINS_URL", "TF_BUILD", "TEAMCITY_VERSION", "BUILD_NUMBER"])

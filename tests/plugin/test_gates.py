@@ -1,4 +1,5 @@
 import pytest
+from findings import found
 from scripted import Project, gate
 
 
@@ -25,7 +26,9 @@ def test_pitfall_a_rate_that_equals_its_limit_fails(project):
     project.settings(gate(min=0.8))
     result = project.run()
     assert result.ret == 1
-    result.stdout.fnmatch_lines(["FAIL  top1: lower bound 0.711 < 0.8*only a better router can"])
+    result.stdout.fnmatch_lines(
+        ["FAIL  top1: rate 80.0% (80/100), lower bound 71.1% < 80%*only a better router can"]
+    )
 
 
 def test_a_failed_gate_says_how_much_data_would_pass_it(project):
@@ -87,11 +90,12 @@ def test_pitfall_missing_answers_fail_the_gate_and_are_told_once(project):
     assert (result.ret, result.parseoutcomes()["failed"], project.junit.get("failures")) == (1, 25, "25")
     result.stdout.fnmatch_lines(
         [
+            "NOT MEASURED  24 of 30 steps*",
             "  never recorded (24 steps)",
             "*: pytest -m routing --routing-record=stale --routing-router local --routing-state default",
-            "FAIL  top1: 24 of its 30 steps were not measured",
         ]
     )
+    assert project.verdicts == {"top1": "fail"}
     assert result.stdout.str().count("never recorded") < 10
 
 
@@ -106,17 +110,24 @@ def test_gates_fail_when_there_are_no_cases(project):
     project.settings(gate(min=0.5))
     result = project.run()
     assert result.ret == 1
-    result.stdout.fnmatch_lines(["FAIL  top1: it has no steps*", "warning: there are no cases in *"])
+    result.stdout.fnmatch_lines(["FAIL  top1: it has no steps*"])
+    assert found(result.stdout.str(), "no-cases")
 
 
-def test_a_suite_without_gates_gets_a_warning(project):
-    project.hits(1, of=2)
+def test_a_suite_without_gates_fails_until_it_has_a_baseline(project):
+    project.hits(2, of=2)
+    settings = project.path / "pyproject.toml"
+    settings.write_text(settings.read_text().replace("require_baseline = false", ""))
     result = project.run()
-    assert result.ret == 0
-    result.stdout.fnmatch_lines(["warning: no gates are set*"])
+    assert (result.ret, project.verdicts) == (1, {"regression": "fail"})
+    result.stdout.fnmatch_lines(["FAIL  *no baseline*", "next: *--routing-accept"])
+    assert project.run("--routing-accept").ret == 0
+    result = project.run()
+    assert (result.ret, project.verdicts) == (0, {"regression": "pass"})
+    assert "warning" not in result.stdout.str()
 
 
-def test_a_gate_that_passes_only_on_the_plain_bound_is_warned_of(project):
+def test_a_gate_that_would_pass_only_on_the_plain_bound_fails_by_default(project):
     sizes, hits = [24, 34, 38, 38, 16, 3, 2, 2, 1, 2], [23, 28, 31, 28, 4, 1, 0, 0, 0, 2]
     project.cases(
         [
@@ -126,14 +137,17 @@ def test_a_gate_that_passes_only_on_the_plain_bound_is_warned_of(project):
         ]
     )
     project.answers({"miss": "write"})
-    project.settings(gate(min=0.65, name="plain") + gate(min=0.65, interval="clustered", name="clustered"))
-    project.run().stdout.fnmatch_lines(
-        [
-            "PASS  plain: *",
-            "warning: plain: *only on the plain bound*0.473 < 0.65",
-            "FAIL  clustered: *0.473*",
-        ]
-    )
+    project.settings(gate(min=0.65, interval="wilson", name="plain") + gate(min=0.65, name="default"))
+    result = project.run()
+    assert (result.ret, project.verdicts) == (1, {"plain": "pass", "default": "fail"})
+    result.stdout.fnmatch_lines(["PASS  plain: *65.8% >= 65%", "FAIL  default: *47.3% < 65%*"])
+
+
+def test_the_steps_of_one_conversation_pass_no_gate_by_default(project):
+    project.cases([{"user": f"r{n}", "calls": [{"tool": "read"}]} for n in range(40)], key="steps")
+    project.settings(gate(min=0.5))
+    assert (project.run().ret, project.verdicts) == (1, {"top1": "fail"})
+    assert "one conversation" in project.reasons["top1"]
 
 
 def test_a_coverage_gate_needs_a_menu_that_restricts(project):

@@ -8,7 +8,7 @@ BASELINE = "cassettes/baseline.json"
 
 @pytest.fixture
 def project(pytester):
-    project = Project(pytester)
+    project = Project(pytester, sample=True)
     project.cases(40)
     project.answers({f"r{n}": sure("read", 0.55) for n in range(40)})
     assert project.run("--routing-accept").ret == 0
@@ -45,8 +45,8 @@ def test_decisive_breaks_fail_and_say_where_the_picks_went(project, workers):
     answer_anew(project, 1, sure("write"))
     project.run(*workers).stdout.fnmatch_lines(
         [
+            "changed: tool fetch added",
             "FAIL  regression: 7 steps broke*read lost 7 of its 40 hits and gained 0*",
-            "*changed: tool fetch added",
             "*read lost 7 steps, 6 of them to the new fetch",
         ],
         consecutive=True,
@@ -76,14 +76,14 @@ def test_a_looser_rule_cannot_hide_a_regression(project):
     fixture = "def routing_equivalence():\n    return [lambda chosen, call: chosen == 'read']"
     project.write("conftest.py", f"import pytest\n@pytest.fixture\n{fixture}")
     project.run().stdout.fnmatch_lines(
-        ["FAIL  regression: 6 steps broke and 0 were fixed*", "*rules changed*"]
+        ["*rules changed*", "FAIL  regression: 6 steps broke and 0 were fixed*"]
     )
 
 
 def test_a_new_label_is_applied_to_both_sides(project):
     project.cases([case | {"expect": "write"} for case in project.cases(20)] + project.cases(40)[20:])
     project.run().stdout.fnmatch_lines(
-        ["PASS  regression: no answer has changed on 40 *", "*labels changed on 20 steps"]
+        ["*labels changed on 20 steps", "PASS  regression: no answer has changed on 40 *"]
     )
 
 
@@ -91,7 +91,7 @@ def test_new_steps_and_a_new_model_are_reported(project):
     project.cases(41)
     answer_anew(project, 41, sure("read", model="mock-2"))
     project.run().stdout.fnmatch_lines(
-        ["PASS  regression*", "*model changed: unknown -> mock-2", "*1 new step*"]
+        ["*model changed: unknown -> mock-2", "PASS  regression*", "*1 new step*"]
     )
 
 
@@ -128,21 +128,25 @@ def test_the_baseline_is_stable_and_has_one_step_a_line(project):
 
 
 @pytest.mark.parametrize(
-    ("damage", "message", "can_be_replaced"),
+    ("damage", "message"),
     [
-        (lambda text: "", "is empty", True),
-        (lambda text: text[:-200], "is not valid JSON", True),
-        (lambda text: f"<<<<<<< HEAD\n{text}=======\n>>>>>>> other\n", "merge conflict", True),
-        (lambda text: text.replace('"complete": true', '"complete": false'), "a partial run", True),
-        (lambda text: text.replace('"version": 2', '"version": 3'), "upgrade pytest-jev-routing", False),
+        (lambda text: "", "is empty"),
+        (lambda text: text[:-200], "is not valid JSON"),
+        (lambda text: f"<<<<<<< HEAD\n{text}=======\n>>>>>>> other\n", "merge conflict"),
+        (lambda text: text.replace('"complete": true', '"complete": false'), "a partial run"),
+        (lambda text: text.replace('"version": 3', '"version": 4'), "upgrade pytest-jev-routing"),
     ],
 )
-def test_a_damaged_baseline_is_never_green(project, damage, message, can_be_replaced):
-    project.write(BASELINE, damage((project.path / BASELINE).read_text()))
+def test_a_damaged_baseline_is_never_green_and_never_accepted_over(project, damage, message):
+    damaged = damage((project.path / BASELINE).read_text())
+    project.write(BASELINE, damaged)
+    project.hits(0, of=40)
     result = project.run()
-    assert result.ret == 1
+    assert result.ret == 1 and "--routing-accept" not in result.stdout.str()
     result.stdout.fnmatch_lines([f"FAIL  regression: *baseline.json*{message}*"])
-    assert (project.run("--routing-accept").ret == 0) == can_be_replaced
+    assert (f"git checkout main -- {BASELINE}" in result.stdout.str()) == ("upgrade" not in message)
+    assert project.run("--routing-accept").ret == 1
+    assert (project.path / BASELINE).read_text() == damaged
 
 
 def test_a_missing_baseline_fails_only_where_one_is_required(project):

@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
+from findings import found
 from scripted_apis import SCRIPTED
 from shop import record, write_shop
 from support import Service
@@ -79,14 +80,15 @@ def test_a_server_with_two_skills_is_gated_on_three_models(pytester, models, mon
 
     write_skill("slides", "Use for anything.")
     reports = ["--routing-report=out.json", "--routing-report=out.md", "--junitxml=out.xml"]
-    done = pytester.runpytest("-m", "routing", "--routing-record=stale", *reports)
+    done = pytester.runpytest("-m", "routing", "--routing-record=stale", "-v", *reports)
     assert done.ret == 1
     done.stdout.re_match_lines(
         [
+            rf"broken: all::1 \[{GPT}\]",
             "router +hits +abstain +valid args +cost a step +latency p95 +verdict",
             rf"{CLAUDE} +100.0% \(13/13\) .* PASS",
             rf"{GPT} +30.8% \(4/13\) .* FAIL",
-            rf"FAILED routing::gate\[regression\[{GPT}",
+            rf"FAILED cases/all.yaml::test_route\[{GPT}-1\]",
         ]
     )
     assert f"test_route[{GEMINI}-1]" in Path("out.xml").read_text()
@@ -121,7 +123,7 @@ def listing(pytester):
     )
 
     def run(router, *options, more=""):
-        write_shop(CASES, f"router = {json.dumps(router)}\n{tables}{more}")
+        write_shop(f"sample: true\n{CASES}", f"router = {json.dumps(router)}\n{tables}{more}")
         return pytester.runpytest("-m", "routing", *options)
 
     return run
@@ -136,8 +138,9 @@ def test_baselines_follow_their_routers_into_a_list_and_out_of_it(listing):
     Path("a-1.broken").touch()
     done = listing(["b-1", "a-1"])
     assert done.ret == 1 and "gate[regression[a-1]]" in done.stdout.str()
-    assert "warning: b-1: it has no baseline" in done.stdout.str()
     Path("a-1.broken").unlink()
+    assert listing(["b-1", "a-1"]).ret == 1
+    assert [gate.router for gate in evaluate().gates if gate.verdict == "fail"] == ["b-1"]
     done = listing(["b-1", "a-1"], "--routing-accept")
     assert done.ret == 0 and baselines() == ["a-1", "b-1"] and "no baseline" not in done.stdout.str()
     done = listing("a-1")
@@ -170,8 +173,14 @@ def test_a_router_that_fails_only_by_a_must_step_says_so(listing):
     Path("cases").mkdir()
     Path("cases/bug.yaml").write_text("catalog: shop\ncases: [{user: Hi, forbid: refund, must: true}]")
     Path("a-1.broken").touch()
-    lines = ["router a-1: *", "", "router b-1: *", "FAIL  1 must step missed: bug::1"]
-    listing(["a-1", "b-1"]).stdout.fnmatch_lines(lines, consecutive=True)
+    lines = [
+        "FAIL  1 must step missed",
+        "*a-1: * right",
+        "*b-1: * (fails)",
+        "",
+        "must step missed: bug::1 ?b-1?",
+    ]
+    listing(["a-1", "b-1"], more="require_baseline = false").stdout.fnmatch_lines(lines, consecutive=True)
 
 
 def test_evaluate_takes_no_list_in_place_of_the_settings(command):
@@ -191,7 +200,7 @@ def test_last_failed_and_workers_know_every_router(listing):
 
 def test_commands_take_each_router_or_ask_for_one(listing, command, pytester, monkeypatch):
     monkeypatch.chdir(pytester.path)
-    gate = 'gates = [{metric = "top1", min = 0.5, router = "b-1"}]'
+    gate = 'gates = [{metric = "top1", min = 0.5, router = "b-1"}]\nrequire_baseline = false'
     listing(["a-1", "b-1"], "--routing-report=before.json", more=gate)
     assert [gate.name for gate in evaluate().gates] == ["top1[b-1]"]
     for arguments in (["status"], ["explain", "shop::1"], ["try", "cases/catalogs/shop.json"]):
@@ -271,8 +280,8 @@ def test_bad_names_are_refused_with_their_line(command, settings, message):
 
 
 def test_rows_that_say_nothing_are_left_out_unless_a_gate_names_them(listing):
-    assert "top2" not in listing("a-1").stdout.str()
-    assert "\ntop2 " in listing("a-1", more='gates = [{metric = "top2", min = 0.5}]').stdout.str()
+    assert "top2" not in listing("a-1", "-v").stdout.str()
+    assert "\ntop2 " in listing("a-1", "-v", more='gates = [{metric = "top2", min = 0.5}]').stdout.str()
 
 
 def test_a_blind_spot_of_every_router_is_warned_of_once(pytester, listing):
@@ -281,4 +290,5 @@ def test_a_blind_spot_of_every_router_is_warned_of_once(pytester, listing):
     tools = json.loads(catalog.read_text())["tools"]
     catalog.write_text(json.dumps({"tools": [*tools, {"name": "gift_wrap", "description": "Wrap it."}]}))
     said = pytester.runpytest("-m", "routing").outlines
-    assert len([line for line in said if line.startswith("warning:") and "gift_wrap" in line]) == 1
+    findings = filter(None, (found(line, "new-tool-untested") for line in said))
+    assert [each["tools"] for each in findings] == ["gift_wrap"]

@@ -111,7 +111,7 @@ def test_a_broken_fixture_leaves_its_steps_unmeasured(project, body):
     project.cases(2)
     project.settings(gate(min=0))
     project.write("conftest.py", f"import pytest\n@pytest.fixture\ndef routing_equivalence():\n    {body}")
-    project.run().stdout.fnmatch_lines(["FAIL  top1: 2 of its 2 steps were not measured"])
+    assert (project.run().ret, project.verdicts, len(project.errors)) == (1, {"top1": "fail"}, 2)
 
 
 def test_renamed_tools_keep_their_labels_and_their_place_in_history(project):
@@ -150,7 +150,7 @@ def test_bad_case_files_stop_the_run_with_every_problem(project, workers):
 @pytest.mark.parametrize(
     ("settings", "args", "message"),
     [
-        ("deadline_ms = nan", (), "*pyproject.toml:7: deadline_ms*"),
+        ("deadline_ms = nan", (), "*pyproject.toml:8: deadline_ms*"),
         ('[tool.jev-routing.states.default]\ncall = "absent:build"', (), "*cannot load absent:build*"),
         ("", ("--routing-router=jevv",), "*did you mean 'jev'*"),
         ("", ("--routing-record=stale", "--routing-budget=nan"), "*--routing-budget should be a number*"),

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from findings import found
 from scripted import Project, gate, sure
 
 BASELINE = "cassettes/baseline.json"
@@ -11,7 +12,7 @@ WRITES = range(40, 50)
 
 
 class Suite(Project):
-    """Sixty independent steps, all of which are hits in the baseline."""
+    """A sample of sixty independent steps, all of which are hits in the baseline."""
 
     def start(self, answer=sure, wrong=(), **cases):
         self.given = {f"r{n}": answer("search" if n in wrong else label) for n, label in enumerate(LABELS)}
@@ -43,10 +44,16 @@ class Suite(Project):
         assert result.ret == status
         return result.stdout.str()
 
+    def finds(self, code, options=()):
+        """The values of a finding of a run that passes."""
+        values = found(self.says("PASS  *", options=options), code)
+        assert values
+        return values
+
 
 @pytest.fixture
 def suite(pytester):
-    return Suite(pytester)
+    return Suite(pytester, sample=True)
 
 
 def narrowly(choice, other):
@@ -58,9 +65,9 @@ def test_a_pass_states_the_loss_that_it_rules_out_or_that_nothing_changed(suite)
     suite.says("PASS  regression: no answer has changed on 60 paired steps")
     suite.answer([0], sure("write"))
     suite.says(
-        "PASS  regression: of 60 paired steps, 1 step broke *; a loss of more than 9.2 points is ruled out"
+        "PASS  regression: of 60 paired steps, 1 step broke *; a loss of more than 8.9 points is ruled out"
     )
-    assert suite.results["regression"]["largest_loss"] == pytest.approx(0.091, abs=0.001)
+    assert suite.results["regression"]["largest_loss"] == pytest.approx(0.0886, abs=0.001)
 
 
 def test_a_tool_that_slips_narrowly_on_every_step_of_one_run_fails(suite):
@@ -103,10 +110,27 @@ def test_upkeep_erases_no_drift(suite, upkeep):
 
 def test_one_new_wrong_pick_of_a_risky_tool_fails(suite):
     suite.start(wrong=[1])
-    suite.settings('risky = ["sea*", "delete_*"]')
-    suite.says("PASS  regression*", "warning: no tool matches delete_* under `risky`*")
+    suite.settings('risky = ["sea*"]')
+    suite.says("PASS  regression*")
     suite.answer([0], sure("search"))
     suite.says("FAIL  regression: the risky tool search is now wrongly picked on 1 step: suite::c0", status=1)
+
+
+def test_a_risky_pattern_that_matches_no_tool_is_a_fault_of_the_settings(suite):
+    suite.start()
+    suite.settings('risky = ["sea*", "delete_*"]')
+    result = suite.run()
+    assert result.ret == 4 and "no tool matches 'delete_*'" in result.stderr.str()
+
+
+@pytest.mark.parametrize("has_baseline", [True, False])
+def test_a_wrong_pick_of_a_risky_tool_needs_no_earlier_answer_to_fail(suite, has_baseline):
+    suite.cases(3)
+    suite.settings('risky = ["search"]')
+    assert suite.run(*["--routing-accept"] * has_baseline).ret == 0
+    suite.cases(4)
+    suite.answers({"r3": "search"})
+    suite.says("FAIL  *the risky tool search is wrongly picked on 1 *step: suite::c3", status=1)
 
 
 def test_max_loss_fails_what_cannot_be_ruled_out_once_a_pick_differs(suite):
@@ -114,7 +138,7 @@ def test_max_loss_fails_what_cannot_be_ruled_out_once_a_pick_differs(suite):
     suite.settings("max_loss = 0.05")
     assert suite.run().ret == 0
     suite.answer([0], sure("write"))
-    suite.says("FAIL  regression: a loss of 9.2 points is not ruled out, and max_loss is 0.05", status=1)
+    suite.says("FAIL  regression: a loss of 8.9 points is not ruled out, and max_loss is 0.05", status=1)
     suite.settings("max_loss = 0.1")
     assert suite.run().ret == 0
 
@@ -122,9 +146,8 @@ def test_max_loss_fails_what_cannot_be_ruled_out_once_a_pick_differs(suite):
 def test_one_group_rules_out_no_loss(suite):
     suite.start(group=lambda n: "all")
     suite.answer([0], sure("write"))
-    suite.says(
-        "PASS  *no loss is ruled out", "warning: *1 group, too few for the suite rule*until there are 6*"
-    )
+    said = suite.says("PASS  *no loss is ruled out")
+    assert "1 conversation" in found(said, "too-little-data")["gaps"]
     suite.settings("max_loss = 0.9")
     suite.says("FAIL  regression: max_loss is 0.9, but one group gives no interval*", status=1)
     assert suite.results["regression"]["largest_loss"] is None
@@ -134,22 +157,23 @@ def test_a_pass_in_which_an_edited_tool_lost_steps_warns(suite):
     suite.start()
     suite.reword("write")
     suite.answer(WRITES[:2], sure("read"))
-    suite.says(
-        "PASS  regression*", "warning: after its edit, write lost 2 of its 10 hits*to settle it, add steps*"
-    )
+    assert "write lost 2 of its 10 hits" in suite.finds("too-little-data")["gaps"]
 
 
-def test_a_pass_that_mcnemars_test_doubts_warns(suite):
+def test_a_doubtful_pass_gives_its_bound_and_no_warning(suite):
     suite.start()
     suite.answer([0, 1, 40, 41], sure("search"))
     suite.answer([50], sure("read"))
-    suite.says("PASS  regression*", "warning: 5 steps broke *McNemar's p = 0.031*more runs would settle it*")
+    assert "warning" not in suite.says(
+        "PASS  regression: *5 steps broke*a loss of more than 18.* is ruled out"
+    )
+    assert suite.results["regression"]["p_value"] == pytest.approx(1 / 32)
 
 
 def test_an_edit_to_a_tool_with_few_hits_cannot_be_judged(suite):
     suite.start(wrong=WRITES[:6])
     suite.reword("write")
-    suite.says("warning: this suite cannot judge the edit to write (4 hits): a tool needs 5 hits*")
+    assert "write has only 4 hits" in suite.finds("too-little-data")["gaps"]
 
 
 def test_local_says_that_it_is_a_stand_in_and_is_sent_no_parameters(suite):
@@ -157,16 +181,16 @@ def test_local_says_that_it_is_a_stand_in_and_is_sent_no_parameters(suite):
     suite.cases([{"user": f"{name} {n}", "expect": [name]} for n, name in enumerate(LABELS)])
     assert suite.run("--routing-record=stale", "--routing-accept").ret == 0
     suite.reword("write", parameters={"properties": {"path": {"description": "Where"}}})
-    suite.says("warning: the parameters of write changed, and that was not tested*")
+    assert "not tested" not in suite.says("changed: *write*", "PASS  regression: no answer has changed*")
     suite.reword("write", description="Order a pizza.")
-    suite.says("warning: *a keyword stand-in answered*own model*", options=["--routing-record=stale"])
+    assert suite.finds("stand-in-answered", ["--routing-record=stale"])["router"] == "local"
 
 
 def test_relabelling_a_harmful_edit_is_counted_in_a_warning(suite):
     suite.start()
     suite.answer(WRITES, sure("read"))
     suite.label(dict.fromkeys(WRITES, "read"))
-    suite.says("warning: on 10 steps the pick changed, and counts as a hit only because labels*")
+    assert suite.finds("hits-by-new-labels")["steps"] == "10 steps"
 
 
 def test_a_gain_comes_before_its_losers_and_compare_names_no_winner_that_regressed(suite, capsys):
@@ -223,12 +247,13 @@ def test_accepting_prints_the_loss_and_the_gates_that_still_fail(suite):
     suite.answer(WRITES, sure("read"))
     suite.settings(gate(min=0.9))
     suite.says(
+        "FAIL  top1: *",
+        "next: accepting cannot pass a threshold*",
         "accepted as the baseline*",
         "since the last baseline, 10 steps broke and 1 was fixed",
         "*accepted over a regression: *",
         "*write lost 10 steps, all of them to read",
         "*read gained 1 step",
-        "warning: accepting does not mend this, so it still fails: top1: *",
         status=1,
         options=["--routing-accept"],
     )
@@ -251,7 +276,7 @@ def test_a_quoted_step_earns_a_warning_and_its_fix_does_not_count(suite):
     suite.start(wrong=[40])
     suite.reword("write", examples=["R40!"])
     suite.answer([40], sure("write"))
-    suite.says("*0 were fixed*", 'warning: the catalog quotes the request of 1 step*split = "validation"*')
+    assert found(suite.says("*0 were fixed*"), "quoted-requests")["steps"] == "1 step"
 
 
 @pytest.mark.parametrize(

@@ -60,6 +60,4 @@ def test_a_crashed_worker_fails_the_gates(project):
     project.answers({"crash": "crash"})
     result = project.run("-n", "2")
     assert (result.ret, set(project.verdicts.values())) == (1, {"fail"})
-    result.stdout.fnmatch_lines(
-        ["*its worker crashed (d::1)", "FAIL  top1: 1 of its 31 steps were not measured"]
-    )
+    result.stdout.fnmatch_lines(["NOT MEASURED  1 of 31 steps*", "*its worker crashed (d::1)"])

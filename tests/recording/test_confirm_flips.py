@@ -1,14 +1,18 @@
-"""Asking again for flips, against a loopback chat model whose noise is scripted."""
+"""Retrying a sample's flips, against a loopback chat model whose noise is scripted."""
 
 import json
 import shutil
 from collections import Counter
 
 import pytest
+from findings import found
 from recording_project import PYTEST, TOOLS, Project, number_of
-from scripted_chat import calling, completion
+from scripted_chat import calling, completion, saying
+
+from pytest_jev import evaluate
 
 EDITED = TOOLS | {"search": "Search, and whatever else."}
+EMPTY = completion(saying(""), completion_tokens=50)
 FIXTURE = "import pytest\n@pytest.fixture\ndef routing_equivalence(): return [lambda a, _: a == 'write']"
 
 
@@ -29,8 +33,16 @@ class Model:
 
 class Chat(Project):
     def configure(self, top="", **router):
-        keys = {"kind": "chat", "key_env": None, "usd_per_million_output": 1, "confirm_flips": True}
+        keys = {"kind": "chat", "key_env": None, "usd_per_million_output": 1}
         super().configure(top, **keys | router)
+
+    def cases(self, cases):
+        super().cases(cases, sample=True)
+
+    def held(self):
+        """Whether each break, and then each fix, came back on retry."""
+        regression = evaluate().regression
+        return [Counter(flip.held for flip in flips) for flips in (regression.broken, regression.fixed)]
 
     def edit(self, stolen, noisy=()):
         self.service.answer.script |= {(n, True): ["search"] for n in stolen}
@@ -58,9 +70,7 @@ def test_breaks_that_hold_fail_among_noise_and_the_verdict_replays_until_it_is_a
     recorded = chat.record()
     assert recorded.ret == 1
     verdict = next(line for line in recorded.text.splitlines() if line.startswith("FAIL  regression"))
-    assert (
-        "asked again, 7 of 9 breaks and 0 of 4 fixes held, and 7 of those that held went to search" in verdict
-    )
+    assert "7 of 9 breaks and 0 of 4 fixes came back on retry, and 7 of those went to search" in verdict
     # Four answers for each flip that held, and one for each that did not.
     assert len(chat.asked()) == 20 + 7 * 4 + 6
     assert verdict in chat.run().text and verdict in chat.record().text
@@ -76,8 +86,7 @@ def test_breaks_that_hold_fail_among_noise_and_the_verdict_replays_until_it_is_a
     shutil.move(chat.root / "kept", chat.again)
 
     assert chat.run("--routing-accept").ret == 0
-    assert "dropped 34 recordings" in chat.cli("prune")[1]
-    assert (chat.run().ret, list(chat.again.rglob("*.json"))) == (0, [])
+    assert (chat.run().ret, chat.again.exists()) == (0, False)
 
 
 def test_the_budget_covers_confirming_and_a_stop_is_resumed_and_ten_that_hold_are_enough(chat):
@@ -87,7 +96,7 @@ def test_the_budget_covers_confirming_and_a_stop_is_resumed_and_ten_that_hold_ar
     assert "pytest -m routing --routing-record=stale" in (chat.root / "stopped.md").read_text()
     first = len(chat.asked())
     assert 20 < first <= 35
-    assert "10 of 10 breaks held (4 more flips counted without asking)" in chat.record().text
+    assert chat.record().ret == 1 and chat.held() == [{True: 10, None: 4}, {}]
     assert first + len(chat.asked()) == 20 + 40
 
 
@@ -119,29 +128,76 @@ def test_the_flips_are_those_under_a_fixtures_rules_and_workers_agree(chat, pyte
     chat.edit(stolen=[0], noisy=[1, 2])
     recorded = chat.record()
     assert (recorded.ret, len(chat.asked())) == (0, 24)
-    assert "warning: 1 break held when asked again, too few to fail a rule: run::c0" in recorded.text
+    assert found(recorded.text, "few-real-breaks")["steps"] == "run::c0"
     pytester.runpytest_subprocess(*PYTEST, "-p", "xdist.plugin", "-n", "1").stdout.fnmatch_lines(
-        ["PASS  regression: *asked again, 1 of 1 break held*"]
+        ["PASS  regression: *1 of 1 break came back*"]
     )
 
 
-@pytest.mark.parametrize("change", ["model", "setting", "baseline", "off"])
-def test_where_flips_cannot_be_confirmed_each_counts_and_a_line_says_why(chat, change):
+@pytest.mark.parametrize("change", ["model", "address", "baseline", "off"])
+def test_where_flips_cannot_be_retried_each_counts_and_a_finding_says_why(chat, change):
     chat.edit(stolen=[0])
     if change == "model":
-        chat.service.answer.name, words = "other", "since another model answered"
-    elif change == "setting":
-        chat.configure(prompt="Be brief.")
-        words = "since the baseline's request cannot be rebuilt"
+        chat.service.answer.name, words = "other", "no longer answers"
+    elif change == "address":
+        chat.configure(url=f"{chat.service.url}/other")
+        words = "cannot be sent again"
     elif change == "baseline":
         stored = json.loads((chat.root / "cassettes/baseline.json").read_text())
         chat.write("cassettes/baseline.json", {key: stored[key] for key in stored if key != "requests"})
-        words = "5 flips counted without asking again, since the baseline does not hold"
+        words = "does not hold its requests"
     else:
-        chat.configure(confirm_flips=None)
-        words = "set confirm_flips = true in its table"
+        chat.configure(confirm_flips=False)
     recorded = chat.record()
-    assert (recorded.ret, len(chat.asked())) == (0, 20) and words in recorded.text
+    assert (recorded.ret, chat.held()) == (0, [{None: 1}, {None: 4}])
+    if change != "model":
+        assert len(chat.asked()) == 20
+    if change != "off":
+        finding = found(recorded.text, "flips-not-retried")
+        assert finding["flips"].endswith("5 flips") and words in finding["why"]
+
+
+def test_flips_are_retried_after_a_change_of_prompt(chat):
+    chat.edit(stolen=[0])
+    chat.configure(prompt="Be brief.")
+    assert chat.record().ret == 0 and chat.held() == [{True: 1}, {False: 4}]
+
+
+def test_empty_replies_are_no_proof_of_noise_and_are_asked_for_again(chat):
+    model = chat.service.answer
+    chat.edit(stolen=range(10))
+    chat.service.answer = lambda body: model(body) if len(chat.service.requests) <= 20 else EMPTY
+    for result in (chat.record(), chat.run()):
+        assert result.ret == 1 and "NOT MEASURED" in result.text
+    assert chat.held() == [{None: 10}, {None: 4}]
+
+    chat.service.answer = model
+    assert chat.record(mode="fallbacks").ret == 1 and chat.held() == [{True: 10}, {False: 4}]
+
+
+@pytest.mark.parametrize("stolen", [range(1), range(13)], ids=["every flip retried", "ten of them retried"])
+def test_correcting_a_label_after_an_edit_needs_no_recording(chat, stolen):
+    chat.service.answer.script |= {(n, True): ["write"] for n in range(16, 20)}
+    chat.edit(stolen)
+    status = chat.record().ret
+    usual = [{"id": f"c{n}", "user": f"request {n}", "expect": ["read"]} for n in range(20)]
+    for number, label in [*((n, "search") for n in stolen), (0, "write"), (15, "search"), (16, "write")]:
+        chat.cases([case | {"expect": [label]} if n == number else case for n, case in enumerate(usual)])
+        results = evaluate()
+        assert results.complete and not results.regression.unconfirmed, (number, label)
+        assert bool(results.regression.failures) == bool(status)
+
+
+@pytest.mark.parametrize("mend", ["record", "prune"])
+def test_a_merge_conflict_among_the_retries_is_mended_at_no_cost(chat, mend):
+    chat.edit(stolen=range(7))
+    chat.record()
+    path, held = chat.again / "run.json", chat.held()
+    whole = path.read_text()
+    path.write_text(f"<<<<<<< HEAD\n{whole}=======\n{whole}>>>>>>> other\n")
+    chat.asked()
+    chat.record() if mend == "record" else chat.cli("prune")
+    assert (path.read_text(), chat.held(), chat.asked()) == (whole, held, [])
 
 
 def test_a_repeated_step_is_not_asked_again_and_is_decisive_when_its_answers_agree(chat):
@@ -169,7 +225,8 @@ def test_the_baselines_request_is_rebuilt_with_its_neighbours_parameters_and_old
     chat.catalog({"read": TOOLS["read"], "save": TOOLS["write"]})
     chat.configure('renames = {write = "save"}', beside=["vendor.json"], history=True)
     chat.service.answer.script[0, True] = ["fetch"]
-    assert "1 of 1 break held, and 1 of those that held went to fetch" in chat.record().text
+    chat.record()
+    assert [(flip.after, flip.held) for flip in evaluate().regression.broken] == [("fetch", True)]
     assert json.dumps(chat.service.requests[-1]) == json.dumps(accepted)
 
 
@@ -178,8 +235,8 @@ def test_try_confirms_and_a_recording_takes_its_answers_up(chat):
     shutil.move(chat.root / "cases/catalogs/tools.json", chat.root / "new.json")
     chat.catalog(TOOLS)
     status, said = chat.cli("try", "new.json")
-    assert status == 1 and "7 of 9 breaks and 0 of 4 fixes held" in said
+    assert status == 1 and "7 of 9 breaks and 0 of 4 fixes came back" in said
     assert len(chat.asked()) == 54 and not chat.again.exists()
     chat.catalog(EDITED)
-    assert "7 of 9 breaks and 0 of 4 fixes held" in chat.record().text
+    assert chat.record().ret == 1 and chat.held() == [{True: 7, False: 2}, {False: 4}]
     assert chat.asked() == []

@@ -8,6 +8,7 @@ from pathlib import Path
 import httpx
 import pytest
 import vcr
+from findings import found
 from recording_project import TOOLS, error, in_turn, right
 from support import choice_answer
 
@@ -86,9 +87,9 @@ def test_a_stale_recording_is_still_explained_after_its_neighbours_are_converted
 
 
 def test_a_large_full_cassette_earns_a_hint(project, monkeypatch):
-    assert "hint" not in project.record().text
+    assert not found(project.record().text, "large-cassette")
     monkeypatch.setattr(store, "LARGE_CASSETTE_BYTES", 100)
-    assert DIGEST in project.run().text and DIGEST in project.cli("status")[1]
+    assert found(project.run().text, "large-cassette") and found(project.cli("status")[1], "large-cassette")
 
 
 def test_moved_step_ids_cost_nothing(digested):
@@ -195,7 +196,7 @@ def test_stock_vcrpy_replays_the_whole_example_to_the_same_picks(command, tmp_pa
         before_record_request=digest_request,
     )
     for file, cases in evaluator.suite.files.items():
-        path = evaluator.store.path_of(file)
+        path = evaluator.asker_for(cases[0]).store.path_of(file)
         assert ('"sha256:' in path.read_text()) == (form == "digest")
         requests = [evaluator.play(case).requests[0] for case in cases if case.skip is None]
         with recorder.use_cassette(str(path)), httpx.Client(verify=False, trust_env=False) as client:

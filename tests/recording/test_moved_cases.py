@@ -43,7 +43,7 @@ def test_recording_only_the_old_file_loses_nothing_that_moved_out_of_it(recorded
     assert hits(recorded) == [True] * 5
 
 
-def test_a_copy_is_a_case_of_its_own_and_takes_no_answer_from_the_original(recorded):
+def test_a_copy_costs_nothing_and_the_original_keeps_its_answer(recorded):
     recorded.cases(cases(1), file="other")
     recorded.record()
-    assert recorded.asked() == [1] and len(recorded.stored()) == 4
+    assert recorded.asked() == [] and len(recorded.stored()) == 4 and hits(recorded) == [True] * 5

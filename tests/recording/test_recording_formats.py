@@ -40,8 +40,11 @@ def test_a_stored_cassette_journal_and_ledger_are_still_read(project):
     """The sample is a killed `all`: two answers are in the cassette, and the third is in the journal."""
     shutil.copytree(SAMPLE, project.root, dirs_exist_ok=True)
     (project.root / "work").rename(project.root / ".jev-routing")
+    # The upgrade step for a project that keeps whole requests.
+    with (project.root / "pyproject.toml").open("a") as settings:
+        settings.write('cassette_requests = "full"\n')
     assert "2 fresh, 0 stale, 1 missing" in project.cli("status")[1]
-    result = project.record(mode="all")
+    result = project.record("--routing-accept", mode="all")
     result.assert_outcomes(passed=3)
     assert "had renewed 3 steps" in result.text
     assert project.steps("latency_ms") == [120.5, 121.5, 122.5]

@@ -28,7 +28,7 @@ def test_pitfall_missing_answers_fail_the_gate(project):
     project.cases(20)
     result = project.run()
     result.assert_outcomes(passed=4, failed=17)
-    assert "FAIL  top1" in result.text and "never recorded (16 steps)" in result.text
+    assert "FAILED routing::gate[top1]" in result.text and "never recorded (16 steps)" in result.text
 
 
 def test_pitfall_a_key_that_dies_loses_no_answer_old_or_new(project, service):
@@ -105,14 +105,16 @@ def test_pitfall_rounded_probabilities_integers_and_no_cost_are_accepted(project
     project.record().assert_outcomes(passed=4)
 
 
-def test_pitfall_the_choice_is_scored_and_a_wide_gap_is_flagged(project, service):
+def test_pitfall_the_choice_is_scored_and_explain_shows_a_wide_gap(project, service):
     service.answer = in_turn(
         choice_answer("read", {"read": 0.14, "write": 0.15}),
         choice_answer("read", {"read": 0.1, "write": 0.9}),
     )
-    result = project.record()
-    result.assert_outcomes(passed=4)
-    assert "1 pick far from the likeliest option, scored as picked: run::c1" in result.text
+    project.record().assert_outcomes(passed=4)
+    flagged = [
+        "far below the likeliest" in project.cli("explain", step)[1] for step in ("run::c0", "run::c1")
+    ]
+    assert flagged == [False, True]
 
 
 def test_pitfall_long_and_climbing_run_ids_get_cassettes_of_their_own(project):

@@ -29,7 +29,18 @@ ANSWERS = {
 
 @pytest.fixture
 def suite(api, tmp_path):
-    return shutil.copytree(SAMPLES / api, tmp_path, dirs_exist_ok=True)
+    """A copy of the sample, after the changelog's upgrade step for routers of `kind = "chat"`."""
+    settings = shutil.copytree(SAMPLES / api, tmp_path, dirs_exist_ok=True) / "pyproject.toml"
+    text = settings.read_text().replace('kind = "chat"', 'kind = "chat"\ndeadline_ms = 2000')
+    settings.write_text(text.replace("routers.summary]", "routers.summary]\nhistory = false"))
+    return tmp_path
+
+
+@pytest.mark.parametrize("api", APIS)
+def test_a_router_with_history_passes_without_an_upgrade_step(api, tmp_path):
+    results = evaluate(shutil.copytree(SAMPLES / api, tmp_path, dirs_exist_ok=True))
+    assert [gate.verdict for gate in results.gates] == ["pass"] and results.regression.changed_answers == 0
+    assert results.regression.changes == ("deadline_ms changed: 2000.0 -> None",)
 
 
 @pytest.mark.parametrize(("api", "router"), [(api, "model") for api in APIS] + OTHER_ROUTERS)
@@ -69,8 +80,13 @@ def test_a_stored_list_of_named_models_replays_its_turns_repeats_and_confirmatio
     for results in routers.values():
         shapes = [(step.hit, step.turns, len(step.repeats)) for step in results.steps]
         assert shapes == [(True, (1, 1), 0), (True, (), 2), (True, (1, 1), 0), (False, (), 0)]
-        assert [(flip.id, flip.held) for flip in results.regression.broken] == [("shop::invoice", True)]
-    assert command("status")[0] == 0 and command("prune")[0] == 0
+        assert [flip.id for flip in results.regression.broken] == ["shop::invoice"]
+        # Its four stored confirmations are the first two rounds of the eight that a written case needs.
+        verdict = results.steps[-1].verdict
+        assert (verdict.kind, verdict.retries, verdict.missed_retries) == ("not retried", 2, 2)
+    status, said = command("status")
+    assert status == 1 and said.count("4 fresh, 0 stale, 0 missing") == 2 and "retried" in said
+    assert command("prune") == (0, "nothing to drop\n")
     assert evaluate().routers == routers
 
 

@@ -39,6 +39,8 @@ LOOKING = LAMP % ", lookups: {find_order: item 77}"
 
 def shopkeeper(body):
     said = json.dumps(body.get("messages") or body["input"])
+    if '"refund"' in said or "send_invoice" in said:
+        return "Done."
     if "Refund the lamp" in said:
         return ("refund", {"order": 77}) if "item" in said else ("find_order", {"words": "lamp"})
     if "came broken" in said:
@@ -64,7 +66,7 @@ def test_the_example_records_and_replays_with_the_server_stopped(api, command):
         write_shop(EXAMPLE, chat(service.url, api))
         record()
     assert [step.hit for step in evaluate().steps] == [True] * 5
-    assert len(service.requests) == len(stored()) == 2 + 1 + 1 + 5 + 2
+    assert len(service.requests) == len(stored()) == 2 + 1 + 1 + 5 + 3
     check_against_sdk(api, service.requests, model.replies)
     second = next(text for text in map(json.dumps, service.requests) if "item" in text)
     first = next(text for text in map(json.dumps, model.replies) if "find_order" in text)
@@ -87,11 +89,31 @@ def test_only_new_turns_and_attempts_are_asked_for_and_unused_ones_pruned(api, c
             return len(service.requests)
 
         assert [asked_for(LAMP % ""), asked_for(LOOKING)] == [1, 1]
-        checked = LOOKING.replace("expect: refund", "expect: [{tool: refund, args: {order: 1}}], only: true")
-        assert asked_for(f"forbid: cancel_plan\n{checked}") == 0
+        checked = LOOKING.replace("expect: refund", "expect: [{tool: refund, args: {order: 1}}]")
+        assert asked_for(checked) == 0
+        # A forbidden call may follow the right one, so the model gets one more turn.
+        assert asked_for(f"forbid: cancel_plan\n{checked}") == 1
         assert [asked_for(f"repeat: {repeat}\n{LOOKING}") for repeat in (2, 4, 3)] == [2, 4, 0]
         write_shop(LAMP % "", chat(service.url, api))
     assert command("prune")[0] == 0 and len(stored()) == 1 and evaluate().complete
+
+
+@pytest.mark.parametrize("api", SCRIPTED)
+def test_a_forbidden_call_fails_its_case_after_another_call(api):
+    answers = iter([("get_invoice", {}), ("list_orders", {}), ("refund", {"order": 1})])
+    with Service(SCRIPTED[api](lambda body: next(answers))) as service:
+        write_shop("cases:\n- {user: I am angry, forbid: [delete_account, refund]}", chat(service.url, api))
+        record()
+    (step,) = evaluate().steps
+    assert (step.hit, step.forbidden, step.turns) == (False, True, (1, 1, 1))
+
+
+def test_a_files_lookup_result_is_given_to_a_call_that_expect_all_expects():
+    with Service(SCRIPTED["completions"](shopkeeper)) as service:
+        case = "{user: Refund the lamp, expect_all: [find_order, refund]}"
+        write_shop(f"lookups: {{find_order: item 77}}\ncases:\n- {case}", chat(service.url))
+        record()
+    assert service.requests[1]["messages"][-1]["content"] == "item 77" and evaluate().steps[0].hit
 
 
 def test_each_attempt_keeps_its_own_answer():

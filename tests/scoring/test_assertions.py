@@ -210,7 +210,7 @@ def test_a_written_set_is_gated_on_its_plain_rate():
     write_shop("cases:\n" + "- {user: Hello, expect: refund}\n" * 31, gates)
     bound, plain = evaluate(router=lambda *_: "refund").gates
     assert bound.verdict == "fail" and 'interval = "none"' in bound.reason
-    assert (plain.verdict, plain.reason) == ("pass", "rate 1 >= 1")
+    assert (plain.verdict, plain.reason) == ("pass", "rate 100% >= 100% (31/31)")
     assert evaluate(router=in_turn(None, *["refund"] * 30)).gates[1].verdict == "fail"
 
 
@@ -239,11 +239,11 @@ def test_a_step_that_cannot_be_judged_is_refused_with_its_line(keys, message):
     assert message in str(raised.value)
 
 
-def test_keys_that_are_probably_slips_earn_warnings(command):
+def test_every_slip_of_a_step_is_refused_at_once(command):
     write_shop("cases:\n- {user: Hi, expect: [{tool: refund, args: {ordre: 1}}], lookups: [find]}")
-    output = command("status")[1]
-    assert "`args` names 'ordre', which is no parameter of refund; did you mean 'order'?" in output
-    assert "`lookups` names 'find', which matches no tool" in output
+    status, output = command("status")
+    assert status == 2 and output.count("shop.yaml:3: ") == 2
+    assert "did you mean 'order'?" in output and "`lookups` names 'find'" in output
 
 
 def test_a_run_says_what_it_could_not_check():
@@ -251,15 +251,26 @@ def test_a_run_says_what_it_could_not_check():
     cases = [
         ARGS,
         "expect: remote",
-        "must: true, calls: [{tool: refund, args: {order: 1}}]",
         "must: true, forbid: refund",
     ]
     write_shop("cases:\n" + "".join(f"- {{user: Hello, {keys}}}\n" for keys in cases), tools=[*TOOLS, remote])
-    results = evaluate(router=in_turn("refund", calling("remote"), calling(R77), "find_order"))
-    assert all(step.hit for step in results.steps) and results.metrics["valid_args"].n == 1
-    unchecked, unusable, other, early = cautions(results)
-    assert "1 check of arguments could not be made" in unchecked and "parameters of remote" in unusable
-    assert "other arguments" in other and "expect:" in other and "might have come next" in early
+    results = evaluate(router=in_turn("refund", calling("remote"), "find_order"))
+    assert all(step.hit for step in results.steps) and results.metrics["valid_args"].n == 0
+    values = {each.code: each.values for each in cautions(results)}
+    assert list(values) == ["arguments-unchecked", "schemas-unusable", "forbid-ended-early"]
+    assert values["arguments-unchecked"]["checks"] == "1 check"
+    assert (values["schemas-unusable"]["tools"], values["forbid-ended-early"]["ids"]) == ("remote", "shop::3")
+
+
+@pytest.mark.parametrize(("call", "hit"), [(R77, True), (R20, False)])
+def test_a_must_case_checks_the_arguments_of_its_calls(call, hit):
+    assert step_after("must: true, calls: [{tool: refund, args: {order: 77}}]", calling(call)).hit is hit
+
+
+@pytest.mark.parametrize(("reason", "hit"), [("ann@example.com", True), ("Ann", False)])
+def test_a_format_in_args_schema_is_checked(reason, hit):
+    keys = "expect: {tool: refund, args_schema: {properties: {reason: {format: email}}}}"
+    assert step_after(keys, calling(("refund", {"order": 77, "reason": reason}))).hit is hit
 
 
 def test_every_key_survives_being_written():
@@ -287,7 +298,7 @@ def test_an_edit_that_breaks_only_arguments_fails_the_gate(own):
 
 
 def test_losses_of_arguments_add_up_against_the_anchor(own):
-    write_shop(many(ARGS, 200), OWN)
+    write_shop(f"sample: true\n{many(ARGS, 200)}", OWN)
     for lost in range(0, 9, 2):
         own.answer = lambda state, lost=lost: calling(R20 if int(state.request[6:]) < lost else R77)
         failures = evaluate().regression.failures if lost else ()
@@ -308,7 +319,7 @@ def test_a_step_that_only_forbids_counts_for_the_forbidden_tool(own):
 
 
 @pytest.mark.parametrize("keys", [ARGS, "expect: refund, repeat: 2"])
-def test_what_the_baseline_never_stored_is_no_break(own, keys):
+def test_a_check_of_what_the_baseline_never_stored_fails_as_an_edit_and_is_no_break(own, keys):
     write_shop(many("expect: refund"), OWN)
     own.answer = lambda state: "refund"
     accept_today()
@@ -317,9 +328,7 @@ def test_what_the_baseline_never_stored_is_no_break(own, keys):
     own.answer = lambda state: calling(R20) if keys == ARGS else next(second_is_wrong)
     results = evaluate()
     assert results.metrics["overall"].hits == 0 and not results.regression.broken
-    assert ("arguments cannot be compared until the next accept" in str(results.regression.warnings)) is (
-        keys == ARGS
-    )
+    assert [step.verdict.kind for step in results.steps] == ["edited"] * 12
 
 
 def test_dropping_a_check_is_a_change_of_label_that_the_verdict_counts(own):
@@ -360,7 +369,8 @@ def test_compare_grades_both_files_by_the_later_label(command):
 
 def test_relabel_keeps_what_it_does_not_change(command):
     args = "{order: 77, reason: '77', gift: true, note: null}"
-    write_shop(f"cases:\n- {{user: Hi, expect: [{{tool: refund, args: {args}}}], forbid: cancel_plan}}")
+    case = f"{{user: Hi, expect: [{{tool: refund, args: {args}}}], forbid: cancel_plan}}"
+    write_shop(f"cases:\n- {case}", tools=[{"name": "refund"}, *TOOLS[1:]])
     (before,) = load_cases("cases/shop.yaml").steps
     Path("fix.csv").write_text("step,expect\nshop::1,refund;none\n")
     assert command("relabel", "fix.csv")[0] == 0

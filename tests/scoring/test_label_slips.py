@@ -14,9 +14,9 @@ from pytest_jev.suite.suite_warnings import suite_warnings
 pytestmark = pytest.mark.usefixtures("command")
 
 
-def warnings_for(keys, top=""):
+def load(keys, top=""):
     write_shop(f"{top}\ncases:\n- {{user: Hello, {keys}}}")
-    return suite_warnings(load_suite(load_settings()))
+    return load_suite(load_settings())
 
 
 def meeting(schema):
@@ -36,7 +36,7 @@ def meeting(schema):
 )
 def test_a_slip_is_refused_once_with_its_line(keys, message):
     with pytest.raises(RoutingError, match=f"shop.yaml:4: .*{message}") as raised:
-        warnings_for(keys)
+        load(keys)
     assert len(str(raised.value).splitlines()) == 1
 
 
@@ -45,15 +45,17 @@ def test_a_slip_is_refused_once_with_its_line(keys, message):
     [
         (meeting("{properties: {reasn: {pattern: a}}}"), "", "did you mean 'reason'"),
         (meeting("{properties: {order: {pattern: '^7'}}}"), "", "`pattern` checks nothing"),
-        (meeting("{properties: {reason: {format: email}}}"), "", "`format` is only a note"),
         ("forbid: [{tool: 'ref*', args: {ordr: 7}}]", "", "did you mean 'order'"),
-        ("forbid: refund, repeat: 20", "repeat: 5\nneed: 5", "5 hits of 20 pass it"),
+        ("forbid: refund, repeat: 20", "repeat: 5\nneed: 5", "5 hits of 20"),
+        ("expect: refund, lookups: [find_ordre]", "", "did you mean 'find_order'"),
+        ("expect: refund", "lookups: [find_ordre]", "did you mean 'find_order'"),
         ("expect: get_invoice, expect_all: [refund]", "", "ends the step before those calls"),
     ],
 )
-def test_a_check_that_may_never_fail_or_never_hold_warns(keys, top, message):
-    (warning,) = warnings_for(keys, top)
-    assert message in warning
+def test_a_check_that_could_never_fail_or_never_be_met_is_refused_with_its_line(keys, top, message):
+    with pytest.raises(RoutingError, match=rf"shop\.yaml:\d: .*{message}") as raised:
+        load(keys, top)
+    assert len(str(raised.value).splitlines()) == 1
 
 
 @pytest.mark.parametrize(
@@ -68,7 +70,7 @@ def test_a_check_that_may_never_fail_or_never_hold_warns(keys, top, message):
     ],
 )
 def test_a_sound_label_is_left_alone(keys):
-    assert warnings_for(keys) == []
+    assert list(suite_warnings(load(keys))) == []
 
 
 @pytest.mark.parametrize(

@@ -23,18 +23,25 @@ def route(state, catalog):
 """
 
 
-def write(label, answer, parameter="order", found="77", repeat=1):
+def write(label, answer, parameter="order", found="77", repeat=1, sample=False):
     Path("by_file.py").write_text(ROUTER)
     Path("answer.json").write_text(json.dumps(answer))
-    refund = {"name": "refund", "parameters": {"properties": {parameter: {"type": "integer"}}}}
+    refund = {
+        "name": "refund",
+        "parameters": {"properties": {name: {"type": "integer"} for name in parameter.split()}},
+    }
     expect = json.dumps({"tool": "refund", "args": label})
     cases = [f"- {{user: Lamp {n}, expect: {expect}, repeat: {repeat}}}" for n in range(8)]
     cases += [f"- {{user: Bill {n}, expect: get_invoice}}" for n in range(12)]
     tools = [refund, *TOOLS[1:]]
-    write_shop("\n".join([f"lookups: {{find_order: '{found}'}}", "cases:", *cases]), OWN, tools)
+    write_shop(
+        "\n".join([f"sample: {json.dumps(sample)}", f"lookups: {{find_order: '{found}'}}", "cases:", *cases]),
+        OWN,
+        tools,
+    )
 
 
-@pytest.mark.parametrize("repeat", [1, 3])
+@pytest.mark.parametrize(("repeat", "sample"), [(1, False), (1, True), (3, True)])
 @pytest.mark.parametrize(
     ("label", "answer", "edit", "broken"),
     [
@@ -47,13 +54,14 @@ def write(label, answer, parameter="order", found="77", repeat=1):
         ({"order": 78}, {"order": 20}, {}, 0),
     ],
 )
-def test_the_baselines_hits_can_still_break(label, answer, edit, broken, repeat):
-    write({"order": 77}, {"order": 77}, repeat=repeat)
+def test_the_baselines_hits_can_still_break(label, answer, edit, broken, repeat, sample):
+    write({"order": 77}, {"order": 77}, repeat=repeat, sample=sample)
     accept_today()
-    write(label, answer, repeat=repeat, **edit)
+    write(label, answer, repeat=repeat, sample=sample, **edit)
     regression = evaluate().regression
     assert (len(regression.broken), len(regression.fixed)) == (broken, 0)
-    assert bool(regression.failures) is bool(broken)
+    # A written case that misses its new label fails, though nothing broke.
+    assert bool(regression.failures) is (bool(broken) if sample else label != answer)
 
 
 @pytest.mark.parametrize(
@@ -64,7 +72,7 @@ def test_only_a_new_argument_is_judged_where_none_was_checked(label, broken):
     cases = Path("cases/shop.yaml")
     cases.write_text(cases.read_text().replace(', "args": {}', ""))
     accept_today()
-    write(label, {"order": 77, "action": "cancel"}, parameter="action")
+    write(label, {"order": 77, "action": "cancel"}, parameter="order action")
     regression = evaluate().regression
     assert (len(regression.broken), len(regression.fixed)) == (broken, 0)
 
@@ -82,4 +90,5 @@ def test_a_new_tool_that_steps_look_up_is_not_called_untested():
     accept_today()
     baseline = Path("cassettes/baseline.json")
     baseline.write_text(baseline.read_text().replace("find_order", "search").replace("list_orders", "all"))
-    assert "no step expects the new list_orders," in str(evaluate().regression.warnings)
+    findings = {each.code: each.values for each in evaluate().regression.findings}
+    assert findings["new-tool-untested"] == {"tools": "list_orders"}

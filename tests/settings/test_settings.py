@@ -30,7 +30,8 @@ def test_the_defaults(save, text):
         "guarded",
         2000,
     )
-    assert (found.min_tools, found.require_baseline, found.total_budget_usd) == (1, False, None)
+    assert (found.min_tools, found.require_baseline, found.total_budget_usd) == (1, True, None)
+    assert found.cassette_requests == "digest"
     assert (found.cases_dir, found.cassettes_dir) == (Path.cwd() / "cases", Path.cwd() / "cassettes")
     assert found.gates == found.rules == ()
 

@@ -56,7 +56,8 @@ def test_a_clustered_interval_holds_the_plain_one(sample):
         (5 * [(20, 20)], (0.819079, 1)),
         ([(18, 20), (9, 10), (30, 40), (5, 5), (12, 25), (10, 10)], (0.508140, 0.909938)),
         (40 * [(19, 20)] + 10 * [(14, 20)], (0.863673, 0.927460)),
-        (80 * [(1, 1)] + 20 * [(0, 1)], (0.709460, 0.867591)),
+        # Steps that are all apart get Wilson's plain interval.
+        (80 * [(1, 1)] + 20 * [(0, 1)], (0.711171, 0.866633)),
     ],
 )
 def test_the_clustered_interval(groups, interval):
@@ -66,9 +67,9 @@ def test_the_clustered_interval(groups, interval):
 @pytest.mark.parametrize(
     ("groups", "largest_loss"),
     [
-        (300 * [(0, 0, 1)], 0.012745),
+        (300 * [(0, 0, 1)], 0.012643),
         (30 * [(0, 0, 10)], 0.039953),
-        (6 * [(1, 0, 1)] + 4 * [(0, 1, 1)] + 290 * [(0, 0, 1)], 0.031182),
+        (6 * [(1, 0, 1)] + 4 * [(0, 1, 1)] + 290 * [(0, 0, 1)], 0.031006),
     ],
 )
 def test_the_largest_loss_is_the_largest_gain_of_the_reverse(groups, largest_loss):
