@@ -1,7 +1,7 @@
 """A folder of cassettes, in which an answer is looked up by its request's digest and its attempt."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from functools import cache, lru_cache, partial
 from pathlib import Path
@@ -58,9 +58,12 @@ class CassetteStore:
         jobs_of: Callable[[str], Iterable[Job]] | None,
         work_dir: Path,
         *,
+        case_files: Collection[str] = (),
         is_candidate: bool = False,
     ) -> None:
         self.folder = folder
+        # The files whose steps may use an answer, in whichever cassette it is.
+        self.case_files = case_files
         self.is_candidate = is_candidate
         self.knows_its_jobs = jobs_of is not None
         self.jobs_of = jobs_of or (lambda _: ())

@@ -97,6 +97,7 @@ class CassetteWriter:
         """Ends a wave. What the cassettes do not take stays in the journal until a recording finishes."""
         store, files = self._store, self._store.work_files
         if not store.is_candidate:
+            self._note_steps_that_moved_out()
             self._note_unselected_steps()
             taken = self._requests_taken_from_other_files() if store.knows_its_jobs else set()
             for file in sorted(self._changed):
@@ -119,6 +120,21 @@ class CassetteWriter:
         self._parts.tidy(self._store.work_files.draft)
         self._store.reload()
         return dropped_parts
+
+    def _note_steps_that_moved_out(self) -> None:
+        """Keep the answer of an unselected step that has left a file whose cassette is being rewritten."""
+        store = self._store
+        unselected = {*store.case_files} - {file for file, _ in self._noted}
+        replaced = {
+            each.asked
+            for file, slots in (self._answers.items() if unselected else ())
+            for slot in slots
+            for each in store.open(file).by_slot.get(slot, ())
+        }
+        for job in chain.from_iterable(map(store.jobs_of, sorted(unselected) if replaced else ())):
+            playback = replay_job(job, partial(store.find, job))
+            if any(each.asked in replaced for each in playback.used):
+                self.note(job, playback)
 
     def _note_unselected_steps(self) -> None:
         """Their answers may be in the journal, or stored under the id of a step that was just recorded."""

@@ -18,7 +18,7 @@ from pytest_jev.runner.step_outcomes import fault_of
 from pytest_jev.settings.targets import Target
 from pytest_jev.suite.loading import existing_suite
 from pytest_jev.suite.steps import Case
-from pytest_jev.suite.suite_warnings import suite_warnings
+from pytest_jev.suite.suite_warnings import check_settings, suite_warnings
 from pytest_jev.wording.cautions import error_lines, stale_lines
 from pytest_jev.wording.phrases import counted, listed
 
@@ -34,6 +34,7 @@ def run(args: argparse.Namespace) -> int:
     suite = existing_suite(lineup.settings)
     are_fresh, findings = [], [*suite_warnings(suite), *linked_agent_findings(suite)]
     for target in lineup.targets:
+        check_settings(suite, target)
         evaluator = Evaluator(suite, target)
         parts = evaluator.by_router(suite.routed).items()
         fresh = [_is_fresh(part, cases, target) for part, cases in parts]

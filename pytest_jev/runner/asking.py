@@ -46,7 +46,9 @@ class Asker:
         self.states = states
         self.routers = Routers(target, suite)
         work_dir, folder = suite.settings.work_dir, target.folder
-        self.store = CassetteStore(folder, self._jobs_in_file, work_dir, is_candidate=is_candidate)
+        self.store = CassetteStore(
+            folder, self._jobs_in_file, work_dir, case_files=suite.files, is_candidate=is_candidate
+        )
         self.retry_store, self.python_test_store = (
             CassetteStore(folder.with_name(folder.name + suffix), None, work_dir, is_candidate=is_candidate)
             for suffix in (RETRIES_SUFFIX, PYTHON_TESTS_SUFFIX)

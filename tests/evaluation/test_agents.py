@@ -9,6 +9,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from findings import found
 from scripted_apis import SCRIPTED
 from support import Service, choice_answer
 
@@ -128,7 +129,9 @@ def test_three_agents_on_two_models(run, command, models, monkeypatch):
     regression = load_results("out.json").regression
     assert [(e.agent, e.before) for e in regression.instruction_edits] == [("billing", "You handle billing.")]
     assert [flip.held for flip in regression.broken] == [True] * 8
-    assert command("prune") == (0, "nothing to drop\n") and command("status")[0] == 0
+    cassettes = {path: path.read_bytes() for path in Path("cassettes").rglob("*.json")}
+    assert command("prune")[0] == command("status")[0] == 0
+    assert {path: path.read_bytes() for path in cassettes} == cassettes
     assert f"(router {CLAUDE}," in command("explain", "billing::1")[1]
     assert re.search(f"{CLAUDE} +billing +8", command("costs", "--forecast")[1])
 
@@ -196,9 +199,12 @@ def test_an_edit_that_is_not_sent_is_called_untested(desk, run, command, router,
     desk(router, text)
     assert run("--routing-record=stale", "--routing-accept").ret == 0
     write("billing.md", "Be kind. " * 200 + HARM)
-    warning = f"billing changed, and that was not tested on 2 steps: {cause}"
     (gate,), (status, said) = evaluate().gates, command("status")
-    assert warning in gate.warning and warning in said and status == 0
+    # It fails where a chat model stands in for the agent. Jev is itself what is being tested.
+    assert (gate.verdict, status) == ("fail" if "chat" in router else "pass", 0)
+    for text in (said, gate.warning or gate.reason):
+        finding = found(text, "instructions-untested")
+        assert (finding["agent"], finding["steps"]) == ("billing", "2 steps") and cause in finding["cause"]
 
 
 def test_a_new_table_is_an_edit_to_the_logged_context(desk, run, command):

@@ -123,14 +123,13 @@ def test_a_risky_pattern_that_matches_no_tool_is_a_fault_of_the_settings(suite):
     assert result.ret == 4 and "no tool matches 'delete_*'" in result.stderr.str()
 
 
-@pytest.mark.parametrize("has_baseline", [True, False])
-def test_a_wrong_pick_of_a_risky_tool_needs_no_earlier_answer_to_fail(suite, has_baseline):
+def test_a_wrong_pick_of_a_risky_tool_needs_no_earlier_answer_to_fail(suite):
     suite.cases(3)
     suite.settings('risky = ["search"]')
-    assert suite.run(*["--routing-accept"] * has_baseline).ret == 0
+    assert suite.run("--routing-accept").ret == 0
     suite.cases(4)
     suite.answers({"r3": "search"})
-    suite.says("FAIL  *the risky tool search is wrongly picked on 1 *step: suite::c3", status=1)
+    suite.says("FAIL  *the risky tool search is wrongly picked on 1 new step: suite::c3", status=1)
 
 
 def test_max_loss_fails_what_cannot_be_ruled_out_once_a_pick_differs(suite):

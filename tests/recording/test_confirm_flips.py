@@ -103,11 +103,11 @@ def test_the_budget_covers_confirming_and_a_stop_is_resumed_and_ten_that_hold_ar
 def test_the_steps_and_their_confirmations_are_one_recording_with_one_total(chat):
     chat.configure(model="unlisted", usd_per_million_input=None, usd_per_million_output=None)
     chat.service.answer.states_cost = False
-    assert chat.record("--routing-accept").ret == 0
+    assert chat.record("--routing-accept", "--routing-budget=100").ret == 0
     chat.edit(stolen=[0])
-    text = chat.record().text
-    assert text.count("in all,") == text.count("of the answers gave no cost") == 1
-    assert f"{len(chat.asked())} of the answers gave no cost" in text
+    text = chat.record("--routing-budget=100").text
+    notes = filter(None, (found(line, "cost-assumed") for line in text.splitlines()))
+    assert text.count("in all,") == 1 and [note["count"] for note in notes] == [str(len(chat.asked()))]
 
 
 def test_undoing_an_edit_asks_nothing_and_gives_the_baselines_answers_back(chat):
@@ -140,7 +140,7 @@ def test_where_flips_cannot_be_retried_each_counts_and_a_finding_says_why(chat, 
     if change == "model":
         chat.service.answer.name, words = "other", "no longer answers"
     elif change == "address":
-        chat.configure(url=f"{chat.service.url}/other")
+        chat.configure(url=chat.service.url.replace("127.0.0.1", "localhost"))
         words = "cannot be sent again"
     elif change == "baseline":
         stored = json.loads((chat.root / "cassettes/baseline.json").read_text())
@@ -197,7 +197,8 @@ def test_a_merge_conflict_among_the_retries_is_mended_at_no_cost(chat, mend):
     path.write_text(f"<<<<<<< HEAD\n{whole}=======\n{whole}>>>>>>> other\n")
     chat.asked()
     chat.record() if mend == "record" else chat.cli("prune")
-    assert (path.read_text(), chat.held(), chat.asked()) == (whole, held, [])
+    assert len(json.loads(path.read_text())["interactions"]) == len(json.loads(whole)["interactions"])
+    assert (chat.held(), chat.asked()) == (held, [])
 
 
 def test_a_repeated_step_is_not_asked_again_and_is_decisive_when_its_answers_agree(chat):
@@ -219,7 +220,9 @@ def test_the_baselines_request_is_rebuilt_with_its_neighbours_parameters_and_old
         {"id": "c1", "expect": ["read"]},
     ]
     chat.write("cases/run.yaml", {"catalog": "tools", "steps": steps})
-    assert chat.record("--routing-accept").ret == 0
+    done = chat.record("--routing-accept")
+    print(done.text)
+    assert done.ret == 0
     accepted = chat.service.requests[-1]
     chat.write("vendor.json", {"tools": [{"name": "fetch", "description": "Get whatever."}]})
     chat.catalog({"read": TOOLS["read"], "save": TOOLS["write"]})

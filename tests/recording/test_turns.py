@@ -138,6 +138,21 @@ def test_a_recording_that_stops_between_turns_resumes_there():
     assert len(model.replies) == 2 and evaluate().steps[0].hit
 
 
+def test_renewing_that_stops_between_turns_keeps_the_whole_old_answer():
+    model = SCRIPTED["completions"](shopkeeper)
+    with Service(model) as service:
+        write_shop(LOOKING, chat(service.url))
+        record()
+        before = stored()
+        # The new first turn has another call id, so the old second turn does not follow from it.
+        service.answer = lambda body: (401, {"error": "no"}) if len(model.replies) == 3 else model(body)
+        with pytest.raises(ServiceError):
+            record(mode="all")
+        assert len(service.requests) == 4
+        record()
+    assert len(service.requests) == 4 and stored() == before and evaluate().steps[0].hit
+
+
 def test_reasoning_that_was_recorded_unsealed_is_not_sent_back():
     model = SCRIPTED["responses"](shopkeeper)
 
