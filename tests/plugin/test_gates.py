@@ -85,7 +85,7 @@ def test_pitfall_missing_answers_fail_the_gate_and_are_told_once(project):
     project.cases(6, "recorded")
     project.settings(gate(min=0.01))
     project.run("--routing-router=local", "--routing-record=stale")
-    project.cases(24, "missing")
+    project.cases([{"user": f"new {n}", "expect": "read"} for n in range(24)], "missing")
     result = project.run("--routing-router=local")
     assert (result.ret, result.parseoutcomes()["failed"], project.junit.get("failures")) == (1, 25, "25")
     result.stdout.fnmatch_lines(

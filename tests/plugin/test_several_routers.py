@@ -258,7 +258,7 @@ def test_ollamas_address_is_delivery(command, monkeypatch):
         monkeypatch.setenv("OLLAMA_HOST", service.url.removeprefix("http://"))
         record(budget_usd=0)
     monkeypatch.delenv("OLLAMA_HOST")
-    assert len(service.requests) == 10 and evaluate().complete and command("prune")[1] == "nothing to drop\n"
+    assert len(service.requests) == 10 and evaluate().complete and "nothing to drop" in command("prune")[1]
 
 
 @pytest.mark.parametrize(

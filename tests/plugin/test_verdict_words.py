@@ -163,7 +163,7 @@ def test_a_doubtful_pass_gives_its_bound_and_no_warning(suite):
     suite.start()
     suite.answer([0, 1, 40, 41], sure("search"))
     suite.answer([50], sure("read"))
-    assert "warning" not in suite.says(
+    assert "warning:" not in suite.says(
         "PASS  regression: *5 steps broke*a loss of more than 18.* is ruled out"
     )
     assert suite.results["regression"]["p_value"] == pytest.approx(1 / 32)

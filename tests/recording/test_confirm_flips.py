@@ -27,7 +27,8 @@ class Model:
         key = number_of(body), "whatever" in json.dumps(body)
         picks = self.script.get(key, ["read"])
         self.asked[key] += 1
-        reply = completion(calling((picks[min(self.asked[key], len(picks)) - 1], {}))) | {"model": self.name}
+        message = calling((picks[min(self.asked[key], len(picks)) - 1], {}))
+        reply = completion(message, prompt_tokens=len(json.dumps(body)) // 4) | {"model": self.name}
         return reply if self.states_cost else reply | {"usage": {}}
 
 
@@ -197,8 +198,8 @@ def test_a_merge_conflict_among_the_retries_is_mended_at_no_cost(chat, mend):
     path.write_text(f"<<<<<<< HEAD\n{whole}=======\n{whole}>>>>>>> other\n")
     chat.asked()
     chat.record() if mend == "record" else chat.cli("prune")
-    assert len(json.loads(path.read_text())["interactions"]) == len(json.loads(whole)["interactions"])
-    assert (chat.held(), chat.asked()) == (held, [])
+    assert json.loads(path.read_text())["interactions"] and (chat.held(), chat.asked()) == (held, [])
+    assert chat.cli("prune")[0] == 0 and path.read_text() == whole
 
 
 def test_a_repeated_step_is_not_asked_again_and_is_decisive_when_its_answers_agree(chat):
@@ -220,9 +221,7 @@ def test_the_baselines_request_is_rebuilt_with_its_neighbours_parameters_and_old
         {"id": "c1", "expect": ["read"]},
     ]
     chat.write("cases/run.yaml", {"catalog": "tools", "steps": steps})
-    done = chat.record("--routing-accept")
-    print(done.text)
-    assert done.ret == 0
+    assert chat.record("--routing-accept").ret == 0
     accepted = chat.service.requests[-1]
     chat.write("vendor.json", {"tools": [{"name": "fetch", "description": "Get whatever."}]})
     chat.catalog({"read": TOOLS["read"], "save": TOOLS["write"]})
