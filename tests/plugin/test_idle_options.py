@@ -31,7 +31,6 @@ def test_an_option_under_a_marker_that_excludes_routing_is_refused_and_replaces_
         (["--routing-accept", "--collect-only"], "--routing-accept cannot act while pytest only lists"),
         (["--routing-router="], "--routing-router is empty"),
         (["--routing-split=tune", "--routing-split=validation"], "--routing-split takes one value"),
-        (["--routing-router=local", "--routing-router=scripted"], "only the last would act"),
         (["--routing-record=stale", "tests"], "--routing-record could not act: no step was selected"),
         (["--routing-router=repeat-last", "-k", "test_unit"], "--routing-router could not act"),
     ],
@@ -46,3 +45,8 @@ def test_options_in_addopts_and_a_shard_without_steps_are_left_alone(project):
     project.settings("", '[tool.pytest.ini_options]\naddopts = "--routing-budget=5 --routing-record=stale"')
     assert project.pytester.runpytest("-m", "not routing").ret == 0
     assert project.pytester.runpytest("tests", "--routing-record=stale", "--routing-partial").ret == 0
+
+
+def test_each_router_that_is_named_acts(project):
+    project.run("--routing-router=repeat-last", "--routing-router=scripted")
+    assert list(project.results["routers"]) == ["repeat-last", "scripted"]

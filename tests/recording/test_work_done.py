@@ -50,14 +50,13 @@ def test_a_first_recording_of_24_requests_runs_the_router_four_times_for_each(na
     assert len(named.asked()) == 24 and 24 <= len(router_runs) <= 4 * 24
 
 
-def test_a_recording_with_retries_runs_the_router_a_few_times_for_each_request(named, router_runs):
+def test_a_recording_with_retries_runs_the_router_at_most_four_times_for_each_request(named, router_runs):
     named.cases(8)
     named.record("--routing-accept")
     named.catalog(TOOLS | {"search": "Search, and whatever else."})
     named.asked()
     router_runs.clear()
     named.record().assert_outcomes(passed=7, failed=1)
-    print("RUNS", len(router_runs), file=sys.__stderr__)
     assert len(named.asked()) == 8 + 16 and 24 <= len(router_runs) <= 4 * 24
 
 
