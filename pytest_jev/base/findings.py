@@ -171,6 +171,122 @@ WORDING: dict[str, tuple[Severity, str]] = {
     "secret-in-tools": ("warning", "[REDACTED] stands for a secret that the server repeated in: {names}"),
     "no-description": ("warning", "these have no description, so a router sees only the name: {names}"),
     # Imports.
+    "personal-data-replaced": (
+        "note",
+        "a name that stands only in free text is not found, so read the cases; to leave personal data as "
+        "it is, add --keep-personal",
+    ),
+    "failed-runs": (
+        "note",
+        "the log says that {runs} failed, so their labels may be wrong; they are tagged run-failed",
+    ),
+    "labels-narrowed": (
+        "note",
+        "on {steps} the agent also called a tool outside the catalog, which the label leaves out",
+    ),
+    "prefixes-removed": (
+        "note",
+        "calls that begin with {prefixes} are read as the catalog's tools of the same names",
+    ),
+    "left-in-place": (
+        "note",
+        "the sample does not include {files} of an earlier import; to keep the sample alone, delete the "
+        "imported folder and import again",
+    ),
+    "many-steps": (
+        "note",
+        "that is a lot to record and review; to keep fewer, add: --sample 2000 --min-per-tool 10",
+    ),
+    "any-of-several": (
+        "note",
+        "any one of several tools is right on {steps}; if all are needed, add: --several all",
+    ),
+    "all-of-several": (
+        "note",
+        "all of several tools are needed on {steps}; if any one will do, add: --several any",
+    ),
+    "arguments-checked": (
+        "note",
+        "arguments will be checked on {steps}; to check names alone, add: --no-args",
+    ),
+    "null-as-no-tool": (
+        "note",
+        'a null label is read as "no tool" in {rows}; if one only lacks its label, mark its case `skip`',
+    ),
+    "null-as-other-skill": (
+        "note",
+        'an empty label in a skill\'s own set is read as "not this skill" in {rows}',
+    ),
+    "evals-as-triggers": ("note", "a skill's own evals name no skill in {rows}, so each expects that skill"),
+    "rows-without-label": (
+        "note",
+        'found no label in {rows}; where "no tool" is right, give the row the label `none`',
+    ),
+    "unused-columns": ("note", "these columns were not used: {columns}"),
+    "unread-assertions": (
+        "note",
+        "these assertions were not imported, since they are code or no case can make them: {kinds}",
+    ),
+    "saved-results": ("note", "these hold the results of earlier runs, and were passed over: {paths}"),
+    "alternatives-left-out": (
+        "note",
+        "{path}: with --several all, a row that needs several tools loses its alternatives",
+    ),
+    "file-refused": ("warning", "nothing was imported from this file: {problem}"),
+    "left-out": ("warning", "left out: {problem}"),
+    "outside-catalog": (
+        "warning",
+        "not in the catalog: {tools}. Add them, or map old names in the setting `renames`",
+    ),
+    "cases-skipped": ("warning", "these cases are skipped until the catalog has all their tools: {cases}"),
+    "descriptions-missing": (
+        "warning",
+        "the catalog {catalog} holds only the tools that the log names, and descriptions are missing for "
+        "{tools}. A router chooses by description: write them in, or import with --catalog",
+    ),
+    "catalog-copied": (
+        "warning",
+        "{source} is outside the project, so the cases use a copy, and the tests will not see it change. "
+        "To test the file itself, put {setting}",
+    ),
+    "calls-missing": (
+        "warning",
+        "{path}: the log has a tool's result but not its call on {steps}, so they are skipped",
+    ),
+    "actions-as-text": (
+        "warning",
+        "{path}: the agent seems to write its actions as text in {runs}, so their tools are not known. Log"
+        " structured calls, or set `expect` there and remove any `skip`",
+    ),
+    "no-user-message": ("warning", "{path}: no user message is logged in {runs}, so routers see no request"),
+    "title-line": ("warning", "{path}:{line}: the first line is not JSON, so it was left out"),
+    "torn-line": ("warning", "{path}:{line}: the last line is cut short, so it was left out"),
+    "names-differ-in-case": (
+        "warning",
+        "{one} and {other} count as two tools; if they are one, spell it one way",
+    ),
+    "wildcard-label": (
+        "warning",
+        "{path}: a label with `*` names no tool, so it is not checked; list the tools",
+    ),
+    "placeholder-arguments": (
+        "warning",
+        "{path}: arguments in <angle brackets> are taken for placeholders, and not checked",
+    ),
+    "unknown-matcher": (
+        "warning",
+        "{path}: the matcher {matcher} cannot be imported, so its argument's value is not checked; write "
+        "an `args_schema` in the case",
+    ),
+    "forbidden-call-unchecked": (
+        "warning",
+        "a forbidden call of {tool} is left out, since its arguments are null, redacted or not to be checked",
+    ),
+    "mixed-label-columns": (
+        "warning",
+        "{path}: only some rows have their label under `expect`. If `expect` holds no tools, name the "
+        "column that does with --expected-column",
+    ),
     # Other commands.
     "examples-quote-users": (
         "warning",

@@ -9,6 +9,7 @@
 | What an MCP server sends | `secrets_among`, `without_values` | We know what the server was given |
 """
 
+import copy
 import html
 import json
 import math
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
 
 # Without brackets, since it also stands in for a key in a URL or a header. Cassettes hold it.
 REDACTED_KEY = "REDACTED"
-DEFAULT_CLIP = 2000
+DEFAULT_CLIP = 20_000
 _LONGEST_CAUSE = 500
 # Replacing anything shorter would damage ordinary words.
 _SHORTEST_KEY = 6
@@ -41,6 +42,7 @@ _LONGEST_SPELLED_OUT = 512
 _LOOK_PAST_CUT = 4096
 # Leaves room under the case files' own limit.
 _DEEPEST = 32
+_USERS_PATTERN = "your patterns"
 
 _SECRET_VARIABLE = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
 _SECRET_SETTING = re.compile(r"key|token|secret|passw|auth|credential|cookie|(?:\b|_)pa(?:t|ss)\b", re.I)
@@ -75,10 +77,20 @@ class Redactor:
     def __init__(self, patterns: Iterable[str] = (), clip: int = DEFAULT_CLIP) -> None:
         self.clip = clip
         self.redacted: Counter[str] = Counter()
-        self.clipped = 0
-        self.characters_clipped = 0
-        self._patterns = [_compiled(pattern) for pattern in patterns]
+        # How many "texts" were cut, and by how many "characters".
+        self.clipped: Counter[str] = Counter()
+        self._patterns = [_compiled(pattern) for pattern in dict.fromkeys(patterns)]
         self.extra_patterns = len(self._patterns)
+        self._matches: dict[str, int] | None = None
+
+    def for_run(self) -> "Redactor":
+        """A redactor that adds to these counts, and numbers the different matches of the user's patterns.
+
+        Without the numbers, several ids of one run would become one.
+        """
+        redactor = copy.copy(self)
+        redactor._matches = {}
+        return redactor
 
     def text(self, text: str, limit: int | None = None, *, is_schema: bool = False) -> str:
         """The text without its secrets, cut after `limit` of its characters."""
@@ -89,31 +101,47 @@ class Redactor:
         pieces, done = [], 0
         for start, stop, kind in sorted(secrets):
             if done <= start < end:
-                pieces += [text[done:start], REDACTED]
+                pieces += [text[done:start], self._mark(text[start:stop], kind)]
                 self.redacted[kind] += 1
             if start < max(end, done):
                 done = max(done, stop)
         pieces.append(text[done:end])
         cut = len(text) - max(end, done)
         if cut > 0:
-            self.clipped += 1
-            self.characters_clipped += cut
+            self.clipped.update(texts=1, characters=cut)
             pieces.append(f"[... {cut} more characters]")
         return "".join(pieces)
+
+    def _mark(self, secret: str, kind: str) -> str:
+        if kind != _USERS_PATTERN or self._matches is None:
+            return REDACTED
+        number = self._matches.setdefault(secret, len(self._matches) + 1)
+        return REDACTED if number == 1 else f"[{REDACTED_KEY}-{number}]"
+
+    def without_named_secrets(self, fields: Mapping[str, Any]) -> dict[str, Any]:
+        """A copy with nothing under a key like `password`, at any depth. Its texts are not searched."""
+        cleaned = dict(fields)
+        for key, item in fields.items():
+            if _is_secret_field(key, cleaned, is_schema=False):
+                self.redacted["named secret"] += 1
+                cleaned[key] = REDACTED
+            elif isinstance(item, dict):
+                cleaned[key] = self.without_named_secrets(item)
+        return cleaned
 
     def value(self, value: Any, limit: int | None = None) -> Any:
         """A copy of a JSON value with each text cleaned, and nothing under a key like `password`."""
         return self._value(value, limit, 0, is_schema=False)
 
     def definitions(self, tools: Any) -> Any:
-        """The same for tools' definitions, where a parameter called `password` keeps its schema."""
+        """A cleaned copy of tools' definitions, in which a parameter called `password` keeps its schema."""
         return self._value(tools, None, 0, is_schema=True)
 
     def _value(self, value: Any, limit: int | None, depth: int, is_schema: bool) -> Any:
         if isinstance(value, str):
             return self.text(value, limit, is_schema=is_schema)
         if isinstance(value, dict | list | tuple) and depth >= _DEEPEST:
-            self.clipped += 1
+            self.clipped["texts"] += 1
             return "[... nested deeper]"
         if isinstance(value, dict):
             cleaned = {}
@@ -148,7 +176,7 @@ class Redactor:
         # A description explains its parameters in lines such as "token: GitHub token".
         yield from typed_secrets(text, in_prose=not is_schema)
         for pattern in self._patterns:
-            yield from secrets_matching(pattern, text, "your patterns")
+            yield from secrets_matching(pattern, text, _USERS_PATTERN)
 
     def _without_arguments(self, words: Sequence[str]) -> list[str]:
         """A command may be logged as a list, with the secret in the word after its option."""

@@ -22,7 +22,7 @@ from pytest_jev.cassettes.cassette_file import PARTS_FILE
 from pytest_jev.catalogs.live_servers import add_build, mark_command, refuse_written_secret
 from pytest_jev.catalogs.source_kinds import is_code, is_one_server
 from pytest_jev.cli.agent_start import choose_agent_router
-from pytest_jev.cli.import_ import import_trigger_sets
+from pytest_jev.cli.import_ import import_skill_tests
 from pytest_jev.cli.output import say, warn
 from pytest_jev.runner.evaluator import Evaluator
 from pytest_jev.runner.record import record_suite
@@ -120,7 +120,7 @@ def _start_from_own(given: Sequence[str], routers: Sequence[str], settings: Sett
         if folders := [Path(source) for source in sources if os.path.isdir(source)]:
             linked = settings_at(root)
             linked.server_listings.update(settings.server_listings)
-            import_trigger_sets(folders, name, linked)
+            import_skill_tests(folders, name, linked)
     _say_what_is_next(settings_at(root), has_catalog=bool(catalog))
 
 

@@ -5,17 +5,28 @@ import re
 from dataclasses import replace
 from typing import Any
 
+from pytest_jev.base.findings import finding
 from pytest_jev.base.run import Expectation, Step
 from pytest_jev.base.tools import NO_TOOL
 from pytest_jev.importers.columns import WITHOUT_A_TOOL, Cell, Columns, is_blank
 from pytest_jev.importers.delimited import by_column_name, column_name
+from pytest_jev.importers.matchers import read_matchers
 from pytest_jev.importers.reading import Reading
 from pytest_jev.importers.records import Record
 from pytest_jev.importers.rows import labelled_step
 from pytest_jev.importers.values import as_name, as_object, decoded, first_of
 
-LABEL_COLUMNS = ("expected", "sequence", "required", "alternatives", "allowed", "forbidden", "no_tool")
-_NO_TOOL = re.compile(r"none|no[ _-]?tools?(?:[ _-]?calls?)?|null|n/a|[-–—]", re.IGNORECASE)
+LABEL_COLUMNS = (
+    "expected",
+    "sequence",
+    "triggered",
+    "required",
+    "alternatives",
+    "allowed",
+    "forbidden",
+    "no_tool",
+)
+_NO_TOOL = re.compile(r"none|neither|no[ _-]?tools?(?:[ _-]?calls?)?|null|n/a|[-–—]", re.IGNORECASE)
 _PLACEHOLDER = re.compile(r"<[^<>]+>")
 _FLAGS = dict.fromkeys(("true", "yes", "y", "1", "1.0", "x"), True)
 _FLAGS |= dict.fromkeys(("false", "no", "n", "0", "0.0"), False)
@@ -34,6 +45,15 @@ _ARGUMENT_KEYS = (
 )
 _MORE_ARGUMENT_KEYS = ("kwargs", "expectedargs", "expectedarguments", "expectedparams")
 _MOST_WORDS_IN_A_NAME = 4
+_NAME = re.compile(r"(?!(?i:true|false|yes|no)$)[A-Za-z][\w.:/-]*")
+_ENDS_IN_TOOLS = re.compile("(?:tool|skill|function|call)s?$", re.IGNORECASE)
+_ABOUT_THE_REPLY = re.compile(
+    "output|answer|response|reply|text|word|contain|mention|include|categor|intent|expected?$", re.IGNORECASE
+)
+_ALL_AND_ALTERNATIVES = (
+    "needs all of several tools and also has alternatives, which no case can assert together; add "
+    "--several any to accept any one of them, or --several all to need the tools and drop the alternatives"
+)
 _SEQUENCES = (
     "holds lists within a list, such as alternative sequences of calls, which no case can assert; "
     "keep one flat list of calls"
@@ -41,9 +61,13 @@ _SEQUENCES = (
 
 
 def split_names(text: str) -> list[str]:
-    """Also from a Python list, as a data frame saves it."""
+    """The different names in a cell, which may also be a Python list as a data frame saves it."""
+    return list(dict.fromkeys(_split_with_repeats(text)))
+
+
+def _split_with_repeats(text: str) -> list[str]:
     names = (name.strip().strip("'\"").strip() for name in _BETWEEN_NAMES.split(text.strip().strip("[]")))
-    return list(dict.fromkeys(filter(None, names)))
+    return list(filter(None, names))
 
 
 def flag_in(cell: Cell, record: Record) -> bool | None:
@@ -77,50 +101,55 @@ def the_one(cells: list[Cell], record: Record, option: str) -> Cell | None:
     return next(iter(filled or cells), None)
 
 
-def label_in(columns: Columns, record: Record, reading: Reading, *, is_plain: bool = False) -> Step:
-    """A plain table's empty cell always means "no tool", and its `none` beside a tool means nothing."""
-    kinds = () if is_plain else ("expected", "sequence", "required")
+def label_in(columns: Columns, record: Record, reading: Reading, skill: str = "") -> Step:
+    """Read a row's label. `skill` is the one whose own test set this is."""
+    kinds = ("expected", "sequence", "triggered", "required")
     meaning = [*filter(columns.fills, kinds), *filter(columns.has, kinds), "expected"][0]
     cell = the_one(columns.take(meaning), record, "--expected-column")
     expected, has_objects = _entries(cell, record) if cell else ([], False)
-    if cell and not is_plain and _is_prose(expected):
+    if cell and _is_prose(expected):
         raise record.problem(
             f"`{cell.name}` holds a sentence, and not the names of tools; "
             "name the column of right tools with --expected-column"
         )
-    alternatives = _tools_under("alternatives", columns, record)
-    forbidden = [entry for entry in _tools_under("forbidden", columns, record) if entry.tool != NO_TOOL]
+    alternatives = tools_under("alternatives", columns, record)
+    forbidden = [entry for entry in tools_under("forbidden", columns, record) if entry.tool != NO_TOOL]
     tools = [entry for entry in expected if entry.tool != NO_TOOL]
-    if is_plain and tools:
-        if len(tools) < len(expected):
-            reading.choices.unread_in_plain['"no tool" beside a tool'] = None
-        expected = tools
-    if not is_plain and any("*" in entry.tool for entry in expected):
-        reading.warn(f"{record.path}: a label with `*` names no tool, so it is not checked; list the tools")
+    if any("*" in entry.tool for entry in expected):
+        reading.report(finding("wildcard-label", path=record.path))
         return labelled_step(reading, None, forbidden)
+    if cell and skill and "skill" in cell.name.lower() and is_blank(cell.value):
+        # The request is not this skill's, and a sibling may be right.
+        reading.choices.null_as_other_skill += 1
+        _needs_a_tool(columns, record, names_tools=False)
+        return labelled_step(reading, alternatives or None, [*forbidden, Expectation(skill)])
+    if cell and forbidden and as_name(cell.value).lower() == "neither":
+        return labelled_step(reading, alternatives or None, forbidden)
     if not expected and columns.has("allowed"):
         # Nothing has to be called, and nothing else may be.
-        expected = [*_tools_under("allowed", columns, record), Expectation(NO_TOOL)]
+        expected = [*tools_under("allowed", columns, record), Expectation(NO_TOOL)]
     needs_a_tool = _needs_a_tool(columns, record, bool(tools))
     # That no tool is required does not say that none may be called.
     is_left_open = cell is None or cell.value is True or needs_a_tool or meaning == "required"
-    if cell and not is_plain and is_blank(cell.value) and cell.value != []:
+    if cell and is_blank(cell.value) and cell.value != []:
         # A spreadsheet cannot leave a cell out, so an empty one beside other tools says nothing.
         is_left_open = is_left_open or bool(alternatives or (forbidden and cell.value is not None))
     if needs_a_tool is False or not (expected or is_left_open):
         reading.choices.null_as_no_tool += needs_a_tool is None and cell is not None and cell.value is None
         expected = [Expectation(NO_TOOL)]
-    expected = _with_arguments(expected, columns)
-    expected = [_without_placeholders(entry, record, reading) for entry in expected]
+    expected = [_read_arguments(entry, record, reading) for entry in _with_arguments(expected, columns)]
+    forbidden = [read_matchers(entry, record, reading) for entry in forbidden]
     # As in a case file, `expect` lists the answers of which any one is right.
     are_calls = has_objects and cell is not None and column_name(cell.name) != "expect"
-    is_all = reading.several == "all" or (not reading.several and (are_calls or meaning != "expected"))
+    has_repeats = not has_objects and len({entry.tool for entry in tools}) < len(tools)
+    is_all = reading.several == "all" or (
+        not reading.several and (are_calls or has_repeats or meaning != "expected")
+    )
     needs_all = is_all and len(tools) == len(expected) > 1
     if needs_all and alternatives:
-        reading.warn(
-            f"{record.path}: alternatives are left out where a row needs all of several tools; "
-            "to keep them, add --several any"
-        )
+        if not reading.several:
+            raise record.problem(_ALL_AND_ALTERNATIVES)
+        reading.report(finding("alternatives-left-out", path=record.path))
         alternatives = []
     if not expected and not alternatives:
         return labelled_step(reading, None, forbidden)
@@ -128,6 +157,27 @@ def label_in(columns: Columns, record: Record, reading: Reading, *, is_plain: bo
     return labelled_step(
         reading, expected, forbidden, alternatives=alternatives, needs_all=needs_all, in_order=in_order
     )
+
+
+def refuse_unread_label(columns: Columns, record: Record, reading: Reading) -> None:
+    """An unused column that judges tools by name would make the case weaker than its author meant."""
+    for cell in columns.unused_labels():
+        value = decoded(cell.value)
+        items = (
+            value if isinstance(value, list) else split_names(value) if isinstance(value, str) else [value]
+        )
+        names = [as_name(first_of(by_column_name(as_object(item)), *_NAME_KEYS) or item) for item in items]
+        is_about_tools = bool(_ENDS_IN_TOOLS.search(cell.name))
+        if reading.shipped is None:
+            names_a_tool = is_about_tools and all(_NAME.fullmatch(name) for name in names)
+        else:
+            names_a_tool = any(name in reading.shipped for name in names)
+        # An expected answer may be a word that is a tool's name too.
+        if names_a_tool and not _ABOUT_THE_REPLY.search(cell.name):
+            raise record.problem(
+                f"`{cell.name}` names tools, but it is not known what it says of them; rename it to "
+                "`expected_tools`, `required_tools`, `acceptable_tools` or `forbidden_tools`, or remove it"
+            )
 
 
 def _needs_a_tool(columns: Columns, record: Record, names_tools: bool) -> bool | None:
@@ -157,7 +207,7 @@ def _is_prose(entries: list[Expectation]) -> bool:
     return any(len(entry.tool.split()) > _MOST_WORDS_IN_A_NAME for entry in entries)
 
 
-def _tools_under(meaning: str, columns: Columns, record: Record) -> list[Expectation]:
+def tools_under(meaning: str, columns: Columns, record: Record) -> list[Expectation]:
     """Such a column may hold sentences, such as other wordings of the request, and is then not used."""
     if not columns.has(meaning):
         return []
@@ -178,7 +228,7 @@ def _entries(cell: Cell, record: Record) -> tuple[list[Expectation], bool]:
         except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError) as error:
             raise record.problem(f"`{cell.name}` is not valid JSON; mend it") from error
     if isinstance(value, str):
-        value = split_names(value)
+        value = _split_with_repeats(value)
     if isinstance(value, bool) or is_blank(value):
         return [], False
     items = value if isinstance(value, list) else [value]
@@ -220,19 +270,18 @@ def _says_no_tool(fields: dict[str, Any]) -> bool:
     return fields.get("tool", "") is None or Columns(fields).value("no_tool") is True
 
 
-def _without_placeholders(entry: Expectation, record: Record, reading: Reading) -> Expectation:
+def _read_arguments(entry: Expectation, record: Record, reading: Reading) -> Expectation:
+    """Leave out the arguments that are placeholders, and turn matchers into a schema."""
     if not entry.args:
         return entry
     args = {key: value for key, value in entry.args.items() if not _PLACEHOLDER.fullmatch(as_name(value))}
     if len(args) < len(entry.args):
-        reading.warn(
-            f"{record.path}: arguments in <angle brackets> are taken for placeholders, and not checked"
-        )
-    return replace(entry, args=args or None)
+        reading.report(finding("placeholder-arguments", path=record.path))
+    return read_matchers(replace(entry, args=args or None), record, reading)
 
 
 def _with_arguments(expected: list[Expectation], columns: Columns) -> list[Expectation]:
-    """From a column of their own: the only tool's, or each tool's by its name or its place."""
+    """Add the arguments in a column of their own: the only tool's, or each tool's by its name or place."""
     if not columns.has("arguments"):
         return expected
     given = decoded(columns.peek("arguments")[0].value)

@@ -9,11 +9,11 @@ from pytest_jev.importers.delimited import column_name
 from pytest_jev.importers.values import decoded
 
 
-def _each(starts: str, ends: str) -> str:
+def _combine(starts: str, ends: str) -> str:
     return " ".join(start + end for start in starts.split() for end in ends.split())
 
 
-_TOOLS = "tool tools toolname toolnames toolcall toolcalls calls function functions skill skills"
+_TOOLS = "tool tools toolname toolnames toolcall toolcalls call calls function functions skill skills"
 # A label may be an object that sorts tools into lists, such as `required` and `prohibited`.
 _LISTS = {"required", "allof", "anyof", "oneof", "allowed", "prohibited", "forbidden"}
 _SORTED = "expected expect expectedtools expectedtoolcalls"
@@ -37,31 +37,36 @@ _NAMES = {
         _LABELS,
         "expected",
         "expectedtool expectedtools",
-        _each("expected expect", f"{_TOOLS} toolscalled toolsused"),
-        _each("correct gold expectedfirst", "tool tools"),
+        _combine("expected expect", f"{_TOOLS} toolscalled toolsused"),
+        _combine("correct gold expectedfirst", "tool tools"),
     ),
     # As in a case file. It often says something else, so it is the label only where no other column is.
     "expect": ("", "expect"),
     "tool": ("", "tool toolname"),
     "sequence": (_LABELS, "expectedtoolsequence expectedtoolchain expectedsequence expectedtrajectory"),
-    "required": (_LABELS, "requiredtools mustcall mustcalltools " + _each(_SORTED, "required allof")),
+    # As in a ChatGPT app's submission, where all of them are needed.
+    "triggered": ("", "toolstriggered"),
+    "required": (_LABELS, "requiredtools mustcall mustcalltools " + _combine(_SORTED, "required allof")),
     "arguments": (
         _LABELS,
-        _each("expected expect expectedtool", "args arguments params parameters"),
+        _combine("expected expect expectedtool", "args arguments params parameters"),
         "args arguments toolargs",
     ),
     "alternatives": (
         _LABELS,
-        "acceptable accept alsoacceptable alsoaccept alsook alternatives acceptablealternatives anyof "
-        f"{_each('acceptable accepted accept alternative alternate alt', _TOOLS)} "
-        f"{_each(_SORTED, 'anyof oneof')} expectedtoolsany expectedanytools",
+        "acceptable accept alsoacceptable alsoaccept alsook alternatives acceptablealternative "
+        "acceptablealternatives anyof "
+        f"{_combine('acceptable accepted accept alternative alternate alt', _TOOLS)} "
+        f"{_combine(_SORTED, 'anyof oneof')} expectedtoolsany expectedanytools",
     ),
-    "allowed": ("", _each(_SORTED, "allowed")),
+    "allowed": ("", _combine(_SORTED, "allowed")),
     "forbidden": (
         _LABELS,
-        "forbid forbidden mustnotcall shouldnotcall "
-        f"{_each('forbidden forbid prohibited disallowed unexpected not notexpected mustnotcall', _TOOLS)} "
-        f"{_each(_SORTED, 'prohibited forbidden')}",
+        "forbid forbidden "
+        f"{_combine('mustnot shouldnot alsoshouldnot', 'call trigger use invoke activate')} "
+        f"{_combine('forbidden forbid prohibited disallowed unexpected', _TOOLS)} "
+        f"{_combine('not notexpected mustnotcall', _TOOLS)} "
+        f"{_combine(_SORTED, 'prohibited forbidden')}",
     ),
     "no_tool": (
         _LABELS,
@@ -73,7 +78,7 @@ _NAMES = {
         "shouldcalltool shouldcalltools shouldusetool shouldusetools expectstool shouldtrigger",
     ),
     # The agent may search first and then abstain, so this says "no tool" only where the row names none.
-    "abstains": ("", _each("expect expected should", "abstain clarify clarification")),
+    "abstains": ("", _combine("expect expected should", "abstain clarify clarification")),
     "outcome": ("", "expect expectedbehavior expectedbehaviour expectedaction"),
     "context": (_INPUTS, "context"),
     "history": (
@@ -93,6 +98,12 @@ _NAMES = {
 }
 _DEEPEST = 4
 _ABOUT_TOOLS = re.compile("^(?!available).*(?:tool|skill|function|route|label)", re.IGNORECASE)
+_EXPECTING = re.compile("expect|correct|gold|target", re.IGNORECASE)
+_JUDGING = re.compile(
+    "expect|correct|gold|target|should|must|requir|accept|alternat|forbid|prohibit|disallow|avoid|never"
+    "|(?:^|_)not(?!e)",
+    re.IGNORECASE,
+)
 _TOOL_NAMES = re.compile(r"[\w.:/-]+(?:\s*[,;|]\s*[\w.:/-]+)*")
 # What `expect` may say in place of a tool.
 WITHOUT_A_TOOL = "clarification clarify askclarification abstain notool notoolcall nocall notrigger none"
@@ -128,7 +139,7 @@ _MEANINGS = _meanings()
 
 
 @lru_cache(maxsize=1024)
-def _meanings_of(keys: tuple[str, ...], named: tuple[tuple[str, str], ...]) -> list[tuple[str, int]]:
+def _find_meanings(keys: tuple[str, ...], named: tuple[tuple[str, str], ...]) -> list[tuple[str, int]]:
     name = column_name(".".join(keys))
     own = [(meaning, 0) for meaning, column in named if column_name(column) == name]
     return own or [each for each in _MEANINGS.get(name, ()) if each[0] not in dict(named)]
@@ -156,12 +167,14 @@ class Columns:
         self._used: set[tuple[str, ...]] = set()
         self._ranked: dict[str, dict[int, list[Cell]]] = {}
         self._cells = list(_cells(data, ()))
-        own_names = tuple(named.items()) if named else ()
+        self._own_names = own_names = tuple(named.items()) if named else ()
         for cell in self._cells:
-            for meaning, rank in _meanings_of(cell.keys, own_names):
+            for meaning, rank in _find_meanings(cell.keys, own_names):
                 if _can_be(meaning, cell):
                     self._ranked.setdefault(meaning, {}).setdefault(rank, []).append(cell)
-        has_rival = self.has("expected", "sequence", "required", "tool") or "expected" in (named or ())
+        has_rival = self.has("expected", "sequence", "triggered", "required", "tool") or "expected" in (
+            named or ()
+        )
         if self.has("expect") and not has_rival:
             self._ranked["expected"] = self._ranked["expect"]
 
@@ -182,7 +195,7 @@ class Columns:
         return _any_filled(self.peek(meaning))
 
     def take(self, meaning: str) -> list[Cell]:
-        """The same, which then count as used."""
+        """Return the cells that `peek` gives, and count them as used."""
         cells = self.peek(meaning)
         for cell in cells:
             self._used.add(cell.keys)
@@ -194,24 +207,35 @@ class Columns:
                 return cell.value
         return None
 
-    def forget(self, *meanings: str) -> None:
-        for meaning in meanings:
-            self._ranked.pop(meaning, None)
-
     def likely_label(self) -> str:
         """Where no column has a usual name for the label, one that looks like it."""
-        likely = (cell for cell in self._cells if _ABOUT_TOOLS.search(cell.keys[-1]))
-        return next((cell.name for cell in likely if cell.value and _names_tools(cell.value)), "")
+        cells = [cell for cell in self._cells if cell.value and _names_tools(cell.value)]
+        # A bare `skill` is often the skill under test, and not the right one.
+        likely = [cell for sign in (_EXPECTING, _ABOUT_TOOLS) for cell in cells if sign.search(cell.keys[-1])]
+        return likely[0].name if likely else ""
+
+    def unused_labels(self) -> Iterator[Cell]:
+        """The unused cells whose names say that they judge something, but for those that a rival outranks."""
+        outranked = {"expected", "expect", "allowed"}
+        if "expected" in dict(self._own_names):
+            outranked |= {"sequence", "triggered", "required"}
+        for cell in self._unused_cells():
+            meanings = (meaning for meaning, _ in _find_meanings(cell.keys, ()))
+            if _JUDGING.search(cell.name) and outranked.isdisjoint(meanings):
+                yield cell
 
     def unused(self) -> Iterator[str]:
-        """The names of those that hold something."""
+        """The names of the columns that hold something and were not taken."""
+        return (cell.name for cell in self._unused_cells())
+
+    def _unused_cells(self) -> Iterator[Cell]:
         if len(self._used) == len(self._cells):
             return
         opened = {keys[:end] for keys in self._used for end in range(len(keys))} | {()}
         for cell in self._cells:
             is_used = cell.keys in opened or any(cell.keys[: len(keys)] == keys for keys in self._used)
             if cell.keys[:-1] in opened and not is_used and not is_blank(cell.value):
-                yield cell.name
+                yield cell
 
 
 def _cells(data: dict[str, Any], above: tuple[str, ...]) -> Iterator[Cell]:

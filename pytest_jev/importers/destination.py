@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from itertools import chain, count
 from pathlib import Path
 from typing import NotRequired
@@ -26,7 +26,7 @@ from pytest_jev.base.text import (
 from pytest_jev.base.tools import Catalog, Tool, digest_of
 from pytest_jev.base.validation import CLOSED, require_version, validated
 from pytest_jev.catalogs.catalog_files import CATALOG_SUFFIXES, dump_catalog, load_catalog
-from pytest_jev.importers.edits import is_start_of, key_digests, with_edits
+from pytest_jev.importers.edits import KeyDigests, is_start_of, key_digests, with_edits
 from pytest_jev.importers.reading import Logged, slug
 from pytest_jev.importers.spool import Spool
 from pytest_jev.importers.values import digest
@@ -34,8 +34,8 @@ from pytest_jev.suite.case_files import CASE_SUFFIXES, dump_cases, load_cases
 
 _HEADER = "# Written by jev-routing import. Importing again keeps your changes to its values.\n"
 _FEWER_PATTERNS = (
-    "was imported with more --redact patterns, and this import could bring back what they hid; "
-    "give them again, or delete the file"
+    "was imported with more patterns to redact, and this import could bring back what they hid; "
+    "give them again, with --redact or in the setting `redact`, or delete the file"
 )
 _NOT_OURS = "is in the way, and no import is known to have written it; move it, or rename the log"
 _VERSION = 1
@@ -47,7 +47,8 @@ class Entry(TypedDict):
     file: str
     # Of the text that the log gave, before any edit was merged in.
     text: str
-    # A table's path, or how many steps a run had and its mark at the last of them.
+    # A test set's path, as a digest if it is outside the project; or how many steps a run had,
+    # and its mark at the last of them.
     source: NotRequired[str]
     mark: NotRequired[tuple[int, str]]
     # How many --redact patterns were given. The patterns may be secrets themselves.
@@ -93,15 +94,29 @@ class Manifest:
 class Destination:
     """Files are staged, and written only once every log has been read without a fault."""
 
-    def __init__(self, cases_dir: Path, staged: Spool[tuple[Kind, str, Entry]]) -> None:
+    def __init__(self, root: Path, cases_dir: Path, staged: Spool[tuple[Kind, str, Entry]]) -> None:
+        self._root = root
         self._dir = cases_dir
         self._staged = staged
         self._manifest = Manifest(cases_dir)
         self._taken: set[str] = set()
-        self._first_untaken: dict[str, int] = {}
+        # By stem: the files of earlier imports, and the first number that none of them has.
+        self._earlier: dict[str, list[Entry]] = {}
+        self._next_number: dict[str, int] = {}
+        self._sources: set[str] = set()
         self._shared: set[str] = set()
         self.folders: dict[str, None] = {}
         self.case_files = self.new = self.updated = 0
+
+    def expect_files(self, paths: Iterable[Path]) -> None:
+        """Note the files of this import, so that none takes the case file of another."""
+        self._sources.update(source for path in paths for source in self._spell_source(path))
+
+    def _spell_source(self, path: Path) -> list[str]:
+        """What the manifest may call a test set. The first is what it is written as."""
+        hidden = digest(Path(os.path.relpath(path, self._dir)).as_posix())
+        relative = Path(os.path.relpath(path, self._root)).as_posix()
+        return [hidden] if relative.startswith("../") else [f"./{relative}", hidden]
 
     def add_run(self, logged: Logged, run: Run, patterns: int) -> None:
         text = dump_cases(run)
@@ -114,8 +129,8 @@ class Destination:
         if logged.marks:
             entry["mark"] = (len(logged.marks), logged.marks[-1])
         else:
-            entry["source"] = digest(Path(os.path.relpath(logged.path, self._dir)).as_posix())
-        name = entry["file"] = self._place(logged, entry)
+            entry["source"] = self._spell_source(logged.path)[0]
+        name = entry["file"] = self._place(logged, entry["keys"])
         path = self._dir / name
         self.case_files += 1
         if not path.exists():
@@ -129,40 +144,66 @@ class Destination:
             text = dump_cases(with_edits(run, load_cases(path), before.get("keys", {})))
         self._staged.add("cases", ("cases", text, entry))
 
-    def _place(self, logged: Logged, entry: Entry) -> str:
+    def _place(self, logged: Logged, keys: KeyDigests) -> str:
         """The run's own file, or else the first free one of name, name-2, name-3 and so on."""
-        folder, stem = self._folder_and_stem(logged)
-        self.folders[folder or f"{stem}.yaml"] = None
-        for number in count(self._first_untaken.get(stem, 1)):
-            name = _numbered(stem, number)
-            known = self._manifest.get(name)
-            if name not in self._taken and (known is None or _is_same_run(known, entry, logged)):
-                break
+        stem = self._stem(logged, logged.name)
+        name = self._find_earlier(logged, keys)
+        while name is None or name in self._taken:
+            name = _numbered(stem, self._next_number[stem])
+            self._next_number[stem] += 1
+            name = None if self._manifest.get(name) else name
         self._taken.add(name)
-        if known is None or number == self._first_untaken.get(stem, 1):
-            self._first_untaken[stem] = number + 1
+        self.folders[name.partition("/")[0] + "/" if "/" in name else name] = None
         twin = (self._dir / name).with_suffix(CASE_SUFFIXES[1])
         if twin.exists():
             raise bad_file(twin, None, _NOT_OURS)
         return name
 
-    def _folder_and_stem(self, logged: Logged) -> tuple[str, str]:
+    def _stem(self, logged: Logged, name: str) -> str:
         folder = folder_name(logged.folder, self._dir) + "/" if logged.folder else ""
-        return folder, folder + safe_name(slug(logged.name, 60) or logged.name, self._dir / folder)
+        return folder + safe_name(slug(name, 60) or name, self._dir / folder)
+
+    def _find_earlier(self, logged: Logged, keys: KeyDigests) -> str | None:
+        """The file that an earlier import wrote this run to. Its place among its namesakes never counts."""
+        entries = self._list_earlier(self._stem(logged, logged.name))
+        if logged.former_name:
+            former = self._list_earlier(self._stem(logged, logged.former_name))
+            entries = entries + [entry for entry in former if (self._dir / entry["file"]).exists()]
+        if logged.marks:
+            same = (entry for entry in entries if _has_grown_from(entry, logged.marks))
+            return next((entry["file"] for entry in same), None)
+        sources = {
+            source for path in (logged.path, *logged.other_paths) for source in self._spell_source(path)
+        }
+        same = (entry for entry in entries if entry.get("source") in sources)
+        moved = (entry for entry in entries if self._has_moved(entry, keys))
+        return next((entry["file"] for entry in chain(same, moved)), None)
+
+    def _list_earlier(self, stem: str) -> list[Entry]:
+        if stem not in self._earlier:
+            entries = (self._manifest.get(_numbered(stem, number)) for number in count(1))
+            self._earlier[stem] = list(iter(entries.__next__, None))
+            self._next_number[stem] = len(self._earlier[stem]) + 1
+        self._earlier[stem] = [entry for entry in self._earlier[stem] if entry["file"] not in self._taken]
+        return self._earlier[stem]
+
+    def _has_moved(self, known: Entry, keys: KeyDigests) -> bool:
+        """Whether a test set is gone from its old path, and these steps are mostly its rows."""
+        source = known.get("source")
+        if not source or source in self._sources or (source[:2] == "./" and (self._root / source).exists()):
+            return False
+        old = known.get("keys", {})
+        same = sum(key in old and old[key].get("user") == keys[key].get("user") for key in keys if key)
+        return same * 2 >= len(old)
 
     def has_run(self, logged: Logged) -> bool:
         """Whether an earlier import wrote this run, and its file is still there."""
-        stem = self._folder_and_stem(logged)[1]
-        for number in count(1):
-            name = _numbered(stem, number)
-            known = self._manifest.get(name)
-            if known is None or _is_same_run(known, Entry(file=name, text=""), logged):
-                break
-        return known is not None and (self._dir / name).exists()
+        name = self._find_earlier(logged, {})
+        return name is not None and (self._dir / name).exists()
 
     def _ours(self, name: str, text: str, run: Run) -> Entry | None:
         """What is known of a file that exists. None if nothing is, but the run has all that it holds."""
-        on_disk = _text_of(self._dir / name)
+        on_disk = _read_case_text(self._dir / name)
         known = self._manifest.get(name)
         if known and _HEADER in on_disk:
             return known
@@ -201,7 +242,7 @@ class Destination:
     def has_copy(self, name: str) -> bool:
         """Whether the catalog of this name is a copy that an import made, and nobody has edited."""
         paths = self._catalog_paths(name)
-        return bool(paths) and self._wrote(paths[0], _text_of(paths[0]).partition(_HEADER)[2])
+        return bool(paths) and self._wrote(paths[0], _read_case_text(paths[0]).partition(_HEADER)[2])
 
     def seen_catalog(self, name: str, names: set[str]) -> Catalog:
         """Add names to the catalog of those seen. The descriptions that the user has written stay."""
@@ -210,7 +251,7 @@ class Destination:
         missing = sorted(names - {tool.name for tool in tools})
         tools += tuple(Tool(tool) for tool in missing)
         if missing:
-            if paths and _HEADER not in _text_of(paths[0]):
+            if paths and _HEADER not in _read_case_text(paths[0]):
                 raise bad_file(paths[0], None, _NOT_OURS)
             self._stage_catalog(name, Catalog(tools))
         return Catalog(tools, name)
@@ -245,7 +286,7 @@ class Destination:
             self._manifest.save()
 
 
-def _text_of(path: Path) -> str:
+def _read_case_text(path: Path) -> str:
     return read_text(path, MAX_YAML_BYTES).replace("\r\n", "\n")
 
 
@@ -266,14 +307,7 @@ def folder_name(log: str, cases_dir: Path | None = None) -> str:
     return name
 
 
-def _is_same_run(known: Entry, entry: Entry, logged: Logged) -> bool:
+def _has_grown_from(known: Entry, marks: tuple[str, ...]) -> bool:
     """Two logs may use the same file name and run ids, and one must not replace the other's cases."""
-    if "mark" in known:
-        steps, mark = known["mark"]
-        return logged.marks[steps - 1 : steps] == (mark,)
-    if logged.marks:
-        return False
-    # A table that has moved still has most of its rows.
-    old, new = known.get("keys", {}), entry.get("keys", {})
-    same = sum(key in old and old[key].get("user") == new[key].get("user") for key in new if key)
-    return known.get("source") == entry.get("source") or same * 2 >= len(old)
+    steps, mark = known.get("mark", (0, ""))
+    return marks[steps - 1 : steps] == (mark,)

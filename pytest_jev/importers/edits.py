@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 from pytest_jev.base.run import Run, Step
 from pytest_jev.base.tools import Catalog, digest_of
-from pytest_jev.importers.label_cells import contradicts_itself
+from pytest_jev.importers.catalog_labels import contradicts_itself
 from pytest_jev.importers.rows import UNLABELLED, is_labelled
 from pytest_jev.importers.run_builder import UNREAD, WRITTEN
 from pytest_jev.importers.values import digest
@@ -28,6 +28,7 @@ _USERS_KEYS = (
     "tags",
     "must",
     "group",
+    "sample",
 )
 _DEFAULTS = {
     kind: {field.name: field.default for field in fields(kind) if field.name not in ("id", "steps")}

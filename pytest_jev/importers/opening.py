@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from pytest_jev.base.errors import FileProblems, bad_file
+from pytest_jev.base.findings import Finding
 from pytest_jev.base.text import listed
+from pytest_jev.importers.case_folders import is_case_folders_file, read_case_folder
 from pytest_jev.importers.delimited import delimited_records
 from pytest_jev.importers.lookalikes import EXPORT, what_file_is
 from pytest_jev.importers.records import Record, holds_json, is_yaml, json_records
@@ -23,12 +25,14 @@ _TABLES = """
 
 
 def file_records(
-    path: Path, warn: Callable[[str], None], is_header: Callable[[dict[str, Any]], bool], wanted: str
+    path: Path, warn: Callable[[Finding], None], is_header: Callable[[dict[str, Any]], bool], wanted: str
 ) -> Iterator[Record]:
-    """`is_header` and `wanted` are for a delimited table."""
+    """Yield the file's records. `is_header` finds a table's header, and `wanted` is the remedy for none."""
     try:
         if is_sqlite(path):
             yield from _sessions(path)
+        elif is_case_folders_file(path):
+            yield read_case_folder(path)
         elif is_yaml(path) or holds_json(path):
             yield from json_records(path, warn)
         else:

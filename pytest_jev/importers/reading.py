@@ -3,11 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from pytest_jev.base.errors import Problem
+from pytest_jev.base.errors import FileProblems, Problem
+from pytest_jev.base.findings import Finding
 from pytest_jev.base.redaction import Redactor
 from pytest_jev.base.run import Run
 from pytest_jev.base.tools import Catalog
@@ -22,6 +24,7 @@ _REMEMBERED_CATALOGS = 16
 _LONGEST_PROMPT = 20_000
 # Keeps a case file within what the loader reads.
 MOST_STEPS = 5000
+_MOST_REFUSALS_OF_A_FILE = 5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +36,14 @@ class Logged:
     # The folder under cases/ and the name that its file would like.
     folder: str
     name: str
+    # The log's own name for the run, which `name` was made from.
+    title: str = ""
+    # A name that an earlier import may have given its file.
+    former_name: str = ""
+    # The other files that its steps come from.
+    other_paths: tuple[Path, ...] = ()
+    # Whether it is a test set's, and so in its author's words.
+    is_written: bool = False
     # For each step, a digest of all that came before it: by these a run is known again when it has grown.
     marks: tuple[str, ...] = ()
     # The namespace of a call, by the index of its step and its own.
@@ -47,11 +58,11 @@ class Choices:
     all_of_several: int = 0
     with_arguments: int = 0
     null_as_no_tool: int = 0
+    null_as_other_skill: int = 0
+    taken_as_triggers: int = 0
     without_label: int = 0
     unused_columns: dict[str, None] = field(default_factory=dict)
-    # What a plain table holds, and another table would have read.
-    unread_in_plain: dict[str, None] = field(default_factory=dict)
-    # promptfoo's, by type.
+    # By type.
     unread_assertions: Counter[str] = field(default_factory=Counter)
     saved_results: list[Path] = field(default_factory=list)
 
@@ -68,17 +79,34 @@ class Reading:
     # The catalog that wins over the logs' own.
     shipped: Catalog | None = None
     choices: Choices = field(default_factory=Choices)
-    warnings: dict[str, None] = field(default_factory=dict)
-    # Why part of a file gave no steps.
+    findings: dict[Finding, None] = field(default_factory=dict)
+    # The files that hold a call or a label that could not be read. Nothing of them is imported.
+    refusals: dict[Path, list[Problem]] = field(default_factory=dict)
+    # The files that the user did not name. The import goes on without one that is refused.
+    found_in_folders: set[Path] = field(default_factory=set)
+    # Why a part of a file that holds neither gave no steps.
     gaps: dict[tuple[Path, str], Problem] = field(default_factory=dict)
     _catalogs: list[tuple[Any, Catalog | None]] = field(default_factory=list)
 
-    def prompt(self, text: str) -> str:
-        """A request or a system prompt, cleaned. These matter more than results, so more is kept."""
-        return self.redactor.text(text, max(_LONGEST_PROMPT, self.redactor.clip))
+    def prompt(self, text: str, redactor: Redactor | None = None) -> str:
+        """Clean a request or a system prompt. These matter more than results, so a low --clip spares them."""
+        return (redactor or self.redactor).text(text, max(_LONGEST_PROMPT, self.redactor.clip))
 
-    def warn(self, message: str) -> None:
-        self.warnings[message] = None
+    def report(self, found: Finding) -> None:
+        self.findings[found] = None
+
+    def refuse(self, record: Record, cause: str) -> None:
+        problems = self.refusals.setdefault(record.path, [])
+        if len(problems) < _MOST_REFUSALS_OF_A_FILE:
+            problems.append(record.located(cause))
+
+    @contextmanager
+    def refusing(self, path: Path) -> Iterator[None]:
+        """Take a fault as the refusal of this file, so that the other files are still read."""
+        try:
+            yield
+        except FileProblems as error:
+            self.refusals.setdefault(path, []).extend(error.problems)
 
     def gap(self, record: Record, cause: str) -> None:
         if (record.path, cause) not in self.gaps:
@@ -150,8 +178,8 @@ def part_name(name: str, part: int) -> str:
     return name
 
 
-def folder_of(record: Record, root: Path) -> str:
-    """Named after the log: the file or, where each file holds one record, their folder."""
+def name_folder(record: Record, root: Path) -> str:
+    """Name a folder of cases after the log's file or, where it holds one record, after its folder."""
     if not record.alone:
         return record.path.stem
     folder = record.path.resolve().parent

@@ -3,13 +3,14 @@
 import codecs
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Set
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from pytest_jev.base.errors import FileProblems, Problem, bad_file
+from pytest_jev.base.findings import Finding, finding
 from pytest_jev.base.strict_yaml import Document, as_json, parse_yaml
 from pytest_jev.base.text import MAX_FILE_BYTES, MAX_YAML_BYTES, MEGABYTE, parse_json, read_text
 from pytest_jev.importers.messages.items import is_message
@@ -18,6 +19,7 @@ _JSON_START = re.compile(rb'\s*(?:\{\s*(?:["}]|$)|\[\s*(?:[{\[\]]|$))')
 _BETWEEN_VALUES = re.compile(r"\s*")
 _NOT_DATA = (b"#", b"//", b"```")
 _TITLE_LINES = 5
+_REQUEST_KEY = re.compile("request|query|prompt|input|question", re.IGNORECASE)
 _LINE_SUFFIXES = (".jsonl", ".ndjson")
 _LIST_KEYS = ("simulations", "runs", "trajectories", "interactions", "records", "events", "rows", "cases")
 
@@ -55,7 +57,7 @@ def holds_json(path: Path) -> bool:
     return bool(_JSON_START.match(start)) or path.suffix.lower() in (".json", *_LINE_SUFFIXES)
 
 
-def json_records(path: Path, warn: Callable[[str], None]) -> Iterator[Record]:
+def json_records(path: Path, warn: Callable[[Finding], None]) -> Iterator[Record]:
     for line, value, alone in json_values(path, warn):
         keys = _keys_of_records(value) if alone else []
         for key in keys:
@@ -72,8 +74,13 @@ def _keys_of_records(document: Any) -> list[str]:
     if keys in (["cases"], ["rows"]):
         # A test set may have more of them under another key, such as edge_cases.
         columns = lists.pop(keys[0])
-        keys += [key for key, other in lists.items() if len(other & columns) > max(1, len(columns) / 2)]
+        keys += [key for key, other in lists.items() if _are_alike(other, columns)]
     return keys
+
+
+def _are_alike(keys: Set[str], columns: Set[str]) -> bool:
+    shared = keys & columns
+    return len(shared) > max(1, len(columns) / 2) or any(map(_REQUEST_KEY.search, shared))
 
 
 def _records_in(value: Any, whole: Record) -> Iterator[Record]:
@@ -94,12 +101,12 @@ def is_list_of_objects(value: Any) -> bool:
     return isinstance(value, list) and bool(value) and isinstance(value[0], dict)
 
 
-def json_values(path: Path, warn: Callable[[str], None]) -> Iterator[tuple[int | None, Any, bool]]:
-    """Each with its line, and whether the file holds nothing else."""
+def json_values(path: Path, warn: Callable[[Finding], None]) -> Iterator[tuple[int | None, Any, bool]]:
+    """Yield each value of the file, with its line and whether the file holds nothing else."""
     if is_yaml(path):
         document = parse_yaml(read_text(path, MAX_YAML_BYTES), path).data
         if isinstance(document, dict | list):
-            yield None, _typed(document), True
+            yield None, with_json_types(document), True
         return
     lines = _lines(path)
     following = next(lines, None)
@@ -112,12 +119,12 @@ def json_values(path: Path, warn: Callable[[str], None]) -> Iterator[tuple[int |
             if line.lstrip().startswith(_NOT_DATA):
                 continue
             if first and number < _TITLE_LINES and following and _is_title(line, following[1]):
-                warn(f"{path}:{number}: the first line is not JSON, so it was left out")
+                warn(finding("title-line", path=path, line=number))
                 continue
             if first:
                 yield from _documents(path)
             elif following is None and _is_torn(line, error):
-                warn(f"{path}:{number}: the last line is cut short, so it was left out")
+                warn(finding("torn-line", path=path, line=number))
             elif isinstance(error, UnicodeDecodeError):
                 raise bad_file(path, number, "is not UTF-8 text; save it as UTF-8") from error
             else:
@@ -127,13 +134,13 @@ def json_values(path: Path, warn: Callable[[str], None]) -> Iterator[tuple[int |
         first = False
 
 
-def _typed(value: Any) -> Any:
-    """YAML's literals as JSON's, but for ids: 1.10 is another id than 1.1."""
+def with_json_types(value: Any) -> Any:
+    """Turn YAML's literals into JSON's. An id stays text, since 1.10 is another id than 1.1."""
     if isinstance(value, list):
-        return list(map(_typed, value))
+        return list(map(with_json_types, value))
     if not isinstance(value, dict):
         return as_json(value)
-    typed = {key: _typed(item) for key, item in value.items()}
+    typed = {key: with_json_types(item) for key, item in value.items()}
     if isinstance(typed.get("id"), float):
         typed["id"] = str(value["id"])
     return typed

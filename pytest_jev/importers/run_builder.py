@@ -6,10 +6,11 @@ from typing import Any
 
 from pytest_jev.base.run import Call, Run, Step
 from pytest_jev.base.tools import Catalog
+from pytest_jev.importers.lookalikes import EXPORT
 from pytest_jev.importers.messages.evidence import may_write_an_action, writes_a_call
 from pytest_jev.importers.messages.items import KNOWN_ROLES
 from pytest_jev.importers.messages.parts import LoggedCall, LoggedMessage, ToolResult, joined
-from pytest_jev.importers.reading import Logged, Reading, folder_of, slug
+from pytest_jev.importers.reading import Logged, Reading, name_folder, slug
 from pytest_jev.importers.records import Record
 from pytest_jev.importers.values import as_name, as_object, digest, first_of
 
@@ -17,6 +18,7 @@ HISTORY = "replayed history, not a logged model call"
 NOT_OFFERED = "the model was offered no tools"
 UNREAD = "the log shows tool use here, but no call in a shape that can be read"
 WRITTEN = "the agent acted here, but the log has only its words, and names no tool"
+UNREAD_CALL = f"holds a tool call in a shape that cannot be read; {EXPORT}"
 # Shorter openings, such as a greeting, say nothing about the task.
 _SHORTEST_TASK = 20
 
@@ -32,6 +34,8 @@ class _Draft:
     namespaces: list[str] = field(default_factory=list)
     # Why "no tool" would be a misreading, if it ends without a call.
     doubt: str | None = None
+    # The record of the model's own message, where that is what shows the tool use.
+    suspect: Record | None = None
 
     @property
     def reason_to_skip(self) -> str | None:
@@ -47,16 +51,21 @@ class Conversation:
 
     def __init__(self, record: Record, reading: Reading, name: str = "", started: Any = None) -> None:
         self.name = name
-        self.folder = folder_of(record, reading.root)
+        self.folder = name_folder(record, reading.root)
         self.agent = ""
         self.group = ""
         self.tags: tuple[str, ...] = ()
         self.tools: Catalog | None = None
         # Whether two messages in a row may be pieces of one model call.
         self.may_repeat_calls = False
-        self._where = replace(record, data={})
+        # The record that is being read, for the line in a refusal.
+        self.where = replace(record, data={})
+        self._path = record.path
         self._reading = reading
-        self._redactor = reading.redactor
+        self._redactor = reading.redactor.for_run()
+        self._unread_calls: list[tuple[str, int, Record]] = []
+        # A doubt that arose between the user's words and the model's next message.
+        self._next_doubt: str | None = None
         self._context = ""
         self._heard: list[str] = []
         self._steps: list[_Draft] = []
@@ -94,6 +103,8 @@ class Conversation:
                 continue
             if message.unread:
                 self.doubt()
+            for call_id in message.unread_calls:
+                self.note_unread_call(call_id)
             for answer in message.answers:
                 self.answer(answer)
             if message.role == "system":
@@ -101,7 +112,7 @@ class Conversation:
             elif message.role == "user":
                 self.hear(message.text)
             elif message.role not in KNOWN_ROLES and message.text:
-                self._reading.gap(self._where, f"has messages of the unknown role {message.role[:40]!r}")
+                self._reading.gap(self.where, f"has messages of the unknown role {message.role[:40]!r}")
 
     def repeats_a_call(self, message: LoggedMessage) -> bool:
         """Whether the message goes on with the last step. Some agents log a call again with each piece."""
@@ -121,27 +132,35 @@ class Conversation:
         is_said = len(new) < len(message.calls) and message.text[:200] in step.text
         self.say("" if is_said else message.text, new, index)
         if message.unread:
-            step.doubt = UNREAD
+            step.doubt, step.suspect = UNREAD, self.where
+        self._unread_calls += [(call_id, len(self._steps), self.where) for call_id in message.unread_calls]
         for answer in message.answers:
             self.answer(answer)
 
     def doubt(self, reason: str = UNREAD) -> None:
         """A tool was used since the last step began, so that step must not be labelled "no tool"."""
-        if self._steps and not self._heard:
+        if self._heard:
+            self._next_doubt = reason
+        elif self._steps:
             self._steps[-1].doubt = reason
 
+    def note_unread_call(self, call_id: str) -> None:
+        """A record of an unknown shape holds a call. That is harmless only if it repeats one that is read."""
+        if call_id or self._heard or not (self._steps and self._steps[-1].calls):
+            self._unread_calls.append((call_id, len(self._steps) + bool(self._heard), self.where))
+
     def doubt_all_unless_called(self) -> None:
-        """For a log that tells of calls somewhere beside its steps."""
+        """The log tells of calls somewhere beside its steps, so without a call every step is in doubt."""
         if not self._called:
             for step in self._steps:
-                step.doubt = UNREAD
+                step.doubt, step.suspect = UNREAD, self.where
 
     def trust_unanswered_calls(self) -> None:
         for step, index in self._open:
             step.calls[index] = replace(step.calls[index], ok=True)
 
     def drop_repeated_calls(self) -> None:
-        """At the end: a call that is logged again after its result, and gets no other, was made once."""
+        """A call that is logged again after its result, and gets no other, was made once."""
         unanswered = {(id(step), index) for step, index in self._open}
         answered: dict[str, tuple[_Draft, Call]] = {}
         repeats = []
@@ -162,9 +181,6 @@ class Conversation:
             del step.calls[index], step.ids[index], step.namespaces[index]
             if not step.calls and step.text in ("", first_step.text):
                 step.text, step.skip = "", HISTORY
-            self._reading.warn(
-                f"{self._where.path}: a call that is logged again after its result counts once"
-            )
         self._open.clear()
 
     def instruct(self, text: str) -> None:
@@ -185,7 +201,9 @@ class Conversation:
         self._task = self._task or user
         self._mark = digest(self._mark, user)
         self._marks.append(self._mark)
-        self._steps.append(_Draft(self._reading.prompt(user) or None, self.tools, skip))
+        request = self._reading.prompt(user, self._redactor) or None
+        self._steps.append(_Draft(request, self.tools, skip, doubt=self._next_doubt))
+        self._next_doubt = None
         return len(self._steps) - 1
 
     def say(self, text: str, calls: Iterable[LoggedCall] = (), index: int = -1) -> None:
@@ -194,8 +212,7 @@ class Conversation:
             step.text = joined([step.text, self._redactor.text(text, clip)])
         for call in calls:
             if not call.tool:
-                self._reading.gap(self._where, "has a tool call without a name; add the name")
-                step.doubt = UNREAD
+                self._reading.refuse(self.where, "has a tool call without a name; add the name")
                 continue
             self._open.append((step, len(step.calls)))
             step.calls.append(Call(call.tool, self._redactor.value(call.args, clip)))
@@ -247,8 +264,24 @@ class Conversation:
             return answer.tool == step.calls[index].tool
         return step is self._steps[-1]
 
+    def _refuse_unread_calls(self) -> None:
+        places = [(number, where) for id_, number, where in self._unread_calls if id_ not in self._called]
+        places += [
+            (number, step.suspect)
+            for number, step in enumerate(self._steps, 1)
+            if step.suspect and step.reason_to_skip == UNREAD
+        ]
+        if places:
+            number, where = places[0]
+            run = f" of the run {self._redactor.text(self.name)[:60]!r}" if self.name else ""
+            self._reading.refuse(where, f"step {max(number, 1)}{run} {UNREAD_CALL}")
+            # The run may have begun in another file.
+            self._reading.refusals.setdefault(self._path, [])
+
     def finish(self) -> Logged:
-        clean = self._redactor.text
+        self._refuse_unread_calls()
+        # Runs are matched by their names and groups, so these are cleaned alike in every run.
+        clean = self._reading.redactor.text
         steps = tuple(
             Step(
                 id=f"s{number}",
@@ -265,11 +298,12 @@ class Conversation:
             steps=steps,
             agent=clean(self.agent) or None,
             group=clean(self.group) or same_task,
-            context=self._reading.prompt(self._context) or None,
+            context=self._reading.prompt(self._context, self._redactor) or None,
             tags=self.tags,
         )
         # Never the line number: a run keeps its name when others are added around it.
-        name = slug(clean(self.name), 60) or f"run-{self._opening}"
+        title = clean(self.name)
+        name = slug(title, 60) or f"run-{self._opening}"
         namespaces = {
             (index, place): namespace
             for index, step in enumerate(self._steps)
@@ -278,9 +312,10 @@ class Conversation:
         }
         return Logged(
             run=run,
-            path=self._where.path,
+            path=self._path,
             folder=self.folder,
             name=name,
+            title=title,
             marks=tuple(self._marks),
             namespaces=namespaces,
         )

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 from pytest_jev.base.run import Run, Step
-from pytest_jev.importers.label_cells import labelled_tools
+from pytest_jev.importers.catalog_labels import labelled_tools
 from pytest_jev.importers.reading import Logged
 
 RARE_TAG = "rare"

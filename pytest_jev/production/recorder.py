@@ -18,14 +18,18 @@ from pytest_jev.base.tools import NO_TOOL
 from pytest_jev.base.workdir import append_line
 from pytest_jev.catalogs.code import catalog_of
 from pytest_jev.catalogs.tool_definitions import tool_entries
+from pytest_jev.importers.personal.live_runs import LiveRuns
+from pytest_jev.importers.personal.stand_ins import find_personal
 
 _VERSION = 1
 LONGEST_TEXT = 20_000
+# The fields of an event that may hold personal data.
+_SAID = ("text", "args", "result")
 _log = logging.getLogger("pytest_jev")
 
 
 class Recorder:
-    """Appends events to a JSONL file, without their secrets. `run` is the id of a conversation.
+    """Appends events to a JSONL file, without secrets or personal data. `run` is the id of a conversation.
 
     Any thread may call it, and forked processes may share its file. No method raises: an event that cannot
     be written is counted in `dropped`, and logged as a warning once for each outage.
@@ -33,13 +37,17 @@ class Recorder:
     Args:
         path: The log. It is made at the first event, readable by its owner alone.
         agent: The name of the agent, to tell several apart in one log.
+        keep_personal: Whether to leave personal data in the log, for the import to replace.
     """
 
-    def __init__(self, path: str | os.PathLike[str], agent: str = "agent") -> None:
+    def __init__(
+        self, path: str | os.PathLike[str], agent: str = "agent", *, keep_personal: bool = False
+    ) -> None:
         self.dropped = 0
         self._path = Path(path).absolute()
         self._agent = agent
         self._redactor = Redactor()
+        self._runs = None if keep_personal else LiveRuns()
         self._lock = ForkSafeLock()
         self._is_failing = False
 
@@ -57,7 +65,7 @@ class Recorder:
 
     def decision(self, run: str, decision: Decision) -> None:
         """The router's answer. It is never a label."""
-        self._log(run, "decision", lambda: _fields_of(decision))
+        self._log(run, "decision", lambda: _decision_fields(decision))
 
     def model_call(self, run: str, text: str | None = None) -> None:
         """Starts a step, with what the chat model wrote. The tool calls that follow are its label."""
@@ -82,13 +90,18 @@ class Recorder:
         try:
             secrets = own_secrets()
             entry = {"run": self._id(run, secrets), "agent": str(self._agent), "event": event}
+            given = {}
             for name, value in fields().items():
                 if name == "tools":
                     # Not clipped: a clipped description would be another catalog.
-                    entry[name] = self._redactor.definitions(_as_json(value, secrets))
+                    entry[name] = self._redactor.definitions(_to_json(value, secrets))
                 elif value is not None:
-                    entry[name] = self._redactor.value(_as_json(value, secrets), LONGEST_TEXT)
-            self._write(entry)
+                    given[name] = self._redactor.value(_to_json(value, secrets), LONGEST_TEXT)
+            if self._runs:
+                said = {name: given[name] for name in _SAID if name in given}
+                with self._lock:
+                    given |= self._runs.replace(str(run), str(given.get("tool", "")), said)
+            self._write(entry | given)
         except Exception as error:
             with self._lock:
                 self.dropped += 1
@@ -108,14 +121,15 @@ class Recorder:
             self._is_failing = False
 
     def _id(self, run: object, secrets: list[str]) -> str:
-        """Runs whose ids look like secrets must still be told apart."""
+        """Runs whose ids look like secrets or personal data must still be told apart."""
         text = str(run)
-        if self._redactor.text(without_values(text, secrets), LONGEST_TEXT) == text:
+        is_personal = self._runs and find_personal(text)
+        if not is_personal and self._redactor.text(without_values(text, secrets), LONGEST_TEXT) == text:
             return text
         return hashlib.sha256(text.encode("utf-8", "replace")).hexdigest()[:16]
 
 
-def _as_json(value: Any, secrets: list[str]) -> Any:
+def _to_json(value: Any, secrets: list[str]) -> Any:
     try:
         text = json.dumps(value, default=_plain)
     except Exception:
@@ -134,7 +148,7 @@ def _plain(value: Any) -> Any:
     return str(value)
 
 
-def _fields_of(decision: Decision) -> dict[str, Any]:
+def _decision_fields(decision: Decision) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     if not decision.fallback:
         fields["tool"] = decision.choice or NO_TOOL

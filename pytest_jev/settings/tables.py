@@ -1,5 +1,6 @@
 """The shape of the settings, except for the routers' tables."""
 
+import re
 from collections.abc import Iterable
 from datetime import UTC, date, datetime, time
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
@@ -76,6 +77,17 @@ def refuse_agent_router(tables: Iterable[RouterTable], work: str) -> None:
 
 Count = Annotated[int, Field(ge=0, le=1_000_000)]
 Names = Annotated[list[Name], Field(min_length=1)]
+
+
+def _pattern(text: str) -> str:
+    try:
+        re.compile(text)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise ValueError(f"is not a regular expression ({error}); mend it") from error
+    return text
+
+
+Pattern = Annotated[str, AfterValidator(_pattern)]
 
 
 def _metric(name: str) -> str:
@@ -191,6 +203,7 @@ class PlainKeys(SettingsTable):
     require_baseline: bool = True
     max_loss: Share | None = None
     risky: list[Name] = Field(default=[])
+    redact: Annotated[list[Pattern], BeforeValidator(_one_or_more)] = Field(default=[])
     total_budget_usd: NonNegative | None = None
     cases: PathName = "cases"
     cassettes: PathName = "cassettes"

@@ -2,6 +2,7 @@ import json
 from pathlib import Path
 
 import pytest
+from findings import found
 
 from pytest_jev.cli.main import main
 from pytest_jev.settings.load import load_settings
@@ -24,10 +25,17 @@ class Project:
         path.write_bytes((content if isinstance(content, str) else json.dumps(content, indent=1)).encode())
         return name
 
-    def run(self, *arguments, status=0):
-        actual = main(["import", *map(str, arguments)])
+    def command(self, *arguments):
+        status = main(list(map(str, arguments)))
         self.out, self.err = self._capsys.readouterr()
-        assert actual == status, self.err
+        return status
+
+    def run(self, *arguments, status=0):
+        assert self.command("import", *arguments) == status, self.err
+
+    def found(self, code):
+        """The values of a finding that the last import printed, or None."""
+        return found(self.out + self.err, code)
 
     def imported(self, name, content, *arguments):
         self.run(self.write(name, content), *arguments)

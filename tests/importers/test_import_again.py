@@ -193,3 +193,10 @@ def test_the_first_manifest_format_still_tells_edits(project):
 def test_a_newer_manifest_is_refused(project):
     project.write("cases/.imported.jsonl", [{"version": 2}])
     assert "upgrade" in project.refused("log.jsonl", [talk("a")])
+
+
+def test_a_new_run_of_the_same_name_takes_no_other_runs_file(project):
+    runs = [talk("a", ask="One"), talk("a", ask="Two")]
+    project.imported("log.jsonl", runs)
+    assert len(project.imported("log.jsonl", [talk("a", ask="New"), *runs])) == 3
+    assert "1 new, 0 updated, 2 unchanged" in project.out

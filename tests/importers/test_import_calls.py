@@ -91,18 +91,75 @@ def test_without_knowing_a_calls_shape_no_step_gains_the_label_no_tool(name, for
         ([WORDS, {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "9"}]}], UNREAD),
         ([WORDS, {"role": "user", "content": [{"type": "function_output", "value": "rain"}]}], UNREAD),
         ([WORDS, {"role": "observation", "content": "rain"}], UNREAD),
-        ([WORDS | {"stop_reason": "tool_use"}], UNREAD),
-        ([WORDS | {"invoked": [{"name": "weather", "params": {}}]}], UNREAD),
-        ([WORDS | {"tool_calls": [{"plugin": {"id": "weather"}}]}], UNREAD),
-        ([{"role": "assistant", "content": [{"type": "skill_use", "skill": "weather"}]}], UNREAD),
-        ([WORDS, {"type": "mcp_approval_request", "name": "weather", "arguments": "{}"}], UNREAD),
         ([{"role": "assistant", "content": '<tool_call>{"name": "weather"}</tool_call>'}], WRITTEN),
+        ([{"role": "assistant", "content": '{"name": "weather", "arguments": {}}'}], WRITTEN),
+        ([{"role": "tool", "tool_call_id": "9", "content": "rain"}, WORDS], UNREAD),
     ],
 )
 def test_a_step_with_a_sign_of_tool_use_is_skipped_with_the_reason(project, messages, reason):
     (run,) = project.imported("log.json", [USER, CHAT_CALL, USER, *messages, USER, DONE])
     assert [step.skip for step in run.steps] == [None, reason, None]
     assert f"Marked 1 step `skip`: {reason}" in project.out
+
+
+ODD_CALL = {"type": "plugin_use", "name": "weather", "input": {}}
+
+
+@pytest.mark.parametrize(
+    "messages",
+    [
+        [WORDS | {"stop_reason": "tool_use"}],
+        [WORDS | {"invoked": [{"name": "weather", "params": {}}]}],
+        [WORDS | {"type": "tool_call"}],
+        [{"role": "assistant", "content": [{"type": "skill_use", "skill": "weather"}]}],
+        [WORDS, {"type": "mcp_approval_request", "name": "weather", "arguments": "{}"}],
+        [{"role": "assistant", "content": [*calling(("7", "weather", {}))["content"], ODD_CALL]}],
+        [{"role": "action", "name": "weather", "args": {}}, calling(("7", "weather", {}))],
+    ],
+    ids=range(7),
+)
+def test_a_call_in_an_unknown_shape_refuses_its_file(project, messages):
+    runs = [{"messages": [USER, CHAT_CALL]}, {"id": "r2", "messages": [USER, CHAT_CALL, USER, *messages]}]
+    message = project.refused("log.jsonl", runs)
+    assert "log.jsonl:2: step 2 of the run 'r2'" in message and "export it as" in message
+
+
+@pytest.mark.parametrize(
+    ("lines", "where"),
+    [
+        ([USER, {"did": {"tool": "weather", "args": {}}}, CHAT_CALL], "log.jsonl:2:"),
+        (
+            [{"message": USER}, {"type": "tool_run", "tool": "weather", "args": {}}, {"message": CHAT_CALL}],
+            "step 1",
+        ),
+        (
+            [{"request": {"messages": [USER]}, "response": {"did": [ODD_CALL]}}, {"messages": [CHAT_CALL]}],
+            ":1:",
+        ),
+        ([{"messages": [USER, {"role": "assistant", "tool_calls": [{"id": "1"}]}]}], "without a name"),
+    ],
+    ids=range(4),
+)
+def test_a_call_in_a_record_of_its_own_is_accounted_for(project, lines, where):
+    assert where in project.refused("log.jsonl", lines)
+
+
+def test_in_a_folder_only_the_file_with_an_unread_call_is_left_out(project):
+    project.write("logs/a.jsonl", [{"messages": [USER, CHAT_CALL]}])
+    odd = {"role": "assistant", "content": [ODD_CALL]}
+    project.write("logs/b.jsonl", [{"messages": [USER, CHAT_CALL, DONE]}, {"messages": [USER, odd]}])
+    project.run("logs")
+    assert project.tools() == [[["weather"]]]
+    assert project.found("file-refused")["problem"].startswith("logs/b.jsonl:2:")
+
+
+@pytest.mark.parametrize(
+    ("messages", "cause"),
+    [([USER, DONE], "no step has a tool"), ([USER, CHAT_CALL, DONE], "lacks these: weather")],
+)
+def test_an_import_that_tests_no_tool_is_refused(project, messages, cause):
+    assert cause in project.refused("log.json", messages, "--catalog", project.catalog("pay"))
+    assert Path("pyproject.toml").read_text() == ""
 
 
 def test_a_plain_answer_stays_no_tool_beside_counts_and_definitions(project):
@@ -116,8 +173,9 @@ def test_a_plain_answer_stays_no_tool_beside_counts_and_definitions(project):
         "tool_choice": "auto",
         "max_tool_calls": 3,
     }
-    (run,) = project.imported("log.json", [{"request": {"messages": [USER]}, "response": response}])
-    assert [(step.calls, step.skip) for step in run.steps] == [((), None)]
+    lines = [{"request": {"messages": [USER]}, "response": response}, {"messages": [USER, CHAT_CALL]}]
+    project.imported("log.jsonl", lines, "--catalog", project.catalog("weather"))
+    assert sorted(project.labels()) == ["none", "weather"]
 
 
 def test_a_log_that_is_mostly_unread_is_refused(project):
@@ -132,6 +190,8 @@ def test_an_event_of_an_unknown_kind_may_be_a_call(project):
     events[2]["tool"] = "weather"
     (run,) = project.imported("log.jsonl", events)
     assert [step.skip for step in run.steps] == [None, UNREAD, None]
+    events[4]["tool"] = "order"
+    assert "log.jsonl:5: step 2" in project.refused("log.jsonl", events)
 
 
 @pytest.mark.parametrize(

@@ -68,11 +68,14 @@ def test_a_message_on_each_line(project):
 
 def test_trials_share_a_group(project):
     trials = [
-        {"task_id": t, "trial": n, "reward": n, "traj": [user("Hi"), DONE]} for t in (0, 1) for n in (0, 1)
+        {"task_id": t, "trial": n, "reward": n, "traj": [user("Hi"), calling(("1", "a"))]}
+        for t in (0, 1)
+        for n in (0, 1)
     ]
     runs = project.imported("log.json", trials)
     assert [run.group for run in runs] == ["task-0", "task-0", "task-1", "task-1"]
     assert [run.tags for run in runs[:2]] == [("run-failed",), ("run-passed",)]
+    assert project.found("failed-runs")["runs"] == "2 imported runs"
 
 
 def test_a_simulated_user_and_a_scripted_greeting_are_not_the_agent(project):
@@ -108,7 +111,9 @@ def test_a_file_for_each_call_is_read_in_numeric_order(project):
 
 
 def test_history_that_was_never_logged_is_shown_but_not_measured(project):
-    project.imported("log.jsonl", [exchange([user("Hi"), calling(("1", "a")), result("1", "x")], DONE)])
+    project.imported(
+        "log.jsonl", [exchange([user("Hi"), calling(("1", "a")), result("1", "x")], calling(("2", "a")))]
+    )
     assert [case.step.id for case in project.suite().routed] == ["s2"]
     assert project.runs()[0].steps[0].calls[0].result == "x"
     assert "1 run, 1 step " in project.out
@@ -190,10 +195,12 @@ def test_a_streamed_response(project, events):
     assert project.imported("log.jsonl", [line])[0].steps[0].calls == (Call("a", {"n": 1}),)
 
 
-def test_actions_written_as_text_get_a_warning(project):
-    project.imported("log.json", [user("Hi"), {"role": "assistant", "content": "<function=ls>\n</function>"}])
-    assert "actions as text" in project.err
-    assert not project.suite().routed
+def test_actions_written_as_text_are_never_no_tool(project):
+    written = [user("Hi"), {"role": "assistant", "content": "<function=ls>\n</function>"}]
+    assert "actions as text" in project.refused("log.json", written)
+    project.imported("log.jsonl", [{"messages": written}, {"messages": [user("Ho"), calling(("1", "a"))]}])
+    assert project.found("actions-as-text")
+    assert project.labels() == ["a"]
 
 
 def test_an_unknown_role_is_reported(project):

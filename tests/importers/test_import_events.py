@@ -140,4 +140,7 @@ def test_a_rotated_log_gives_each_run_once(project):
 
 def test_only_our_own_writer_s_version_counts(project):
     assert "upgrade" in project.refused("log.jsonl", log(MODEL | {"writer": "jev-routing", "version": 2}))
-    assert len(project.imported("log.jsonl", log(MODEL | {"version": 2}))) == 1
+    assert (
+        len(project.imported("log.jsonl", log(MODEL | {"version": 2}, {"event": "tool_call", "tool": "a"})))
+        == 1
+    )

@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import pytest
+from jsonschema import Draft202012Validator
 
 from pytest_jev.base.run import Expectation
 
@@ -54,12 +55,20 @@ def used(value):
             False,
             False,
         ),
+        ([used({"name": "find", "max": 2})], "find", False, False),
+        (
+            [used({"name": "find", "min": 2}), used({"name": "book", "min": 0, "max": 1})],
+            "find+find",
+            False,
+            False,
+        ),
     ],
-    ids=range(13),
+    ids=range(15),
 )
 def test_assertions_become_a_label(project, labels_of, assertions, label, in_order, only):
-    assert labels_of([{"vars": {"ask": "Go"}, "assert": assertions}]) == [label]
-    (step,) = project.steps()
+    tests = [{"vars": {"ask": "Go"}, "assert": assertions}, {"vars": {"ask": "Pay"}, "assert": [used("pay")]}]
+    assert labels_of(tests) == [label, "pay"]
+    step = project.steps()[0]
     assert (step.user, step.in_order, step.only) == ("Go", in_order, only)
 
 
@@ -138,7 +147,7 @@ def test_context_and_earlier_messages_reach_the_request(project, labels_of):
     assert labels_of([{"vars": each, "assert": [used("find")]} for each in variables]) == ["find", "find"]
     users = sorted([step.user for step in run.steps] for run in project.runs())
     assert users == [["Hi", "Go"], ["It is late.\n\nGo"]]
-    assert "Columns not used: vars.tone." in project.out
+    assert project.found("unused-columns")["columns"] == "vars.tone"
 
 
 @pytest.mark.parametrize(("variables", "request_"), [({}, "Find a train."), ({"query": "Go"}, "Go")])
@@ -148,3 +157,70 @@ def test_a_prompt_without_variables_is_the_request_of_a_test_without_any(
     test = {"vars": variables, "assert": [{"type": "skill-used", "value": "find"}]}
     assert labels_of({"prompts": ["Find a train."], "providers": ["echo"], "tests": [test]}) == ["find"]
     assert project.steps()[0].user == request_
+
+
+@pytest.mark.parametrize(
+    ("threshold", "weight", "labels"),
+    [(1, 1, ["find+book"]), (0.5, 1, ["find|book"]), (0.7, 3, ["find"]), (0, 1, [])],
+)
+def test_a_threshold_lets_assertions_fail(labels_of, threshold, weight, labels):
+    test = {"vars": {"ask": "Go"}, "assert": [used("find") | {"weight": weight}, used("book")]}
+    other = {"vars": {"ask": "Pay"}, "assert": [used("pay")]}
+    assert labels_of([test | {"threshold": threshold}, other]) == [*labels, "pay"]
+
+
+def test_options_shape_the_request(project, labels_of):
+    labels_of(
+        {
+            "prompts": ["{{ask}}"],
+            "defaultTest": {"options": {"prefix": "In {{city}}: "}, "vars": {"city": "Oslo"}},
+            "tests": [
+                {"vars": {"ask": "Go"}, "options": {"suffix": " now"}, "assert": [used("find")]},
+                {
+                    "vars": {"ask": ["a", "b"]},
+                    "options": {"disableVarExpansion": True},
+                    "assert": [used("pay")],
+                },
+            ],
+        }
+    )
+    assert [step.user for step in project.steps()] == ["In Oslo: Go now", 'In Oslo: ["a", "b"]']
+
+
+def test_a_pattern_of_files_gives_a_test_for_each(project, labels_of):
+    for name in "ab":
+        project.write(f"asks/{name}.txt", f"Find {name}")
+    tests = [{"vars": {"ask": "file://asks/*.txt"}, "assert": [used("find")]}]
+    labels_of(tests)
+    assert [step.user for step in project.steps()] == ["Find a", "Find b"]
+    tests.append({"vars": {"ask": "file://gone/*.txt"}, "assert": [used("pay")]})
+    assert "missing or not text" in project.refused("set.json", tests)
+
+
+@pytest.mark.parametrize(
+    ("args", "is_met"),
+    [
+        ({"at": {"city": "Oslo"}, "trace_id": 1}, True),
+        ({"at": {"city": "Oslo"}, "day": 1}, False),
+        ({"at": {"city": "Oslo", "day": 1}}, False),
+    ],
+)
+def test_an_exact_match_allows_no_other_argument(project, labels_of, args, is_met):
+    wanted = {"name": "find", "mode": "exact", "args": {"at": {"city": "Oslo"}}, "ignore": "*_id"}
+    labels_of(
+        [{"vars": {"ask": "Go"}, "assert": [used("find"), check("trajectory:tool-args-match", wanted)]}]
+    )
+    (entry,) = project.steps()[0].expectations
+    assert Draft202012Validator(entry.args_schema).is_valid(args) == is_met
+
+
+def test_a_variable_named_password_reaches_no_file(project, labels_of):
+    wanted = {"name": "find", "args": {"word": "{{password}}", "city": "Oslo"}}
+    test = {"vars": {"password": "swordfish"}, "assert": [check("trajectory:tool-args-match", wanted)]}
+    labels_of({"prompts": ["Use {{password}}"], "tests": [test]})
+    assert "swordfish" not in str(project.files()) + project.out
+    (step,) = project.steps()
+    assert step.expectations == (Expectation("find", {"city": "Oslo"}),)
+    test["vars"]["password"] = "another"
+    labels_of({"prompts": ["Use {{password}}"], "tests": [test]})
+    assert project.steps() == [step]

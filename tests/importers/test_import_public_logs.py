@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import shutil
 import sqlite3
@@ -30,6 +31,11 @@ def test_a_log_gives_its_counts(project, shared_data, log, expected):
         assert "model call" in project.err or "no model spans" in project.err
         assert not project.files()
         return
+    if not expected["tool_calls"]:
+        project.run(shared_data / "logs" / log, status=2)
+        writes_actions = any(name in log for name in ("text-calls", "terminus", "code-agent"))
+        assert ("actions as text" in project.err) == writes_actions and not project.files()
+        return
     project.run(shared_data / "logs" / log)
     runs = []
     for cases in project.suite().files.values():
@@ -55,13 +61,13 @@ def test_a_log_gives_its_counts(project, shared_data, log, expected):
     }
     assert sorted(runs) == sorted(expected.get("tools_per_step", runs))
     assert f"{len(steps):,} step" in project.out
-    writes_actions = any(name in log for name in ("text-calls", "terminus", "code-agent"))
-    assert ("actions as text" in project.err) == writes_actions
+    assert not project.found("actions-as-text")
 
 
 @pytest.mark.parametrize(("catalog", "expected"), _expected("catalogs"))
 def test_a_catalog_can_be_given(project, shared_data, catalog, expected):
-    project.imported("t.csv", "request,expected\nThanks,\n", "--catalog", shared_data / "logs" / catalog)
+    tool = load_catalog(shared_data / "logs" / catalog).names[0]
+    project.imported("t.csv", f"request,expected\nGo,{tool}\n", "--catalog", shared_data / "logs" / catalog)
     (case,) = project.suite().routed
     assert len(case.catalog) == expected["tools"]
     assert case.catalog == load_catalog(shared_data / "logs" / catalog)
@@ -89,26 +95,43 @@ def test_a_rebuilt_input_gives_its_result(project, shared_data, name):
     assert [call.tool for case in cases for call in case.step.calls] == expected["calls"]
 
 
-def _user_files():
+def _files(kind):
     folder = os.environ.get("JEV_ROUTING_DATA")
     if not folder:
         return ["no-data"]
-    paths = sorted(Path(folder, "user-files").glob("*/expected.json"))
-    return [path.parent.name for path in paths if "jev-routing import" in path.read_text()]
+    paths = sorted(Path(folder, kind).glob("*/expected.json"))
+    wanted = (path for path in paths if kind == "misread-files" or "jev-routing import" in path.read_text())
+    return [f"{kind}/{path.parent.name}" for path in wanted]
 
 
-@pytest.mark.parametrize("name", _user_files())
+def _run_command(command, project):
+    """The status of one of the few commands that the expected results use."""
+    words = shlex.split(command)
+    if words[0] == "mv":
+        shutil.move(*words[1:])
+        return 0
+    if words[:3] == ["!", "grep", "-qE"]:
+        return int(bool(re.search(words[3], Path(words[4]).read_text())))
+    return project.command(*words[1:])
+
+
+def _in_short(label):
+    """Expected results name forbidden tools only where nothing is expected, and then only the first."""
+    return "|".join(sorted(label.split(" ")[0].split("|")))
+
+
+@pytest.mark.parametrize("name", _files("user-files") + _files("misread-files"))
 def test_a_file_as_users_keep_it_gives_its_result(project, shared_data, name):
-    shutil.copytree(shared_data / "user-files" / name, ".", dirs_exist_ok=True)
+    shutil.copytree(shared_data / name, ".", dirs_exist_ok=True)
     expected = json.loads(Path("expected.json").read_text())
     for script in Path().glob("*.sql"):
         with closing(sqlite3.connect(script.with_suffix(".db"))) as database:
             database.executescript(script.read_text())
-    project.run(*shlex.split(expected["command"])[2:], status=2 if expected.get("refused") else 0)
+    for command in expected["command"].split(" && "):
+        assert _run_command(command, project) == (2 if expected.get("refused") else 0), project.err
     printed, written = (project.out + project.err).lower(), b"".join(project.files().values()).decode()
     assert [text for text in expected.get("says", []) if text.lower() not in printed] == []
     assert [text for text in expected.get("never_says", []) if text.lower() in printed] == []
     assert [text for text in expected.get("keeps", []) if text not in written] == []
     if "labels" in expected:
-        labels = ["|".join(sorted(label.split("|"))) for label in project.labels()]
-        assert sorted(labels) == sorted(expected["labels"])
+        assert sorted(map(_in_short, project.labels())) == sorted(expected["labels"])

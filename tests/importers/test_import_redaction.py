@@ -96,3 +96,20 @@ def test_a_new_pattern_cleans_old_files_and_cannot_be_forgotten(project):
 
 def test_a_bad_pattern_is_refused(project):
     assert "not a regular expression" in project.refused("log.jsonl", [LOG], "--redact", "(")
+
+
+def test_the_setting_holds_patterns_and_the_option_adds_to_them(project):
+    project.write("pyproject.toml", "[tool.jev-routing]\nredact = ['ACME-\\d+']\n")
+    project.imported("log.jsonl", [LOG], "--redact", "long")
+    assert "ACME" not in str(project.files()) and "long" not in project.runs()[0].steps[0].calls[0].result
+    project.write("pyproject.toml", "[tool.jev-routing]\nredact = ['(']\n")
+    assert "pyproject.toml:2" in project.refused("log.jsonl", [LOG])
+
+
+def test_different_matches_of_a_pattern_stay_different_within_a_run(project):
+    cards = {"card_1": "old", "card_2": "new"}
+    calls = [{"name": "pay", "arguments": {"cards": cards, "use": "card_2"}}]
+    log = [{"role": "user", "content": "Use card_2"}, {"role": "assistant", "tool_calls": calls}]
+    (run,) = project.imported("log.json", log, "--redact", r"card_\d")
+    assert run.steps[0].user == f"Use {REDACTED}"
+    assert run.steps[0].calls[0].args == {"cards": {"[REDACTED-2]": "old", REDACTED: "new"}, "use": REDACTED}

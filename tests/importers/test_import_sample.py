@@ -6,8 +6,6 @@ from pathlib import Path
 
 import pytest
 
-from pytest_jev.cli import import_
-
 
 def run_of(number, steps=4):
     messages = [{"role": "user", "content": f"Hi {number}"}]
@@ -32,13 +30,13 @@ def test_a_sample_is_whole_groups_and_a_grown_log_keeps_most_of_them(project, tm
 
     project.imported("log.jsonl", list(map(run_of, reversed(range(240)))), "--sample", 100)
     assert all(project.files()[path] == text for path, text in files.items() if path.suffix == ".yaml")
-    both, said = ids(project), project.out
+    both, said = ids(project), project.found("left-in-place")
 
     monkeypatch.chdir(tmp_path)
     project.imported("log.jsonl", list(map(run_of, range(240))), "--sample", 100)
     assert len(first & ids(project)) > 0.5 * len(first)
     assert both == first | ids(project)
-    assert f"Left in place: {len(first - ids(project)) // 4} case files" in said
+    assert said["files"] == f"{len(first - ids(project)) // 4} case files"
 
 
 def test_rare_tools_get_their_steps_and_a_tag(project):
@@ -66,9 +64,9 @@ def test_min_per_tool_needs_a_sample(project):
 
 @pytest.mark.parametrize(("limit", "is_suggested"), [(7, True), (8, False)])
 def test_a_large_import_suggests_a_sample(project, monkeypatch, limit, is_suggested):
-    monkeypatch.setattr(import_, "_MANY_STEPS", limit)
+    monkeypatch.setattr("pytest_jev.importers.import_summary._MANY_STEPS", limit)
     project.imported("log.jsonl", [run_of(0), run_of(1)])
-    assert ("--sample" in project.out and "--min-per-tool" in project.out) == is_suggested
+    assert bool(project.found("many-steps")) == is_suggested
 
 
 KILLED_IMPORT = """

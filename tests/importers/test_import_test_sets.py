@@ -7,6 +7,7 @@ from pytest_jev.base.run import Call, Expectation
 
 FIND = {"name": "find", "args": {"city": "Oslo"}}
 EARLIER = [{"role": "user", "content": "Trains to Oslo?"}, {"role": "assistant", "content": "One, at nine."}]
+CALL = {"role": "assistant", "tool_calls": [FIND]}
 
 
 @pytest.mark.parametrize(
@@ -73,11 +74,20 @@ def test_the_usual_names_need_no_option(project, labels_of, name, content):
         ({"expected_tool": "*", "forbidden_tools": ["pay"]}, [], "!pay"),
         ({"expected_tool": "find", "expect_abstain": True}, [], "find"),
         ({"expect_abstain": True, "forbidden_tools": ["pay"]}, [], "none !pay"),
+        ({"expected_tools": ["find", "find"]}, [], "find+find"),
+        ({"expected_tools": "find, find"}, ["--several", "any"], "find"),
+        ({"tools_triggered": "find, book"}, [], "find+book"),
+        ({"tools_triggered": None}, [], "none"),
+        ({"expected_skill": "neither"}, [], "none"),
+        ({"expected_skill": "neither", "should_not_trigger": ["pay"]}, [], "!pay"),
+        ({"expected_tool": "mcp__rail__find", "must_not_use": "mcp__rail__pay"}, [], "find !pay"),
+        ({"required_tools": "find, book", "acceptable_tools": "pay"}, ["--several", "any"], "find|book|pay"),
     ],
-    ids=range(33),
+    ids=range(41),
 )
 def test_a_rows_label(labels_of, cells, options, label):
-    assert labels_of([{"query": "Go", **cells}], *options) == [label]
+    rows = [{"query": "Go", **cells}, {"query": "Pay", "required_tools": ["pay"]}]
+    assert labels_of(rows, *options) == [label, "pay"]
 
 
 @pytest.mark.parametrize(
@@ -98,7 +108,7 @@ def test_a_rows_label(labels_of, cells, options, label):
 def test_arguments_are_checked_unless_told_otherwise(project, labels_of, cells):
     labels_of([{"query": "Go", **cells}])
     assert project.steps()[0].expectations == (Expectation("find", {"city": "Oslo"}),)
-    assert "Arguments will be checked on 1 step" in project.out and "not used" not in project.out
+    assert project.found("arguments-checked") and not project.found("unused-columns")
     assert labels_of([{"query": "Go", **cells}], "--no-args") == ["find"]
     assert project.steps()[0].expectations == ()
 
@@ -111,43 +121,70 @@ def test_the_import_says_how_it_read_the_table(project, labels_of):
     ]
     assert labels_of(rows) == ["find|book", "none"]
     assert project.steps()[1].tags == ("chat, small",)
-    for words in (
-        "--several all",
-        "1 row whose label is null",
-        "not used: max_steps, metadata.level.",
-        "1 step `skip`",
-        "no label in 1 row",
-    ):
-        assert words in project.out
+    assert all(map(project.found, ("any-of-several", "null-as-no-tool", "rows-without-label")))
+    assert project.found("unused-columns")["columns"] == "max_steps, metadata.level"
 
 
-def test_what_the_catalog_lacks_is_reported_and_the_suite_loads(project):
-    project.catalog("find", "pay")
+def test_a_case_with_a_tool_that_the_catalog_lacks_is_skipped_and_listed(project, labels_of):
     rows = [
-        {"query": "A", "expected_tools": [FIND, {"name": "fly"}], "forbidden_tools": ["swim"]},
-        {"query": "B", "forbidden_tools": ["swim"]},
-        {"query": "C", "expected_tool": "pay", "forbidden_tools": ["pay"]},
+        {"id": "a", "query": "A", "expected_tools": [FIND, {"name": "fly"}]},
+        {"id": "b", "query": "B", "expected_tools": ["find", "fly"]},
+        {"id": "c", "query": "C", "expected_tool": "pay", "forbidden_tools": ["pay"]},
+        {"id": "d", "query": "D", "expected_tool": "pay"},
     ]
-    project.imported("set.json", rows, "--catalog", "tools.json")
-    assert project.labels() == ["find"]
-    for words in ("forbidden swim is not in", "fly is not in"):
-        assert words in project.err
-    assert "both expects and forbids" in project.out and "only forbids tools outside" in project.out
+    assert labels_of(rows) == ["pay"]
+    assert project.found("cases-skipped")["cases"] == "a, b"
+    assert project.found("outside-catalog")["tools"] == "fly (2)"
+    project.catalog("find", "fly", "pay")
+    project.run("set.json", "--catalog", "tools.json")
+    assert project.labels() == ["find+fly", "find|fly", "pay"]
 
 
-def test_a_plain_table_keeps_its_cases_but_gains_context_and_alternatives(project, labels_of):
-    text = 'request,expected,category\nGo,"find, none",trips\n'
-    labels_of(text, name="set.csv")
-    (before,) = project.steps()
-    assert (before.expect, before.tags) == (("find",), ())
-    assert "Columns not used: category" in project.out
-    assert '`category`, "no tool" beside a tool too, rename' in project.out
-    assert labels_of(text.replace("expected", "expected_tool"), name="set.csv") == ["find|no_tool"]
-    assert (project.steps()[0].id, project.steps()[0].tags) == (before.id, ("trips",))
-    assert labels_of("request,expected,context,alternatives\nGo,find,It is late.,book\n", name="set.csv") == [
-        "find|book"
-    ]
-    assert (project.steps()[0].id, project.steps()[0].user) == (before.id, "It is late.\n\nGo")
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        ({"expected_tool": "find", "forbidden_tools": ["swim"]}, "forbids swim, which the catalog lacks"),
+        ({"expected_tool": "find", "never_pick": ["pay"]}, "`never_pick` names tools"),
+        ({"expected_tool": "find", "required_tools": ["pay"]}, "`required_tools` names tools"),
+        ({"required_tools": "find, pay", "acceptable_tools": "book"}, "add --several any"),
+        ({"expected_tool": "find", "query": ""}, "has no text under `query`"),
+    ],
+    ids=range(5),
+)
+def test_a_label_that_would_be_lost_refuses_the_file(project, cells, message):
+    rows = [{"query": "Hi", "expected_tool": "find"}, {"query": "Go", **cells}]
+    assert message in project.refused("set.json", rows, "--catalog", project.catalog("find", "book", "pay"))
+
+
+def test_every_column_of_a_table_with_our_own_names_is_read(project, labels_of):
+    text = 'request,expected,category,context,alternatives\nGo,"find, none",trips,It is late.,book\n'
+    assert labels_of(text, name="set.csv") == ["find|no_tool|book"]
+    assert (project.steps()[0].user, project.steps()[0].tags) == ("It is late.\n\nGo", ("trips",))
+
+
+def test_matchers_become_a_schema(project, labels_of):
+    args = {"city": "Oslo", "note": {"$contains": "a.b"}, "seats": {"$gte": 2}, "day": {"$near": "May"}}
+    labels_of([{"query": "Go", "expected_tools": [{"name": "find", "args": args}]}])
+    properties = {"note": {"pattern": r"a\.b"}, "seats": {"minimum": 2}, "day": {}}
+    schema = {"required": ["note", "seats", "day"], "properties": properties}
+    assert project.steps()[0].expectations == (Expectation("find", {"city": "Oslo"}, schema),)
+    assert project.found("unknown-matcher")["matcher"] == "$near"
+
+
+def test_a_test_set_of_messages_is_never_read_as_a_log(project, labels_of):
+    messages = [*EARLIER, {"role": "user", "content": "Book it"}]
+    rows = [{"messages": messages, "gold_action": [{"functionName": "book"}]}]
+    assert "--expected-column gold_action" in project.refused("set.json", rows)
+    assert labels_of(rows, "--expected-column", "gold_action") == ["book"]
+    assert labels_of([{"messages": messages, "expectedCall": [{"functionName": "pay"}]}]) == ["pay"]
+
+
+@pytest.mark.parametrize(("rows", "flags"), [(300, {None, False}), (301, {True})])
+def test_a_long_table_is_a_sample(project, labels_of, rows, flags):
+    table = [{"query": f"Find {number}", "expected_tool": "find"} for number in range(rows)]
+    table[0]["history"] = EARLIER
+    labels_of(table)
+    assert {run.sample for run in project.runs()} == flags
 
 
 @pytest.mark.parametrize("key", ["cases", "tests"])
@@ -159,7 +196,7 @@ def test_a_system_prompt_above_the_rows_is_kept(project, labels_of, key):
 def test_expect_among_rows_with_another_label_is_doubted(project, labels_of):
     rows = [{"query": "A", "expect": "out_of_scope"}, {"query": "B", "expected_tool": "find"}]
     labels_of(rows)
-    assert "If `expect` holds no tools" in project.err
+    assert project.found("mixed-label-columns")
     assert labels_of(rows, "--expected-column", "expected_tool") == ["find"]
 
 
@@ -183,8 +220,9 @@ def test_one_file_may_hold_the_tools_and_their_tests(project):
             "--expected-column tool",
         ),
         ([{"input": "Go", "want": {"firstTool": "find"}}], "--expected-column want.firstTool"),
+        ([{"input": "Go", "skill": "pay", "expected_owner": "find"}], "--expected-column expected_owner"),
     ],
-    ids=range(3),
+    ids=range(4),
 )
 def test_a_refusal_gives_the_option_that_works(project, labels_of, content, options):
     assert options in project.refused("t.json", content)
@@ -261,7 +299,7 @@ def test_turns_are_steps_of_one_run(project, labels_of, row, labels):
 
 
 def test_a_log_that_notes_what_was_expected_is_still_a_log(project, labels_of):
-    labels_of([{"question": "Trains to Oslo?", "messages": EARLIER, "expected_tool": "find"}])
+    labels_of([{"question": "Trains to Oslo?", "messages": [*EARLIER, CALL], "expected_tool": "find"}])
     assert "as chat" in project.out
 
 

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from pytest_jev.cli.import_ import import_trigger_sets
+from pytest_jev.cli.import_ import import_skill_tests
 from pytest_jev.settings.load import load_settings
 
 ROWS = [
@@ -83,7 +83,7 @@ def test_a_set_beside_the_only_skill_is_that_skills(project):
     Path("skills/costs/SKILL.md").unlink()
     project.imported("evals/set.json", ROWS)
     assert project.labels() == ["trips", "!trips"]
-    assert "the set of trips, the only one" in project.err
+    assert project.err == ""
 
 
 def test_what_an_answer_should_do_is_no_trigger_set(project):
@@ -105,10 +105,61 @@ def test_a_table_of_skills_may_say_no_trigger(project):
     assert project.labels() == ["trips", "none"]
 
 
-def test_only_trigger_sets_are_imported_for_init(project):
-    project.write("skills/planner/other.csv", "request,expected\nHi,costs\n")
-    assert import_trigger_sets([Path("skills")], "skills", load_settings()) == 0
+def test_init_imports_every_test_set_of_the_skills(project):
+    project.write("skills/elsewhere.csv", "request,expected\nHo,costs\n")
+    import_skill_tests([Path("skills")], "skills", load_settings())
     assert project.files() == {}
+    project.write("skills/planner/other.csv", "request,expected\nHi,costs\n")
     project.write("skills/planner/set.json", ROWS)
-    assert import_trigger_sets([Path("skills")], "skills", load_settings()) == 1
+    project.write("skills/costs/evals.json", [{"prompt": "Go", "expected_skill": [["a"], ["b"]]}])
+    import_skill_tests([Path("skills")], "skills", load_settings())
+    assert sorted(project.labels()) == ["!trips", "costs", "trips"]
+
+
+def test_lists_of_prompts_are_a_trigger_set(project):
+    lists = {f"should_{word}trigger_prompts": [{"prompt": f"Say {word}"}] for word in ("", "not_")}
+    project.imported("set.json", {"skill": "trips", **lists})
     assert project.labels() == ["trips", "!trips"]
+
+
+def test_null_in_a_skills_own_set_forbids_only_that_skill(project):
+    rows = [{"prompt": "Plan", "expected_skill": "trips"}, {"prompt": "File", "expected_skill": None}]
+    project.imported("skills/planner/evals/evals.json", {"evals": rows})
+    assert project.labels() == ["trips", "!trips"]
+    assert project.suite().routed[0].catalog["trips"].description == "Does trips."
+
+
+def test_a_skills_evals_without_labels_expect_it(project):
+    rows = [
+        {"prompt": "Plan", "expected_output": "A plan for three days."},
+        {"prompt": "File", "expected_output": "The skill should not be triggered."},
+    ]
+    (run,) = project.imported("skills/planner/evals/evals.json", {"skill_name": "trips", "evals": rows})
+    assert project.labels() == ["trips"] and run.steps[1].skip
+    assert project.found("evals-as-triggers")["rows"] == "1 row"
+
+
+@pytest.mark.parametrize("folder", ["skills/{}/evals", "sets/{}"])
+def test_a_new_set_takes_no_other_sets_file(project, folder):
+    def write_set(name, skill):
+        rows = [{"id": "1", "prompt": "The same request", "expected_skill": skill}]
+        project.write(f"{folder.format(name)}/evals.json", rows)
+
+    write_set("planner", "trips")
+    project.run(Path(folder).parts[0], "--catalog", "skills")
+    (path,) = project.paths()
+    path.write_text(path.read_text() + "  must: true\n")
+    write_set("costs", "costs")
+    for given in (folder.format("costs"), Path(folder).parts[0]):
+        project.run(given, "--catalog", "skills")
+        assert sorted((step.expect, step.must) for step in project.steps()) == [
+            (("costs",), False),
+            (("trips",), True),
+        ]
+
+
+def test_another_set_of_a_skill_goes_into_its_file(project):
+    project.imported("skills/planner/set.json", ROWS[:1])
+    project.write("skills/planner/a.json", [{"query": f"Plan {n}", "should_trigger": True} for n in range(5)])
+    project.run("skills")
+    assert [len(run.steps) for run in project.runs()] == [6]

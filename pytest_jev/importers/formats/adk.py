@@ -1,6 +1,7 @@
 """Google ADK's eval sets, in today's form and the earlier one. Each case is a run."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
@@ -10,6 +11,7 @@ from pytest_jev.importers.messages.items import read_message
 from pytest_jev.importers.messages.parts import LoggedCall, LoggedMessage, read_call
 from pytest_jev.importers.reading import Logged, Reading
 from pytest_jev.importers.records import Record
+from pytest_jev.importers.rows import MOST_WRITTEN_ROWS, UNLABELLED
 from pytest_jev.importers.run_builder import Conversation
 from pytest_jev.importers.values import as_name, as_object, as_objects, first_of
 
@@ -44,11 +46,12 @@ def read_adk(records: Iterable[Record], reading: Reading) -> Iterator[Logged]:
             yield _run({"data": [record.data for record in group]}, Record(path, None, {}), reading)
             continue
         for record in group:
-            for case in as_objects(_fields(record.data).get("evalcases")) or [record.data]:
-                yield _run(_fields(case), record, reading)
+            cases = as_objects(_fields(record.data).get("evalcases")) or [record.data]
+            for case in cases:
+                yield _run(_fields(case), record, reading, is_sample=len(cases) > MOST_WRITTEN_ROWS)
 
 
-def _run(case: dict[str, Any], record: Record, reading: Reading) -> Logged:
+def _run(case: dict[str, Any], record: Record, reading: Reading, *, is_sample: bool = False) -> Logged:
     stem = record.path.name.partition(".")[0]
     conversation = Conversation(record, reading, as_name(first_of(case, "evalid", "name")) or stem)
     conversation.folder = stem
@@ -56,14 +59,19 @@ def _run(case: dict[str, Any], record: Record, reading: Reading) -> Logged:
         reading.gap(record, _SIMULATED)
     for turn in as_objects(case.get("data")):
         conversation.add(_early_turn(turn))
-    for invocation in map(_fields, as_objects(case.get("conversation"))):
+    invocations = list(map(_fields, as_objects(case.get("conversation"))))
+    for invocation in invocations:
         agents = as_object(_fields(invocation.get("appdetails")).get("agentdetails")).values()
         declared = [tool for agent in agents for tool in as_objects(_fields(agent).get("tooldeclarations"))]
         conversation.tools = reading.catalog(declared, record) or conversation.tools
-        conversation.add(_invocation(invocation))
+        messages = list(_invocation(invocation))
+        conversation.add(messages)
+        if len(messages) == 1 and invocation is invocations[-1]:
+            conversation.step(UNLABELLED)
     # An eval set says what should happen, so a call that it gives no result is still right.
     conversation.trust_unanswered_calls()
-    return conversation.finish()
+    logged = conversation.finish()
+    return replace(logged, run=replace(logged.run, sample=is_sample), is_written=not is_sample)
 
 
 def _early_turn(turn: dict[str, Any]) -> Iterator[LoggedMessage]:
@@ -72,13 +80,14 @@ def _early_turn(turn: dict[str, Any]) -> Iterator[LoggedMessage]:
         yield LoggedMessage(
             "assistant", calls=[LoggedCall("", as_name(use.get("tool_name")), use.get("tool_input"))]
         )
-    if turn.get("reference"):
-        yield LoggedMessage("assistant", as_name(turn["reference"]))
+    if turn.get("reference") or turn.get("expected_tool_use") == []:
+        yield LoggedMessage("assistant", as_name(turn.get("reference")))
 
 
 def _invocation(invocation: dict[str, Any]) -> Iterator[LoggedMessage]:
     yield read_message(as_object(invocation.get("usercontent")) | {"role": "user"})
     between = _fields(invocation.get("intermediatedata"))
+    expects_no_tool = [] in (between.get("tooluses"), between.get("invocationevents"))
     uses, responses = (
         as_objects(between.pop("tooluses", None)),
         as_objects(between.pop("toolresponses", None)),
@@ -97,5 +106,5 @@ def _invocation(invocation: dict[str, Any]) -> Iterator[LoggedMessage]:
         messages.pop()
     yield from messages
     final.unread |= not uses and not messages and shows_tool_use(between)
-    if final.text or final.calls:
+    if final.text or final.calls or final.unread or (expects_no_tool and not uses and not messages):
         yield final

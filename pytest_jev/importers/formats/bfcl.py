@@ -11,6 +11,7 @@ from pytest_jev.importers.messages.items import read_messages
 from pytest_jev.importers.messages.parts import joined
 from pytest_jev.importers.reading import Logged, Reading
 from pytest_jev.importers.records import Record, json_records
+from pytest_jev.importers.rows import MOST_WRITTEN_ROWS
 from pytest_jev.importers.values import as_name, as_objects
 
 
@@ -32,9 +33,10 @@ def read_bfcl(records: Iterable[Record], reading: Reading) -> Iterator[Logged]:
             step = _case(record, answers, reading)
             if steps.setdefault(step.id, step) is not step:
                 raise record.problem(f"has the id {step.id!r} twice; give each case its own")
-        yield Logged(
-            run=Run(steps=tuple(steps.values()), independent=True), path=path, folder="bfcl", name=path.stem
+        run = Run(
+            steps=tuple(steps.values()), independent=True, sample=len(steps) > MOST_WRITTEN_ROWS or None
         )
+        yield Logged(run=run, path=path, folder="bfcl", name=path.stem, is_written=True)
 
 
 def _answer_path(path: Path) -> Path:
@@ -44,7 +46,7 @@ def _answer_path(path: Path) -> Path:
 def _answers(path: Path, reading: Reading) -> dict[str, Any]:
     if not _answer_path(path).is_file():
         return {}
-    records = json_records(_answer_path(path), reading.warn)
+    records = json_records(_answer_path(path), reading.report)
     return {as_name(record.data.get("id")): record.data.get("ground_truth") for record in records}
 
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from hashlib import blake2b
@@ -19,12 +20,12 @@ from pytest_jev.importers.messages.bodies import (
     system_messages,
     tools_listed,
 )
-from pytest_jev.importers.messages.evidence import names_tool_use
+from pytest_jev.importers.messages.evidence import is_built_like_a_call, names_tool_use
 from pytest_jev.importers.messages.items import is_message, read_messages, rewritten
 from pytest_jev.importers.messages.parts import LoggedMessage
 from pytest_jev.importers.reading import Logged, Reading
 from pytest_jev.importers.records import Record
-from pytest_jev.importers.run_builder import HISTORY, NOT_OFFERED, Conversation
+from pytest_jev.importers.run_builder import HISTORY, NOT_OFFERED, UNREAD_CALL, Conversation
 from pytest_jev.importers.spool import Spool, spooling
 from pytest_jev.importers.values import as_name, as_object, as_objects, decoded, first_of
 
@@ -51,6 +52,7 @@ _FACTS = ("task_id", "instance_id", "_ng_task_index", "trial", "_ng_rollout_inde
 _SHORTEST_UNIQUE_ID = 16
 # So do ids that count within a run, such as functions.search:0.
 _COUNTED_ID = re.compile(r"[:_.-][0-9]{1,4}$")
+_LABEL_KEY = re.compile("expect|gold|correct|target|reference|ground.?truth|label$|should|must", re.I)
 _FAILED = "has requests that failed or whose response holds no model output"
 
 
@@ -74,6 +76,7 @@ def read_chats(records: Iterable[Record], reading: Reading) -> Iterator[Logged]:
             if _is_exchange(record.data):
                 threads.add(record)
             elif items := _items(record.data):
+                _refuse_unread_label(record, items, reading)
                 thread = _thread(items)
                 if thread:
                     snapshots.add(thread, record)
@@ -84,6 +87,8 @@ def read_chats(records: Iterable[Record], reading: Reading) -> Iterator[Logged]:
                     loose.add((record.path, ""), replace(record, data=item))
             elif is_message(record.data):
                 loose.add((record.path, as_name(first_of(record.data, *_CONVERSATION_KEYS))), record)
+            elif is_built_like_a_call(record.data) or names_tool_use(record.data):
+                reading.refuse(record, UNREAD_CALL)
             else:
                 reading.gap(record, "has records without `messages` or a request and its response")
         yield from threads.runs()
@@ -94,6 +99,17 @@ def read_chats(records: Iterable[Record], reading: Reading) -> Iterator[Logged]:
             first = next(group)
             wrapper = {key: first.data.get(key) for key in _CONVERSATION_KEYS}
             yield _whole(replace(first, data=wrapper), (r.data for r in chain([first], group)), reading)
+
+
+def _refuse_unread_label(record: Record, items: list[dict[str, Any]], reading: Reading) -> None:
+    """A test set may list messages too. Its last one is a request, and a key beside them has the answer."""
+    keys = [key for key, value in record.data.items() if value and _LABEL_KEY.match(key)]
+    if keys and [message.role for message in read_messages(items[-1:])] == ["user"]:
+        reading.refuse(
+            record,
+            f"ends in a request, and `{keys[0][:60]}` seems to say what should follow, so it is a test set "
+            f"and no log. If that holds the right tools, add: --expected-column {shlex.quote(keys[0][:60])}",
+        )
 
 
 def _items(data: dict[str, Any]) -> list[dict[str, Any]]:
@@ -218,7 +234,8 @@ class _Threads:
         request, response = _request(data), _response(data)
         answered = output_messages(response)
         if not answered:
-            self._reading.gap(record, _why_unanswered(response))
+            leave_out = self._reading.refuse if is_built_like_a_call(response) else self._reading.gap
+            leave_out(record, _why_unanswered(response))
             return
         answered[-1].unread |= names_tool_use(data) and not any(message.calls for message in answered)
         said = input_messages(request)
@@ -255,6 +272,7 @@ class _Threads:
             conversation.describe(first.record.data)
             conversation.group = conversation.group or conversation.name
             for exchange in chain([first], group):
+                conversation.where = exchange.record
                 bare = conversation.tools and not exchange.tools and not exchange.answered[0].calls
                 conversation.tools = exchange.tools or conversation.tools
                 conversation.add(exchange.said, HISTORY)

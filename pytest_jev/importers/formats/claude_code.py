@@ -85,6 +85,7 @@ def _run(lines: Iterator[_Line], reading: Reading) -> Logged:
     steps: dict[str, int] = {}
     latest = 0
     for line in chain([first], lines):
+        conversation.where = line.record
         if line.message.role != "assistant":
             conversation.add([line.message])
             continue

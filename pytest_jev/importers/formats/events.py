@@ -8,8 +8,8 @@ from typing import Any
 
 from pytest_jev.base.validation import require_version
 from pytest_jev.importers.delimited import by_column_name, column_name
-from pytest_jev.importers.messages.evidence import is_about_tools, names_tool_use
-from pytest_jev.importers.messages.parts import LoggedCall, ToolResult, result_text
+from pytest_jev.importers.messages.evidence import is_about_results, is_about_tools, names_tool_use
+from pytest_jev.importers.messages.parts import LoggedCall, LoggedMessage, ToolResult, result_text
 from pytest_jev.importers.reading import Logged, Reading
 from pytest_jev.importers.records import Record
 from pytest_jev.importers.run_builder import HISTORY, Conversation
@@ -51,7 +51,7 @@ _SPELLINGS = {field: tuple(spellings.split()) for field, spellings in _FIELDS.it
 _EVENT_OF = {spelling: event for event, spellings in _EVENTS.items() for spelling in spellings.split()}
 _VERDICTS = dict.fromkeys(("true", "1", "1.0", "yes", "y", "ok", "success", "succeeded", "completed"), True)
 _VERDICTS |= dict.fromkeys(("false", "0", "0.0", "no", "n", "error", "failed", "failure", "timeout"), False)
-_UNREAD = "unread"
+_UNREAD, _UNREAD_CALL = "unread", "unread call"
 _SETTING_THE_SCENE = ("context", "user", "catalog")
 
 
@@ -96,7 +96,8 @@ def read_events(records: Iterable[Record], reading: Reading) -> Iterator[Logged]
                     reading.gap(record, f"has events of the unknown kind {event['event'][:40]!r}")
                 if not _may_be_a_call(event):
                     continue
-                event["event"] = _UNREAD
+                is_call = event["tool"] and not is_about_results(event["event"])
+                event["event"] = _UNREAD_CALL if is_call else _UNREAD
             event["shows_calls"] = event["event"].startswith("model") and names_tool_use(record.data)
             # A rotated log goes on in the folder's next file, but a short id such as 1 recurs.
             run = as_name(event["run"])
@@ -189,6 +190,7 @@ class _Agent:
         event, conversation = record.data, self.conversation
         kind, tool, call_id = event["event"], as_name(event["tool"]), as_name(event["call_id"])
         text = result_text(event["text"])
+        conversation.where = record
         if kind in ("tool_result", "tool_error"):
             result = result_text(first_of(event | {"error": _error_text(event)}, "result", "text", "error"))
             self._results.append(ToolResult(call_id, tool, result, kind != "tool_error" and _ok(event)))
@@ -202,6 +204,8 @@ class _Agent:
             conversation.hear(text)
         elif kind == _UNREAD:
             conversation.doubt()
+        elif kind == _UNREAD_CALL:
+            conversation.note_unread_call(call_id)
         elif kind == "failure":
             conversation.judge(call_id, tool, False)
         elif kind == "tool_call":
@@ -212,7 +216,7 @@ class _Agent:
             self._awaits_response, self.has_model_calls = kind != "model_response", True
             conversation.say("" if kind == "model_request" else text)
             if event["shows_calls"] or (event["tool"] and event["args"]):
-                conversation.doubt()
+                conversation.speak(LoggedMessage("assistant", unread=True))
 
     def _call(self, record: Record, call: LoggedCall) -> None:
         if not call.tool:

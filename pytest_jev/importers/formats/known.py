@@ -13,6 +13,7 @@ from pytest_jev.importers.formats import (
     cursor,
     events,
     gemini_cli,
+    graders,
     promptfoo,
     spans,
     table_rows,
@@ -42,6 +43,7 @@ FORMATS = {
     "cursor": Format(cursor.is_cursor, cursor.read_cursor),
     "gemini-cli": Format(gemini_cli.is_gemini_cli, gemini_cli.read_gemini_cli),
     "promptfoo": Format(promptfoo.is_promptfoo, promptfoo.read_promptfoo),
+    "graders": Format(graders.is_graded, graders.read_graded, graders.holds_graded),
     "triggers": Format(triggers.is_trigger, triggers.read_triggers, triggers.holds_triggers),
     "table": Format(table_rows.is_table, table_rows.read_tables, table_rows.holds_rows),
     "spans": Format(spans.has_spans, spans.read_spans),
@@ -49,4 +51,4 @@ FORMATS = {
     "chat": Format(chat_logs.is_chat, chat_logs.read_chats),
     "wrapped": Format(None, wrapped.read_wrapped, wrapped.holds_messages),
 }
-TEST_SETS = ("promptfoo", "triggers", "table")
+TEST_SETS = ("promptfoo", "graders", "triggers", "table")

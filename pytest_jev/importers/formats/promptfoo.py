@@ -13,7 +13,7 @@ from typing import Any
 from pytest_jev.base.json_values import dig
 from pytest_jev.base.run import Step
 from pytest_jev.base.text import MAX_SETTINGS_BYTES, listed, read_text
-from pytest_jev.importers.assertions import label_of_assertions
+from pytest_jev.importers.assertions import read_assertions
 from pytest_jev.importers.cells import the_one
 from pytest_jev.importers.columns import Columns
 from pytest_jev.importers.messages.items import is_message, read_messages
@@ -21,7 +21,8 @@ from pytest_jev.importers.messages.parts import LoggedMessage, joined
 from pytest_jev.importers.opening import file_records
 from pytest_jev.importers.reading import Logged, Reading
 from pytest_jev.importers.records import Record, json_values
-from pytest_jev.importers.rows import Row, is_labelled, runs_of
+from pytest_jev.importers.rows import Row, build_runs, is_labelled
+from pytest_jev.importers.skill_folders import find_own_skill
 from pytest_jev.importers.values import as_name, as_object, as_objects, decoded, first_of
 
 _FILE = "file://"
@@ -49,26 +50,35 @@ def _is_configuration(data: dict[str, Any]) -> bool:
 
 
 def read_promptfoo(records: Iterable[Record], reading: Reading) -> Iterator[Logged]:
-    files = [list(of_file) for _, of_file in groupby(records, lambda record: record.path)]
+    files = [list(in_file) for _, in_file in groupby(records, lambda record: record.path)]
     read: set[Path] = set()
     # Configurations go first, since the other files may be theirs.
-    for of_file in sorted(files, key=lambda each: not _is_configuration(each[0].data)):
-        first = of_file[0]
+    for in_file in sorted(files, key=lambda each: not _is_configuration(each[0].data)):
+        first = in_file[0]
         if first.path.resolve() in read:
             continue
         read.add(first.path.resolve())
-        suite = _Suite(first if _is_configuration(first.data) else replace(first, data={}), read, reading)
-        unread_before = reading.choices.unread_assertions.copy()
-        rows = [row for test in suite.tests(of_file) for row in suite.rows(test)]
-        if any(isinstance(row.turns[-1], Step) and is_labelled(row.turns[-1]) for row in rows):
-            yield from runs_of(rows, reading, first.path, first.path.stem, context=suite.instructions)
-        elif rows:
-            kinds = listed(list(reading.choices.unread_assertions - unread_before), 8) or "none"
-            reading.gap(
-                replace(first, line=None, place=()),
-                f"holds promptfoo tests, but no assertion on tools or skills (its assertions: {kinds}). Code "
-                "is never run; add one such as tool-call-f1, trajectory:tool-used or skill-used",
-            )
+        with reading.refusing(first.path):
+            yield from _read_suite(in_file, read, reading)
+
+
+def _read_suite(records: list[Record], read: set[Path], reading: Reading) -> Iterator[Logged]:
+    first = records[0]
+    suite = _Suite(first if _is_configuration(first.data) else replace(first, data={}), read, reading)
+    unread_before = reading.choices.unread_assertions.copy()
+    rows = [row for test in suite.tests(records) for row in suite.rows(test)]
+    if any(isinstance(row.turns[-1], Step) and is_labelled(row.turns[-1]) for row in rows):
+        owner = find_own_skill(first.path, reading)
+        yield from build_runs(
+            rows, reading, first.path, first.path.stem, context=suite.instructions, owner=owner
+        )
+    elif rows:
+        kinds = listed(list(reading.choices.unread_assertions - unread_before), 8) or "none"
+        reading.gap(
+            replace(first, line=None, place=()),
+            f"holds promptfoo tests, but no assertion on tools or skills (its assertions: {kinds}). Code "
+            "is never run; add one such as tool-call-f1, trajectory:tool-used or skill-used",
+        )
 
 
 class _Suite:
@@ -91,13 +101,23 @@ class _Suite:
             return value
         path = self._folder / value.removeprefix(_FILE)
         if path.suffix.lower() in _DATA_SUFFIXES and path.is_file():
-            return next((data for _, data, _ in json_values(path, self._reading.warn)), None)
+            return next((data for _, data, _ in json_values(path, self._reading.report)), None)
         if path.suffix.lower() in _TEXT_SUFFIXES and path.is_file():
             return read_text(path, MAX_SETTINGS_BYTES).strip()
         return value
 
+    def _load_variable(self, value: Any) -> Any:
+        """A pattern of files stands for the list of their texts."""
+        if isinstance(value, list):
+            loaded = map(self._load_variable, value)
+            return [each for item, new in zip(value, loaded, strict=True) for each in _spread(item, new)]
+        if isinstance(value, str) and value.startswith(_FILE) and glob.has_magic(value):
+            names = sorted(glob.glob(value.removeprefix(_FILE), root_dir=self._folder, recursive=True))
+            return [self._loaded(_FILE + name) for name in names] or value
+        return self._loaded(value)
+
     def _only_prompt(self) -> list[LoggedMessage]:
-        """Empty where there are several, or where it takes code to fill one in."""
+        """The prompt's messages. There are none for several prompts, or for one that code fills in."""
         prompts = _listed(self._configuration.data.get("prompts"))
         if len(prompts) != 1 or "request" in self._reading.columns:
             return []
@@ -119,7 +139,7 @@ class _Suite:
     def tests(self, records: list[Record]) -> Iterator[Record]:
         whole = self._configuration
         if not whole.data:
-            yield from map(_as_test, records)
+            yield from map(_read_test, records)
             return
         yield from self._tests_in(whole, "tests")
         for index, item in enumerate(_listed(whole.data.get("scenarios"))):
@@ -152,7 +172,9 @@ class _Suite:
                 raise where.problem(f"takes tests from {source[:100]}, which does not exist; check the path")
             for path in paths:
                 self._read.add(path.resolve())
-                yield from map(_as_test, file_records(path, self._reading.warn, any, "name its variables"))
+                yield from map(
+                    _read_test, file_records(path, self._reading.report, any, "name its variables")
+                )
 
     def _merged(self, shared: dict[str, Any], test: dict[str, Any]) -> dict[str, Any]:
         merged = shared | test
@@ -165,16 +187,20 @@ class _Suite:
 
     def rows(self, record: Record) -> Iterator[Row]:
         test = self._merged(self._default, record.data)
-        variables = {name: self._loaded(value) for name, value in test["vars"].items()}
+        variables = {name: self._load_variable(value) for name, value in test["vars"].items()}
+        variables, options = self._reading.redactor.without_named_secrets(variables), test["options"]
         prompt = self._prompt
         # A prompt that takes none of a test's variables leaves them to the provider.
         if not prompt or (variables and not any(_VARIABLE.search(message.text) for message in prompt)):
-            prompt = [LoggedMessage("user", self._prompt_of(variables, record))]
-        in_prompt = _variables_in(joined(message.text for message in prompt))
+            prompt = [LoggedMessage("user", self._prompt_from(variables, record))]
+        prefix, suffix = (str(options.get(key) or "") for key in ("prefix", "suffix"))
+        in_prompt = _variables_in(prefix + suffix + joined(message.text for message in prompt))
         unused = variables.keys() - in_prompt - _variables_in(json.dumps(test["assert"]))
         self._reading.choices.unused_columns.update({f"vars.{name}": None for name in sorted(unused)})
         # promptfoo makes a test of each value in a list.
         lists = {name: value for name, value in variables.items() if name in in_prompt and _is_texts(value)}
+        if options.get("disableVarExpansion"):
+            lists = {}
         if prod(map(len, lists.values())) > _MOST_COMBINATIONS:
             raise record.problem(f"has lists that give over {_MOST_COMBINATIONS:,} tests; shorten them")
         tags = [as_name(tag) for key in ("category", "tags") for tag in _listed(test["metadata"].get(key))]
@@ -182,17 +208,20 @@ class _Suite:
             chosen = variables | dict(zip(lists, values, strict=True))
             *earlier, last = _messages(prompt, chosen)
             is_from_code = any(as_name(chosen.get(name)).startswith(_FILE) for name in in_prompt)
-            if last.role != "user" or not last.text or is_from_code:
-                self._reading.gap(
-                    record, "has a test whose request is empty, or is in a file that is not text"
-                )
-                continue
             assertions = [_rendered(as_object(each), chosen) for each in test["assert"]]
-            step = replace(label_of_assertions(assertions, self._reading), user=last.text)
+            label = read_assertions(assertions, test.get("threshold"), self._reading)
+            if last.role != "user" or not last.text or is_from_code:
+                cause = "has a test whose request is empty, or is in a file that is missing or not text"
+                if is_labelled(label):
+                    raise record.problem(f"{cause}; write the request in the test")
+                self._reading.gap(record, cause)
+                continue
+            request = (_filled(prefix, chosen, "") + last.text + _filled(suffix, chosen, "")).strip()
+            step = replace(label, user=request)
             yield Row(record, [*earlier, step], "", last.text, tuple(dict.fromkeys(filter(None, tags))))
 
-    def _prompt_of(self, variables: dict[str, Any], record: Record) -> str:
-        """In place of the configuration's: the variable that is the request, after any `context`."""
+    def _prompt_from(self, variables: dict[str, Any], record: Record) -> str:
+        """Make a prompt of the variable that is the request, after any `context`."""
         named = self._reading.columns
         cells = Columns({"vars": variables}, named).peek("request") or Columns(variables, named).peek(
             "request"
@@ -226,22 +255,29 @@ def _listed(value: Any) -> list[Any]:
     return [value]
 
 
+def _spread(written: Any, loaded: Any) -> list[Any]:
+    return loaded if isinstance(written, str) and isinstance(loaded, list) else [loaded]
+
+
 def _is_texts(value: Any) -> bool:
     return isinstance(value, list) and bool(value) and all(isinstance(item, str) for item in value)
 
 
-def _as_test(record: Record) -> Record:
+def _read_test(record: Record) -> Record:
     """A spreadsheet's row has a column for each variable, and its assertions under `__expected`."""
     row = record.data
     if row.keys() & {"vars", "assert"}:
         return record
-    test = {
+    test: dict[str, Any] = {
         "vars": {key: cell for key, cell in row.items() if not key.startswith("__")},
         "assert": [
             _in_cell(as_name(cell)) for key, cell in row.items() if key.startswith("__expected") and cell
         ],
         "metadata": {"category": row.get("__metadata:category")},
+        "options": {key: row[f"__{key}"] for key in ("prefix", "suffix") if row.get(f"__{key}")},
     }
+    if re.fullmatch(r"[0-9]*\.?[0-9]+", as_name(row.get("__threshold"))):
+        test["threshold"] = float(row["__threshold"])
     return replace(record, data=test)
 
 
@@ -269,7 +305,7 @@ def _rendered(value: Any, variables: dict[str, Any]) -> Any:
 def _filled(template: str, variables: dict[str, Any], missing: str | None) -> str:
     """With `missing` None, a variable that has no value stays as it is written."""
 
-    def text_of(found: re.Match[str]) -> str:
+    def render(found: re.Match[str]) -> str:
         value = dig(variables, *found[1].split("."))
         if value is None:
             return found[0] if missing is None else missing
@@ -277,4 +313,4 @@ def _filled(template: str, variables: dict[str, Any], missing: str | None) -> st
             return value
         return json.dumps(value, ensure_ascii=False)
 
-    return _VARIABLE.sub(text_of, template)
+    return _VARIABLE.sub(render, template)

@@ -6,9 +6,10 @@ from dataclasses import replace
 from itertools import chain, groupby, islice
 from typing import Any
 
+from pytest_jev.base.findings import finding
 from pytest_jev.base.json_values import list_in
 from pytest_jev.base.run import Step
-from pytest_jev.importers.cells import LABEL_COLUMNS, label_in, tags_in, the_one
+from pytest_jev.importers.cells import LABEL_COLUMNS, label_in, refuse_unread_label, tags_in, the_one
 from pytest_jev.importers.columns import Columns, is_blank, may_hold
 from pytest_jev.importers.delimited import by_column_name, column_name
 from pytest_jev.importers.formats.chat_logs import is_chat, is_logged_answer
@@ -17,8 +18,9 @@ from pytest_jev.importers.lookalikes import is_case_file, is_requests_by_key
 from pytest_jev.importers.messages.items import is_message, read_messages
 from pytest_jev.importers.messages.parts import LoggedMessage, joined
 from pytest_jev.importers.reading import Logged, Reading
-from pytest_jev.importers.records import Record, is_yaml, json_values
-from pytest_jev.importers.rows import Row, RowTurn, is_labelled, runs_of
+from pytest_jev.importers.records import Record, json_values
+from pytest_jev.importers.rows import Row, RowTurn, build_runs, is_labelled
+from pytest_jev.importers.skill_folders import find_own_skill
 from pytest_jev.importers.values import as_name, as_object, as_objects, decoded, first_of
 
 _DEEPEST_ROWS = 3
@@ -32,7 +34,7 @@ _Placed = tuple[dict[str, Any], tuple[str | int, ...]]
 
 
 def is_table(data: dict[str, Any], named: Mapping[str, str] | None = None) -> bool:
-    if _is_plain(data, named or {}):
+    if _has_our_columns(data, named or {}):
         return True
     if data.keys() == {"messages"}:
         # Rows with a `role` column were taken for messages.
@@ -60,7 +62,7 @@ def holds_rows(data: dict[str, Any], named: Mapping[str, str] | None = None) -> 
     return next(_rows_within(data, named, ()), None) is not None
 
 
-def _is_plain(data: dict[str, Any], named: Mapping[str, str]) -> bool:
+def _has_our_columns(data: dict[str, Any], named: Mapping[str, str]) -> bool:
     """Whether it has `request` and `expected`, or the columns that the user has named in their place."""
     return by_column_name(data).keys() >= {
         column_name(named.get(own, own)) for own in ("request", "expected")
@@ -94,72 +96,69 @@ def _rows_within(
 
 
 def read_tables(records: Iterable[Record], reading: Reading) -> Iterator[Logged]:
-    for path, of_file in groupby(records, lambda record: record.path):
-        rest = iter(of_file)
+    for path, in_file in groupby(records, lambda record: record.path):
+        rest = iter(in_file)
         first = next(rest)
-        rows = _rows(chain([first], rest), reading)
-        yield from runs_of(rows, reading, path, path.stem, context=_system_prompt(first, reading))
+        with reading.refusing(path):
+            head = by_column_name(_read_head(first, reading))
+            skill = find_own_skill(path, reading, as_name(head.get("skillname")))
+            context = as_name(first_of(head, "systemprompt", "system"))
+            rows = _rows(chain([first], rest), reading, skill)
+            yield from build_runs(rows, reading, path, path.stem, context=context, owner=skill, is_table=True)
 
 
-def _system_prompt(first: Record, reading: Reading) -> str:
-    """One that stands above the rows of a document."""
-    document = {}
+def _read_head(first: Record, reading: Reading) -> dict[str, Any]:
+    """The keys that stand above the rows of a document."""
     if first.place and isinstance(first.place[0], str):
-        document = as_object(next(json_values(first.path, reading.warn))[1])
-    elif first.alone:
-        document = first.data
-    return as_name(first_of(by_column_name(document), "systemprompt", "system"))
+        return as_object(next(json_values(first.path, reading.report))[1])
+    return first.data if first.alone else {}
 
 
-def _rows(records: Iterable[Record], reading: Reading) -> Iterator[Row]:
+def _rows(records: Iterable[Record], reading: Reading, skill: str) -> Iterator[Row]:
     named = reading.columns
-    ids: set[str] = set()
     label_columns: set[str] = set()
-    unlabelled, has_labels = None, False
+    first, has_labels = None, False
     for record in records:
         if all(value is None or value == "" for value in record.data.values()):
             continue
-        is_plain = _is_plain(record.data, named) and not is_yaml(record.path)
-        within = _rows_held(record, named, is_plain)
+        within = _rows_held(record, named)
         for inner in [record.inner(data, *place) for data, place in within] or [record]:
-            if not within and not is_plain:
+            if not within:
                 _refuse_incomplete(inner, named)
-            row = _row(inner, reading, is_plain)
+            columns = Columns(inner.data, named)
+            row = _row(columns, inner, reading, skill)
             if row is None:
                 continue
-            if is_plain and row.id and row.id in ids:
-                raise record.problem(f"has the id {row.id!r} a second time; give each row its own")
-            ids.add(row.id)
-            if not is_plain:
-                label_columns.update(cell.keys[0] for cell in Columns(inner.data, named).peek("expected"))
+            label_columns.update(cell.keys[0] for cell in columns.peek("expected"))
             has_label = any(isinstance(each, Step) and is_labelled(each) for each in row.turns)
             reading.choices.without_label += not has_label
             has_labels = has_labels or has_label
-            unlabelled = unlabelled or inner
+            first = first or inner
             yield row
-    if unlabelled and "expect" in label_columns and len(label_columns) > 1:
-        reading.warn(
-            f"{unlabelled.path}: only some rows have their label under `expect`. "
-            "If `expect` holds no tools, name the column that does with --expected-column"
-        )
-    if unlabelled and not has_labels:
-        raise unlabelled.problem(
-            "has no row with a label; name the column of right tools with --expected-column"
-        )
+    if first and "expect" in label_columns and len(label_columns) > 1:
+        reading.report(finding("mixed-label-columns", path=first.path))
+    if first and not has_labels:
+        raise first.problem("has no row with a label; name the column of right tools with --expected-column")
 
 
-def _rows_held(record: Record, named: Mapping[str, str], is_plain: bool) -> list[_Placed]:
-    """Empty where the record is itself one row."""
+def _rows_held(record: Record, named: Mapping[str, str]) -> list[_Placed]:
+    """The rows inside a record. There are none where the record is itself one row."""
     data = record.data
-    if is_plain or (data.keys() != {"messages"} and _is_row(data, named)):
-        return _rows_of_columns(data, named) if record.alone else []
+    if _has_our_columns(data, named) or (data.keys() != {"messages"} and _is_row(data, named)):
+        return _transpose(data, named) if record.alone else []
     if is_requests_by_key(data):
         return list(_rows_by_tool(data, named))
-    return list(_rows_within(data, named, ()))
+    rows = list(_rows_within(data, named, ()))
+    # Requests in a list beside them are rows too, so that the import says that they have no label.
+    read = {place[0] for _, place in rows}
+    for key in (key for key in data if rows and key not in read):
+        items = enumerate(as_objects(data[key]))
+        rows += [(item, (key, index)) for index, item in items if Columns(item, named).has("request")]
+    return rows
 
 
-def _rows_of_columns(data: dict[str, Any], named: Mapping[str, str]) -> list[_Placed]:
-    """Where a document is a list for each column, as a data frame's `to_dict("list")` is."""
+def _transpose(data: dict[str, Any], named: Mapping[str, str]) -> list[_Placed]:
+    """The rows of a document that has a list for each column, as a data frame's `to_dict("list")` does."""
     requests = Columns(data, named).peek("request")
     lengths = {len(list_in(column)) for column in data.values()}
     if not requests or len(lengths) > 1 or lengths == {0} or as_objects(requests[0].value):
@@ -178,6 +177,8 @@ def _rows_by_tool(data: dict[str, Any], named: Mapping[str, str]) -> Iterator[_P
 def _refuse_incomplete(record: Record, named: Mapping[str, str]) -> None:
     """Among rows with `request` and `expected`, one without either is a slip, such as a line of totals."""
     request, expected = (named.get(own, own) for own in ("request", "expected"))
+    if _has_our_columns(record.data, named):
+        return
     columns, cells = Columns(record.data, named), by_column_name(record.data)
     if column_name(request) in cells and not columns.has("turns", *LABEL_COLUMNS):
         raise record.problem(f'has no `{expected}` cell; add one, empty for "no tool", or remove the row')
@@ -185,32 +186,23 @@ def _refuse_incomplete(record: Record, named: Mapping[str, str]) -> None:
         raise record.problem(f"has no text under `{request}`; fill it in or remove the row")
 
 
-def _row(record: Record, reading: Reading, is_plain: bool) -> Row | None:
-    columns = Columns(record.data, reading.columns)
-    if is_plain:
-        # Cases that were imported from such a table keep their ids, tags and checks.
-        for meaning in filter(columns.fills, filter(columns.has, ("category", "arguments", "any_tool"))):
-            reading.choices.unread_in_plain[f"`{columns.peek(meaning)[0].name}`"] = None
-        columns.forget("other_id", "category", "arguments", "any_tool", "allowed")
-    turns, request = _turns_of_row(columns, record, reading, is_plain)
+def _row(columns: Columns, record: Record, reading: Reading, skill: str) -> Row | None:
+    turns, request = _read_turns(columns, record, reading, skill)
     if not turns:
-        cause = (
-            f"has no text under `{reading.columns.get('request', 'request')}`; fill it in or remove the row"
-        )
-        if is_plain:
-            raise record.problem(cause)
+        if any(map(columns.fills, LABEL_COLUMNS)):
+            name = next((cell.name for cell in columns.peek("request")), "request")
+            raise record.problem(f"has no text under `{name}`; fill it in or remove the row")
         reading.gap(record, "has a row without a request")
         return None
     own_id = as_name(columns.value("id")) or as_name(columns.value("other_id"))
     row = Row(record, turns, own_id, request, tags_in(columns), as_name(columns.value("group")))
+    refuse_unread_label(columns, record, reading)
     reading.choices.unused_columns.update(dict.fromkeys(columns.unused()))
     return row
 
 
-def _turns_of_row(
-    columns: Columns, record: Record, reading: Reading, is_plain: bool
-) -> tuple[list[RowTurn], str]:
-    """They end in a step. Also the request that an id is made from."""
+def _read_turns(columns: Columns, record: Record, reading: Reading, skill: str) -> tuple[list[RowTurn], str]:
+    """The row's turns, which end in a step, and the request that its id is made from."""
     cell = the_one(columns.take("request"), record, "--request-column")
     asked = cell.value if cell else None
     if isinstance(asked, dict):
@@ -219,13 +211,13 @@ def _turns_of_row(
         asked = decoded(asked)
     request = as_name(asked)
     if request and not columns.has("history", "context", "turns"):
-        return [replace(label_in(columns, record, reading, is_plain=is_plain), user=request)], request
+        return [replace(label_in(columns, record, reading, skill), user=request)], request
     context, earlier = _context(columns)
     listed = _listed_turns(columns, reading, has_request=bool(request)) + list_in(asked)
     if not request and not listed:
         return [], ""
     before, turns = _turns(earlier, record, reading), _turns(listed, record, reading)
-    own = label_in(columns, record, reading, is_plain=is_plain)
+    own = label_in(columns, record, reading, skill)
     requests = [turn for turn in turns if isinstance(turn, Step)]
     if not request:
         _label_last(turns, own)
@@ -328,6 +320,7 @@ def _turns(items: list[Any], record: Record, reading: Reading) -> list[RowTurn]:
             turns.append(replace(own, user=joined([_context(columns)[0], request])))
         if reply:
             turns.append(LoggedMessage("assistant", reply))
+        refuse_unread_label(columns, record, reading)
         reading.choices.unused_columns.update(dict.fromkeys(columns.unused()))
     return turns
 

@@ -8,7 +8,7 @@ from typing import Any
 from pytest_jev.importers.formats.claude_code import HOSTS_WORDS
 from pytest_jev.importers.messages.evidence import is_about_tools, names_tool_use
 from pytest_jev.importers.messages.items import is_message, read_messages
-from pytest_jev.importers.messages.parts import LoggedMessage, result_text
+from pytest_jev.importers.messages.parts import LoggedMessage, find_unread_call, read_call, result_text
 from pytest_jev.importers.reading import Logged, Reading
 from pytest_jev.importers.records import Record
 from pytest_jev.importers.run_builder import Conversation
@@ -98,13 +98,32 @@ def _items(wrapper: dict[str, Any]) -> list[dict[str, Any]]:
     if kind.endswith(_PREVIEWS) or message.get("role") == "thinking":
         return []
     if not message:
-        if is_about_tools(kind) or names_tool_use(wrapper):
-            return [_TOOL_USE]
-        return []
+        return _items_beside_messages(wrapper, kind)
     states = as_objects(wrapper.get("toolCallStates"))
     if states and not message.get("toolCalls"):
         message = message | {"toolCalls": [state.get("toolCall") for state in states]}
     return [message, *(_result(state) for state in states if state.get("output") is not None)]
+
+
+def _items_beside_messages(record: dict[str, Any], kind: str) -> list[dict[str, Any]]:
+    """OpenHands keeps each call and each result in a record of its own."""
+    call = read_call(as_object(record.get("tool_call")))
+    if call.tool and call.id:
+        thought = {"type": "message", "role": "assistant", "content": record.get("thought")}
+        made = {"type": "function_call", "call_id": call.id, "name": call.tool, "arguments": call.args}
+        return [thought, made] if record.get("thought") else [made]
+    if record.get("tool_call_id") and record.keys() & {"observation", "error"}:
+        outcome = as_object(record.get("observation")) or record
+        content = first_of(outcome, "content", "error") or record.get("observation")
+        is_error = first_of(outcome, "is_error", "error")
+        return [
+            {"role": "tool", "tool_call_id": record["tool_call_id"], "content": content, "is_error": is_error}
+        ]
+    if find_unread_call(record) and (is_about_tools(kind) or names_tool_use(record)):
+        return [record | {"role": "unread tool call"}]
+    if is_about_tools(kind) or names_tool_use(record):
+        return [_TOOL_USE]
+    return []
 
 
 def _result(state: dict[str, Any]) -> dict[str, Any]:

@@ -13,13 +13,16 @@ _TOOL_WORD = re.compile(r"tool|function|(?<![a-z])call", re.IGNORECASE)
 _RESULT_WORD = re.compile(r"result|output|respon|return|observ|ipython|environment", re.IGNORECASE)
 _NAME_KEYS = frozenset(("name", "tool", "function", "action"))
 _ARGUMENT_KEYS = frozenset(("arguments", "args", "input", "parameters", "params", "action_input"))
+_CALLEE_KEYS = ("name", "tool", "toolname", "function", "functionname", "action")
+_CALL_INPUT_KEYS = frozenset(("arguments", "args", "input", "params", "toolinput", "toolargs", "actioninput"))
 # What was offered or counted says nothing of what was called.
 _NO_SIGN = re.compile(
     r"tools|functions|tool_?(choice|config|definitions)|parallel_.*|.*(usage|token).*", re.I
 )
 _WRITTEN_CALL = re.compile(
     r"<(?:function[= ]|function_calls>|tool_call>|tool_use>|invoke name=|execute_(?:bash|ipython)>)"
-    r"|\[TOOL_CALLS\]|^Action Input:|^```tool_code$",
+    r"|\[TOOL_CALLS\]|^Action Input:|^```tool_code$"
+    r'|\A\s*\[?\s*\{\s*"(?:name|tool|tool_name)":\s*"[\w.-]+",\s*"(?:arguments|args|parameters)":',
     re.MULTILINE,
 )
 # These also fit a plain answer, so alone they only earn a warning.
@@ -45,8 +48,20 @@ def shows_tool_use(value: Any) -> bool:
     )
 
 
+def is_built_like_a_call(value: Any) -> bool:
+    """Whether it holds, at any depth, a tool's name beside arguments."""
+    if isinstance(value, list):
+        return any(map(is_built_like_a_call, value))
+    if not isinstance(value, dict):
+        return False
+    keys = {key.lower().replace("_", ""): item for key, item in value.items()}
+    if any(isinstance(keys.get(key), str) for key in _CALLEE_KEYS) and keys.keys() & _CALL_INPUT_KEYS:
+        return True
+    return any(is_built_like_a_call(inner) for key, inner in value.items() if not _NO_SIGN.fullmatch(key))
+
+
 def names_tool_use(data: dict[str, Any]) -> bool:
-    """By its own keys alone: a key for calls that holds something, or a reason to stop that names tools."""
+    """Whether one of its own keys is for calls and holds something, or gives tools as the reason to stop."""
     for key, value in data.items():
         if not value or value is True or value in ("[]", "{}", "null", "0"):
             continue

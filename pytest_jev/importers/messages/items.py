@@ -5,13 +5,14 @@ from typing import Any
 
 from pytest_jev.importers.messages import langchain_messages as langchain
 from pytest_jev.importers.messages import pydantic_ai_messages as pydantic_ai
-from pytest_jev.importers.messages import vercel
+from pytest_jev.importers.messages import typed_messages, vercel
 from pytest_jev.importers.messages.evidence import is_about_results, is_about_tools, shows_tool_use
 from pytest_jev.importers.messages.parts import (
     LoggedCall,
     LoggedMessage,
     ToolResult,
     call_item,
+    find_unread_call,
     joined,
     may_be_a_result,
     read_call,
@@ -35,7 +36,12 @@ _ROLES = {
 _WORDS_AND_THOUGHTS = ("content", "parts", "thought", "thinking", "reasoning", "annotations", "images")
 _LISTS_TOOLS = "mcp_list_tools"
 # The frameworks' own shapes. Each rewrites one item as chat messages, or gives None if it is not its own.
-SHAPES = (langchain.plain_messages, pydantic_ai.plain_messages, vercel.plain_messages)
+SHAPES = (
+    langchain.plain_messages,
+    pydantic_ai.plain_messages,
+    vercel.plain_messages,
+    typed_messages.plain_messages,
+)
 
 
 def is_message(item: Any) -> bool:
@@ -52,19 +58,20 @@ def is_message(item: Any) -> bool:
 def read_messages(items: Iterable[dict[str, Any]]) -> Iterator[LoggedMessage]:
     """An unbroken stretch of model-made Responses items comes out as one message."""
     held: LoggedMessage | None = None
-    in_stretch = False
+    in_stretch = is_thinking = False
     for item in _plain(items):
         kind = as_name(item.get("type"))
         message = read_message(item)
         is_call = "role" not in item and bool(message.calls or message.unread) and kind != "message"
         is_item = is_call or kind == "reasoning" or (kind == "message" and "stop_reason" not in item)
-        if held and held.role == message.role == "assistant" and is_item and (in_stretch or is_call):
+        goes_on = is_thinking or (is_item and (in_stretch or is_call))
+        if held and held.role == message.role == "assistant" and goes_on:
             held.extend(message)
         else:
             if held:
                 yield held
             held = message
-        in_stretch = is_item
+        in_stretch, is_thinking = is_item, kind == "reasoning" and held == LoggedMessage("assistant")
     if held:
         yield held
 
@@ -100,11 +107,13 @@ def read_message(item: dict[str, Any]) -> LoggedMessage:
     message.text = joined(texts)
     _add_listed_calls(item, message)
     if message.role == "assistant":
-        message.unread |= not message.calls and (shows_tool_use(item) or _is_mute(item, message))
+        message.unread |= not message.calls and (
+            shows_tool_use(item) or is_about_tools(kind) or _is_mute(item, message)
+        )
     elif message.role in KNOWN_ROLES:
         message.unread &= any(map(may_be_a_result, parts)) and not message.answers
     else:
-        return _of_unknown_role(item, message)
+        return _read_unknown_role(item, message)
     return message
 
 
@@ -138,13 +147,14 @@ def _listed_calls(fields: dict[str, Any]) -> list[LoggedCall]:
     return list(map(read_call, calls))
 
 
-def _of_unknown_role(item: dict[str, Any], message: LoggedMessage) -> LoggedMessage:
-    """It may be a call or a result in a shape that is not read."""
+def _read_unknown_role(item: dict[str, Any], message: LoggedMessage) -> LoggedMessage:
+    """A message of an unknown role may be a call or a result in a shape that is not read."""
     role = message.role
     if role == _LISTS_TOOLS:
         return LoggedMessage("tool")
     if "role" not in item and not is_about_results(role) and (is_about_tools(role) or shows_tool_use(item)):
-        return LoggedMessage("assistant", unread=True)
+        return LoggedMessage("assistant", unread=True, unread_calls=find_unread_call(item))
+    message.unread_calls += find_unread_call(item)
     message.unread = is_about_tools(role) or is_about_results(role) or shows_tool_use(item)
     return message
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from pytest_jev.importers.messages.evidence import is_about_results, is_about_tools
+from pytest_jev.importers.messages.evidence import is_about_results, is_about_tools, is_built_like_a_call
 from pytest_jev.importers.values import as_name, as_object, decoded, first_of
 
 _CALL_TYPES = (
@@ -58,12 +58,15 @@ class LoggedMessage:
     answers: list[ToolResult] = field(default_factory=list)
     # It shows tool use that was not read as a call or a result.
     unread: bool = False
+    # The ids of calls that it holds in a shape that was not read. An id that is not known is empty.
+    unread_calls: list[str] = field(default_factory=list)
 
     def extend(self, other: "LoggedMessage") -> None:
         self.text = joined([self.text, other.text])
         self.calls += other.calls
         self.answers += other.answers
         self.unread |= other.unread
+        self.unread_calls += other.unread_calls
 
 
 def read_part(part: Any, message: LoggedMessage) -> str:
@@ -90,11 +93,21 @@ def read_part(part: Any, message: LoggedMessage) -> str:
     elif kind.endswith("_call"):
         message.extend(call_item(part, kind))
     else:
-        message.unread |= not _is_inert(part, kind)
+        if not _is_inert(part, kind):
+            message.unread = True
+            message.unread_calls += find_unread_call(part)
         text = first_of(part, "text", "content", "refusal")
         if kind in _TEXT_TYPES and not part.get("thought") and isinstance(text, str):
             return text
     return ""
+
+
+def find_unread_call(record: dict[str, Any]) -> list[str]:
+    """The id of the call in a record of an unknown shape, in a list that is empty if it holds none."""
+    kind = as_name(first_of(record, "type", "role", "kind"))
+    if is_about_results(kind) or not is_built_like_a_call(record):
+        return []
+    return [as_name(first_of(record, "tool_call_id", "call_id", "toolCallId", "toolUseId", "tool_use_id"))]
 
 
 def _is_result(kind: str) -> bool:

@@ -1,0 +1,1 @@
+"""Finds personal data in logs, and replaces it with stand-ins."""
