@@ -15,7 +15,7 @@ sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
 
 from support import Service, choice_answer
 
-from pytest_jev.providers.prices import estimated_cost
+from pytest_jev.cassettes.spending.estimates import estimated_cost
 from pytest_jev.providers.transport.messages import Endpoint, Request
 
 STEPS, SECONDS_AN_ANSWER, CONCURRENCY, LEAST_SPEED_UP = 300, 0.3, 16, 12

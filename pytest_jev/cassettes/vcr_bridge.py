@@ -24,7 +24,8 @@ from pytest_jev.cassettes.exchange import Asked, asked_by
 from pytest_jev.cassettes.replay import ReplayTransport
 from pytest_jev.cassettes.spending.budget import Expense
 from pytest_jev.providers.apis.services import JEV_USD_PER_MILLION, is_jev
-from pytest_jev.providers.prices import cost_of, priced_today
+from pytest_jev.providers.price_list import priced_today
+from pytest_jev.providers.prices import cost_of
 from pytest_jev.providers.transport.compression import decompressed
 from pytest_jev.providers.transport.failures import is_result
 from pytest_jev.providers.transport.http import Attempt, Failure, failure_in, scrubbed_reply, too_large

@@ -4,9 +4,10 @@ import argparse
 from typing import Any
 
 from pytest_jev.cassettes.spending.bills import charges_in, with_bills
-from pytest_jev.cassettes.spending.ledger import Ledger, total_usd
+from pytest_jev.cassettes.spending.estimates import CHAT_OUTPUT_TOKENS
+from pytest_jev.cassettes.spending.ledger import Ledger, count_requests, total_usd
 from pytest_jev.cli.output import say
-from pytest_jev.providers.prices import CHAT_OUTPUT_TOKENS, usd_in_words
+from pytest_jev.providers.prices import usd_in_words
 from pytest_jev.runner.evaluator import Evaluator
 from pytest_jev.runner.forecast import forecasts_of
 from pytest_jev.settings.load import Settings, load_settings
@@ -36,13 +37,21 @@ def run(args: argparse.Namespace) -> int:
     groups: dict[tuple[str, str], Entries] = {}
     for entry in entries:
         groups.setdefault((str(entry.get("purpose")), str(entry.get("model") or "-")), []).append(entry)
-    rows = [[*key, f"{len(group):,}", _total(group)] for key, group in groups.items()]
-    rows = [["for", "model", "requests", "cost"], *rows, ["total", "", f"{len(entries):,}", _total(entries)]]
+    rows = [[*key, f"{count_requests(group):,}", _total(group)] for key, group in groups.items()]
+    rows = [
+        ["for", "model", "requests", "cost"],
+        *rows,
+        ["total", "", f"{count_requests(entries):,}", _total(entries)],
+    ]
     say("\n".join(in_columns(rows, words=(0, 1))))
     assumed = [entry for entry in entries if entry.get("is_assumed")]
     if assumed:
-        say(f"{counted(len(assumed), 'answer')} had no known cost, and {_total(assumed)} is assumed")
-    unbilled = sum(entry.get("billed_usd") is None for entry in entries) - len(assumed)
+        say(
+            f"{counted(count_requests(assumed), 'answer')} had no known cost, and {_total(assumed)} is assumed"
+        )
+    unbilled = count_requests(each for each in entries if each.get("billed_usd") is None) - count_requests(
+        assumed
+    )
     if unbilled:
         say(f"{counted(unbilled, 'answer')} came without a cost: these count at the price per token")
     cap = settings.total_budget_usd
@@ -67,7 +76,12 @@ def _forecast(settings: Settings) -> int:
         rows.append([each.router, each.catalog, *counts, *costs])
     say("one edit to a catalog makes all of its steps stale. To record them again:")
     say("\n".join(in_columns(rows, words=(0, 1))))
-    say(f"these are estimates, with {CHAT_OUTPUT_TOKENS} tokens for each answer of a chat model")
+    say(
+        f"these are estimates, with {CHAT_OUTPUT_TOKENS} tokens for each answer of a chat model, and no retries"
+    )
+    for each in forecasts:
+        if each.hint:
+            say(str(each.hint))
     if any(each.usd is None for each in forecasts):
         say("where the cost is unknown, set usd_per_million_input for the router")
     return 0
@@ -89,14 +103,19 @@ def _verify(entries: Entries, settings: Settings) -> int:
     lagging = sum(charge.is_recent for charge in charges if charge.theirs_usd is None)
     absent = len(charges) - len(found) - lagging
     matching = len(found) - len(wrong)
-    say(f"{matching:,} of {counted(len(entries), 'request')} match the bill, {len(wrong):,} differ")
+    say(
+        f"{matching:,} of {counted(count_requests(entries), 'request')} match the bill, {len(wrong):,} differ"
+    )
     lines = [f"{each.id}: ledger ${each.ours_usd:.8f}, bill ${each.theirs_usd:.8f}" for each in wrong]
     for line in at_most(10, lines, "requests"):
         say(f"  {line}")
     for count, why in (
         (lagging, "not on the bill yet, which can lag by minutes; check again later"),
         (absent, "not on the bill, long after they were made"),
-        (len(entries) - len(charges), "not checked: only requests to a configured OpenRouter url can be"),
+        (
+            count_requests(entries) - len(charges),
+            "not checked: only recent requests to a configured OpenRouter url can be",
+        ),
     ):
         if count:
             say(f"{count:,} {why}")

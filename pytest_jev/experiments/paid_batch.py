@@ -6,6 +6,7 @@ from functools import partial
 from typing import Generic, TypeVar
 
 from pytest_jev.base.errors import NotMeasured
+from pytest_jev.base.findings import Finding
 from pytest_jev.cassettes.replay import NO_SLOT, ReplayTransport
 from pytest_jev.cassettes.spending.budget import BudgetedTransport, budgeted_transport
 from pytest_jev.cassettes.spending.pool import WorkerPool
@@ -22,11 +23,11 @@ class Batch(Generic[T]):
     results: list[T]
     stopped: str | None
     spent_usd: float
-    warnings: Sequence[str]
+    findings: Sequence[Finding]
 
     @property
     def spending(self) -> str:
-        return "\n".join([f"Spent ${self.spent_usd:.4f}.", *(f"warning: {line}" for line in self.warnings)])
+        return "\n".join([f"Spent ${self.spent_usd:.4f}.", *map(str, self.findings)])
 
 
 def run_paid(
@@ -48,7 +49,7 @@ def run_paid(
         stopped = "interrupted"
     elif pool.failure:
         stopped = str(pool.failure)
-    return Batch([results[index] for index in sorted(results)], stopped, paid.spent_usd, paid.warnings())
+    return Batch([results[index] for index in sorted(results)], stopped, paid.spent_usd, paid.findings())
 
 
 def _run_task(task: Callable[[], T], paid: BudgetedTransport) -> T:

@@ -6,7 +6,15 @@ from functools import lru_cache
 from typing import Any
 
 from pytest_jev.base.forking import delaying_forks
-from pytest_jev.providers.transport.messages import Endpoint, PriceContext
+from pytest_jev.base.json_values import dig
+from pytest_jev.providers.prices import billed_usd, cost_of_tokens, read_count, read_usage, tokens_of
+from pytest_jev.providers.transport.messages import (
+    Endpoint,
+    PriceContext,
+    Reply,
+    find_price_context,
+    unwrapped,
+)
 
 # No one runs these on a machine of their own, so the maker's price is the best guess at any address.
 # A gateway puts the maker before a slash, and Bedrock before a dot.
@@ -78,6 +86,24 @@ def with_assumed_prices(endpoint: Endpoint, *, writes_cache: bool = False) -> En
         usd_per_million_cache_write=written,
         has_output_price=True,
     )
+
+
+def priced_today(reply: Reply, endpoint: Endpoint) -> tuple[Reply, Endpoint]:
+    """Return the reply with the cost to store beside it, and the prices that held for it."""
+    tokens = tokens_of(reply)
+    if tokens is None:
+        return reply, endpoint
+    usage = read_usage(reply)
+    # The service may have used another tier than was asked for.
+    context = dict(endpoint.price_context) | dict(find_price_context(unwrapped(reply.data) | usage))
+    for_an_hour = read_count(dig(usage, "cache_creation", "ephemeral_1h_input_tokens"))
+    hour_share = min(for_an_hour / max(tokens.cache_write, 1), 1)
+    endpoint = replace(endpoint, price_context=tuple(context.items()))
+    endpoint = with_list_prices(endpoint, tokens.input, hour_share)
+    cost = cost_of_tokens(tokens, endpoint)
+    if cost is None or billed_usd(reply) is not None:
+        return reply, endpoint
+    return replace(reply, cost_usd=round(cost, 12)), endpoint
 
 
 @lru_cache(maxsize=64)

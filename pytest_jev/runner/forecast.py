@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from pytest_jev.base.json_values import total
+from pytest_jev.cassettes.spending.estimates import estimated_cost
 from pytest_jev.cassettes.spending.prefixes import SharedPrefixes
-from pytest_jev.providers.prices import estimated_cost
 from pytest_jev.providers.transport.messages import estimated_tokens
 from pytest_jev.runner.asking import Asker
 from pytest_jev.runner.evaluator import Evaluator

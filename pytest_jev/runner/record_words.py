@@ -9,7 +9,7 @@ from pytest_jev.cassettes.plan import RecordingPlan, steps_of
 from pytest_jev.cassettes.replay import Job
 from pytest_jev.cassettes.session import RecordingSession
 from pytest_jev.cassettes.spending.budget import BudgetedTransport
-from pytest_jev.cassettes.spending.savings import CacheUse, cache_in_words
+from pytest_jev.cassettes.spending.prompt_cache import CacheUse, cache_in_words
 from pytest_jev.providers.prices import price_in_words, usd_in_words
 
 _MOST_NAMED = 5

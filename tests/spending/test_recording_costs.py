@@ -10,7 +10,8 @@ from recording_project import KEY, error, number_of
 from support import choice_answer
 
 from pytest_jev.cassettes.spending.budget import budgeted_transport
-from pytest_jev.providers.prices import cost_of, estimated_cost
+from pytest_jev.cassettes.spending.estimates import estimated_cost
+from pytest_jev.providers.prices import cost_of
 from pytest_jev.providers.transport.http import Attempt
 from pytest_jev.providers.transport.messages import Endpoint, Reply, Request
 

@@ -13,11 +13,11 @@ from typing import NamedTuple
 from pytest_jev.base.errors import BudgetSpent, NotMeasured
 from pytest_jev.base.findings import Finding, finding
 from pytest_jev.base.workdir import sole_writer
-from pytest_jev.cassettes.spending.estimates import CostModel, count_cost, find_assumed_prices
+from pytest_jev.cassettes.spending.estimates import CostModel, count_cost, estimate_hold, find_assumed_prices
 from pytest_jev.cassettes.spending.ledger import Ledger
-from pytest_jev.cassettes.spending.prompt_cache import PromptCache
-from pytest_jev.cassettes.spending.savings import CacheUse
-from pytest_jev.providers.prices import cost_of, priced_today, saved_by_the_cache, tokens_of, usd_in_words
+from pytest_jev.cassettes.spending.prompt_cache import CacheUse, PromptCache, saved_by_the_cache
+from pytest_jev.providers.price_list import priced_today
+from pytest_jev.providers.prices import cost_of, tokens_of, usd_in_words
 from pytest_jev.providers.transport.http import Attempt, HttpTransport
 from pytest_jev.providers.transport.messages import Endpoint, Reply, Request
 
@@ -89,12 +89,14 @@ class BudgetedTransport:
         self._assumed_answers: Counter[str] = Counter()
         self._cost_models: dict[object, CostModel] = {}
         self._announced: set[object] = set()
+        self._has_explained = False
         self._changed = threading.Condition()
 
     @contextmanager
     def alone_in(self, work_dir: Path) -> Iterator[None]:
         """Take the writer's lock, so that no other process spends from the same total meanwhile."""
         with sole_writer(work_dir):
+            self._ledger.sum_up_old_entries()
             if self._total_usd is not None:
                 self._bind_total(self._total_usd)
             try:
@@ -139,7 +141,7 @@ class BudgetedTransport:
         self.enter([expense])
         return replace(attempt, reply=expense.reply)
 
-    def announce(self, request: Request) -> None:
+    def _announce(self, request: Request) -> None:
         """Say, once for each model, if its requests go to another address or count at assumed prices."""
         endpoint = request.endpoint
         with self._changed:
@@ -147,16 +149,8 @@ class BudgetedTransport:
                 return
             self._announced.add(_model_key(endpoint))
             if endpoint.address_env:
-                self._say(
-                    str(
-                        finding(
-                            "other-address",
-                            model=_model_name(endpoint),
-                            address=endpoint.shown_url,
-                            variable=endpoint.address_env,
-                        )
-                    )
-                )
+                place = {"address": endpoint.shown_url, "variable": endpoint.address_env}
+                self._say(str(finding("other-address", model=_model_name(endpoint), **place)))
             assumed = find_assumed_prices(request, _model_name(endpoint))
             if assumed:
                 self._say(str(assumed))
@@ -166,9 +160,9 @@ class BudgetedTransport:
 
         So only the last request that is let through can pass the cap. Returns the likely cost, for `settle`.
         """
-        self.announce(request)
+        self._announce(request)
         costs = self._cost_models.setdefault(_model_key(request.endpoint), CostModel())
-        estimate = costs.estimate(request)
+        estimate = estimate_hold(request)
         with self._changed:
             while True:
                 hold = _Hold(costs, costs.likely_usd(estimate), costs.most_usd(estimate))
@@ -184,9 +178,23 @@ class BudgetedTransport:
                     return hold.likely_usd
                 if not can_wait:
                     raise self._refusal()
+                if not awaits_bill:
+                    self._explain_waiting(request, hold)
                 self._changed.wait()
                 if self.stopping.is_set():
                     raise NotMeasured("stopped before this request was sent")
+
+    def _explain_waiting(self, request: Request, hold: _Hold) -> None:
+        """Say once why requests go one at a time, if that is so from the start."""
+        is_slow = hold.most_usd > self._cap and len(self._in_flight) == 1
+        if (
+            is_slow
+            and not self.assumed_usd
+            and request.endpoint.most_at_once != 1
+            and not self._has_explained
+        ):
+            self._has_explained = True
+            self._say(str(finding("one-at-a-time", usd=usd_in_words(hold.most_usd), option=self.to_raise)))
 
     def settle(self, held: float, request: Request, attempt: Attempt) -> Expense | None:
         """Count the attempt's cost in place of what was held. The expense, if any, is for `enter`."""
@@ -238,9 +246,6 @@ class BudgetedTransport:
             over = usd_in_words(self.spent_usd - self._cap)
             found.append(finding("cap-passed", cap=self._cap_name, usd=over))
         return found
-
-    def warnings(self) -> list[str]:
-        return [each.text for each in self.findings()]
 
     def _apply_declared(self, expenses: Sequence[Expense], declared_usd: float) -> list[Expense]:
         """Share what is declared beyond the known costs among those that are not known, or else among all."""

@@ -3,11 +3,11 @@
 from typing import NamedTuple
 
 from pytest_jev.base.findings import Finding, finding
-from pytest_jev.base.json_values import BYTES_A_TOKEN, amount, json_object
+from pytest_jev.base.json_values import json_object
+from pytest_jev.base.json_values import BYTES_A_TOKEN, amount, total
 from pytest_jev.providers.apis.quirks import find_output_limit
 from pytest_jev.providers.price_list import with_assumed_prices, with_list_prices
 from pytest_jev.providers.prices import (
-    CHAT_OUTPUT_TOKENS,
     Tokens,
     billed_usd,
     cost_of,
@@ -23,6 +23,10 @@ from pytest_jev.providers.transport.messages import (
     estimated_tokens,
 )
 
+# A call or a short answer, with little thinking.
+CHAT_OUTPUT_TOKENS = 100
+# What a turn adds to the conversation: a call and its result.
+_TURN_TOKENS = 150
 # The most that a current model writes for a request that sets no limit.
 _MOST_OUTPUT_TOKENS = 128_000
 # What a chat model is taken to have thought, where its answer does not count its tokens.
@@ -57,11 +61,6 @@ class CostModel:
         self._least_usd = 0.0
         self._is_declared = False
 
-    def estimate(self, request: Request) -> Estimate:
-        # No tokenizer makes more than a token of a byte.
-        most = Tokens(BYTES_A_TOKEN * estimated_tokens(request), _find_output_limit(request))
-        return Estimate(_likely_usd(request), _price_uncached(most, request.endpoint))
-
     def likely_usd(self, estimate: Estimate) -> float:
         return max(estimate.likely_usd * self._bill_ratio, self._least_usd)
 
@@ -88,6 +87,31 @@ class CostModel:
         self._bill_ratio = max(self._bill_ratio, usd / likely_usd)
         is_guess = tokens is None and cost_of(reply, priced) is None and not is_declared
         self._price_ratio = max(self._price_ratio, 1 if is_guess or not token_usd else usd / token_usd)
+
+
+def estimate_hold(request: Request) -> Estimate:
+    # No tokenizer makes more than a token of a byte.
+    most = Tokens(BYTES_A_TOKEN * estimated_tokens(request), _find_output_limit(request))
+    return Estimate(_likely_usd(request), _price_uncached(most, request.endpoint))
+
+
+def estimated_cost(
+    request: Request, cache_read: int = 0, cache_write: int = 0, *, later_turns: int = 0
+) -> float | None:
+    """Estimate a request and the turns that follow it, each of which sends all of it again.
+
+    Return None where the price is unknown.
+    """
+    tokens = _likely_tokens(request)._replace(cache_read=cache_read, cache_write=cache_write)
+    listed = with_list_prices(request.endpoint, tokens.input)
+    if listed.usd_per_million_input is None:
+        return None
+    later = [
+        tokens._replace(input=tokens.input + turn * _TURN_TOKENS, cache_write=0)
+        for turn in range(1, later_turns + 1)
+    ]
+    priced = with_assumed_prices(listed)
+    return total(cost_of_tokens(each, priced) for each in [tokens, *later])
 
 
 def count_cost(request: Request, reply: Reply, priced: Endpoint) -> float:
@@ -125,9 +149,14 @@ def _lacks_price(tokens: Tokens, priced: Endpoint) -> bool:
     )
 
 
+def _likely_tokens(request: Request) -> Tokens:
+    return Tokens(
+        estimated_tokens(request), CHAT_OUTPUT_TOKENS if isinstance(request.content, ChatBody) else 0
+    )
+
+
 def _likely_usd(request: Request) -> float:
-    output = CHAT_OUTPUT_TOKENS if isinstance(request.content, ChatBody) else 0
-    return _price_uncached(Tokens(estimated_tokens(request), output), request.endpoint)
+    return _price_uncached(_likely_tokens(request), request.endpoint)
 
 
 def _may_write(request: Request) -> bool:

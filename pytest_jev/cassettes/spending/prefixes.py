@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from pytest_jev.base.json_values import BYTES_A_TOKEN
+from pytest_jev.cassettes.spending.estimates import estimated_cost
 from pytest_jev.providers.apis.cache_marks import (
     AFTER_TOOLS,
     caches_tools_alone,
     can_mark_system,
     least_tokens,
 )
-from pytest_jev.providers.prices import estimated_cost
 from pytest_jev.providers.transport.chat_body import ChatBody, Link
 from pytest_jev.providers.transport.messages import Request, estimated_tokens
 

@@ -1,17 +1,20 @@
-"""Marks the requests of a recording for the providers' caches, as each wave's plan says."""
+"""Marks the requests of a recording for the providers' caches, and counts what that saved."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 from pytest_jev.base.errors import ServiceError
 from pytest_jev.base.findings import Finding, finding
+from pytest_jev.base.numbers import total
 from pytest_jev.cassettes.spending.prefixes import PrefixKey, SharedPrefixes, prefixes_of
 from pytest_jev.providers.apis.cache_marks import add_marks
+from pytest_jev.providers.prices import Tokens, cost_of_tokens, usd_in_words
 from pytest_jev.providers.transport.chat_body import ChatBody
 from pytest_jev.providers.transport.failures import ReasoningRefused
-from pytest_jev.providers.transport.messages import Reply, Request
+from pytest_jev.providers.transport.messages import Endpoint, Reply, Request
 
 # The shortest that a provider promises.
 _LIFETIME_S = 300
@@ -28,20 +31,20 @@ class PromptCache:
         self._refusing: set[tuple[str, str | None]] = set()
 
     def next_wave(self) -> SharedPrefixes:
-        """The caller adds the wave's requests before it sends any."""
+        """Start a wave. The caller adds its requests to the result before it sends any."""
         now = time.monotonic()
         self._wave = SharedPrefixes({key for key, at in self._last_sent.items() if now - at < _LIFETIME_S})
         return self._wave
 
-    def as_taken(self, request: Request) -> Request:
-        """Without `cache`, if its service has refused the marks."""
+    def without_refused_cache(self, request: Request) -> Request:
+        """Turn the request's `cache` off if its service has refused the marks."""
         endpoint = request.endpoint
         if (endpoint.url, endpoint.model) not in self._refusing:
             return request
         return request._replace(endpoint=replace(endpoint, cache=False))
 
     def send(self, request: Request, send: Callable[[Request], Reply]) -> Reply:
-        endpoint = self.as_taken(request).endpoint
+        endpoint = self.without_refused_cache(request).endpoint
         if self._wave is None or not endpoint.cache:
             return send(request)
         marked = [prefix for prefix in prefixes_of(request) if prefix.key in self._wave.shared]
@@ -67,3 +70,34 @@ class PromptCache:
         return [
             finding("cache-refused", url=url, model=model) for url, model in sorted(self._refusing, key=str)
         ]
+
+
+class CacheUse(NamedTuple):
+    """One answer's use of the cache. `saved_usd` is None where the cache's prices are unknown."""
+
+    tokens: Tokens
+    saved_usd: float | None
+
+
+def cache_in_words(uses: Sequence[CacheUse]) -> str | None:
+    """Say what the cache served and saved. Return None if no answer used it."""
+    read = sum(use.tokens.cache_read for use in uses)
+    if not read and not any(use.tokens.cache_write for use in uses):
+        return None
+    served = f"the prompt cache served {100 * read // sum(use.tokens.input for use in uses)}% of the input"
+    saved = total(use.saved_usd for use in uses)
+    if not saved:
+        return served
+    if saved < 0:
+        return f"{served}, and writing to it added {usd_in_words(-saved)}"
+    return f"{served}, and saved {usd_in_words(saved)}"
+
+
+def saved_by_the_cache(tokens: Tokens, endpoint: Endpoint) -> float | None:
+    """Return the saving, which is negative where writing cost more, or None if the prices are unknown."""
+    if not tokens.cache_read and not tokens.cache_write:
+        return 0.0
+    plain, as_used = cost_of_tokens(Tokens(*tokens[:2]), endpoint), cost_of_tokens(tokens, endpoint)
+    if plain is None or as_used is None or (plain and endpoint.usd_per_million_cached is None):
+        return None
+    return plain - as_used
