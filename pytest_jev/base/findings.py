@@ -122,6 +122,21 @@ WORDING: dict[str, tuple[Severity, str]] = {
         "warning",
         "{count} of the attempts got no answer. They may have been billed, and are not in the ledger",
     ),
+    "cap-too-low": ("warning", "by this estimate, the cap will stop it early; raise {option}"),
+    "cap-stops-early": (
+        "warning",
+        "by this estimate, the cap will stop it after about {steps}. Their answers are kept; to record all "
+        "at once, raise {option}",
+    ),
+    "one-at-a-time": (
+        "note",
+        "requests go one at a time, since one could cost up to {usd}. To send more at once, raise {option}",
+    ),
+    "tools-not-cached": (
+        "note",
+        "OpenAI caches tools only together with a system prompt, and {count} requests share none. With the "
+        "same one, such as a case file's `context`, they would cost about {shared} and not {now}",
+    ),
     "cap-passed": ("warning", "spending passed {cap} by {usd}, as a request cost more than was estimated"),
     "fewer-at-once": (
         "warning",

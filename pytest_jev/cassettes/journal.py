@@ -6,8 +6,8 @@ candidate catalog or another branch, and those that an edit replaced, so that un
 
 import json
 import os
-from collections.abc import Container, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Container, Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -20,6 +20,7 @@ from pytest_jev.cassettes.exchange import AnswerKey, Asked, Exchange, entry_of, 
 # Version 1 holds whole requests, and version 2 their digests.
 _VERSION = 2
 _RENEWED_VERSION = 1
+_DRAFT = "draft.tmp"
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,9 +67,23 @@ class AnswerLog:
         return [batch for batch in batches if batch.exchanges]
 
     def discard(self, answers: Container[AnswerKey]) -> None:
-        lines = [f"{batch.line()}\n" for batch in self.batches(without=answers)]
+        self._write([batch.line() for batch in self.batches(without=answers)])
+
+    def keep_only(self, is_needed: Callable[[Exchange], bool]) -> int:
+        """Keep all turns of each step that has a needed answer, and return how many answers went."""
+        lines, dropped = [], 0
+        for batch in self.batches():
+            slots = {each.slot for each in batch.exchanges if is_needed(each)}
+            kept = [each for each in batch.exchanges if each.slot in slots]
+            dropped += len(batch.exchanges) - len(kept)
+            if kept:
+                lines.append(replace(batch, exchanges=kept).line())
+        self._write(lines)
+        return dropped
+
+    def _write(self, lines: Sequence[str]) -> None:
         if lines:
-            write_text(self.path, "".join(lines), self._draft)
+            write_text(self.path, "".join(f"{line}\n" for line in lines), self._draft)
         else:
             self.clear()
 
@@ -93,10 +108,17 @@ class WorkFiles:
     def __init__(self, work_dir: Path, folder: Path) -> None:
         name = short_digest(os.path.relpath(folder, work_dir))
         # Files are written here and then moved, so that a kill leaves nothing among the cassettes.
-        self.draft = work_dir / "draft.tmp"
+        self.draft = work_dir / _DRAFT
         self.journal = AnswerLog(work_dir / f"journal-{name}.jsonl", self.draft)
         self.spare = AnswerLog(work_dir / f"spare-{name}.jsonl", self.draft)
         self.renewed = work_dir / f"renewed-{name}.jsonl"
+        # Exists while the folder is empty because `prune` found every answer stale.
+        self.emptied = work_dir / f"emptied-{name}"
+
+
+def find_spare_logs(work_dir: Path) -> list[AnswerLog]:
+    """Return the spare answers of every folder of cassettes, also of those that are gone."""
+    return [AnswerLog(path, work_dir / _DRAFT) for path in sorted(work_dir.glob("spare-*.jsonl"))]
 
 
 class Renewed:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import groupby, takewhile
 
+from pytest_jev.base.findings import Finding
 from pytest_jev.base.json_values import total
 from pytest_jev.cassettes.exchange import Exchange
 from pytest_jev.cassettes.journal import Renewed
@@ -19,6 +20,7 @@ from pytest_jev.cassettes.spending.prefixes import Planned
 from pytest_jev.cassettes.store import CassetteStore
 from pytest_jev.cassettes.writer import CassetteWriter
 from pytest_jev.providers.apis.registry import refusal_of
+from pytest_jev.providers.chat_replies import is_prompt_cut
 from pytest_jev.providers.transport.messages import Request
 
 
@@ -28,7 +30,7 @@ class PendingJob:
     # Recorded answers that need not be asked for again.
     stored: Sequence[Exchange] = ()
     has_good_answer: bool = False
-    # Of the requests that are known to be sent. None where the price is unknown.
+    # The estimate, with the turns that are likely to follow. None where the price is unknown.
     cost_usd: float | None = None
     # The place of the pending job that puts the start of this one's prompt in the provider's cache.
     after: int | None = None
@@ -45,14 +47,16 @@ class RecordingPlan:
     resumed: list[Job] = field(default_factory=list)
     # A step that was answered before, which tells a firewall from a service that is down.
     control: Job | None = None
+    # How to make the recording cheaper.
+    hint: Finding | None = None
 
     @property
     def steps(self) -> int:
         return len(steps_of(each.job for each in self.pending))
 
 
-# Takes a request, and the place of its job among the pending ones.
-PlanRequest = Callable[[Request, int], Planned]
+# Takes a request, the place of its job among the pending ones, and how many turns are likely to follow it.
+PlanRequest = Callable[[Request, int, int], Planned]
 
 
 def steps_of(jobs: Iterable[Job]) -> set[tuple[str, str]]:
@@ -102,11 +106,13 @@ class _Planner:
     def add(self, job: Job, playback: Playback) -> None:
         if not playback.requests:
             return
-        is_answered = bool(playback.used) and not playback.error and not fallback_in(playback)
+        is_truncated = any(map(is_prompt_cut, playback.requests, (each.reply for each in playback.used)))
+        is_answered = bool(playback.used) and not (playback.error or fallback_in(playback) or is_truncated)
         is_good = is_answered and not fallback_in(playback, self._deadline_ms)
         if is_answered and self.plan.control is None:
             self.plan.control = job
-        reused, requests = self._reused_and_asked(job, playback)
+        # An answer to a truncated prompt measures nothing, so every recording asks again.
+        reused, requests = ((), playback.requests) if is_truncated else self._reused_and_asked(job, playback)
         if not self._store.is_candidate and any(not self._store.find(job, each.asked) for each in reused):
             self.plan.adopted.append(job)
         if not requests:
@@ -117,7 +123,11 @@ class _Planner:
         if refusal:
             self.plan.refused.append((job, refusal))
         else:
-            planned = [self._plan_request(request, len(self.plan.pending)) for request in requests]
+            place, later_turns = len(self.plan.pending), self._store.guess_later_turns(job, playback)
+            planned = [
+                self._plan_request(request, place, later_turns if request is playback.missed else 0)
+                for request in requests
+            ]
             after = next((each.after for each in planned if each.after is not None), None)
             self.plan.pending.append(
                 PendingJob(job, reused, is_good, total(each.usd for each in planned), after)

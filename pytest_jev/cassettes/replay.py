@@ -123,6 +123,8 @@ class Job(NamedTuple):
     attempt: int = 0
     # Turns each request into the one to send, such as the baseline's.
     rewrite: Callable[[Request], Request] | None = None
+    # How many turns its label is likely to take.
+    turns: int = 1
 
     @property
     def slot(self) -> Slot:

@@ -3,24 +3,27 @@
 import threading
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 from pytest_jev.base.errors import RoutingError, ServiceError
+from pytest_jev.base.text import counted
 from pytest_jev.cassettes.plan import PendingJob
 from pytest_jev.cassettes.replay import NO_SLOT, Job, Playback, ReplayTransport, fallback_in, run_job
 from pytest_jev.cassettes.spending.budget import BudgetedTransport
 from pytest_jev.cassettes.spending.pool import Update, WorkerPool
 from pytest_jev.cassettes.writer import CassetteWriter
-from pytest_jev.providers.transport.failures import RouterRefused, own_failure
+from pytest_jev.providers.transport.failures import ReasoningRefused, RouterRefused, own_failure
+
+# When the steps of so many runs or cases are refused and none is answered, the fault is no step's own.
+_MOST_REFUSED_GROUPS = 20
+_MOST_NAMED = 5
 
 
-def _with_its_step(failure: RoutingError, job: Job) -> RoutingError:
-    """One step's state can be what the service refuses."""
-    if isinstance(failure, RouterRefused):
-        return failure
-    if isinstance(failure, ServiceError) and failure.status in (400, 422):
-        return ServiceError(f"{job.file}::{job.step}: {failure}", failure.status)
-    return failure
+def _may_be_the_steps_own(failure: RoutingError) -> bool:
+    """Whether the service may have refused only this step's state, so that the others can go on."""
+    is_refusal = isinstance(failure, ServiceError) and failure.status in (400, 422)
+    return is_refusal and not isinstance(failure, RouterRefused)
 
 
 class RecordingSession:
@@ -47,6 +50,7 @@ class RecordingSession:
         self._suite_size = suite_size
         self._deadline_ms = deadline_ms
         self._blocked: list[tuple[PendingJob, ReplayTransport, Playback]] = []
+        self._refused: list[tuple[Job, RoutingError]] = []
         self._counting = threading.Lock()
 
     def run(self, jobs: Sequence[PendingJob], concurrency: int, update: Update) -> None:
@@ -78,8 +82,12 @@ class RecordingSession:
             pending.job.slot, pending.stored, self._paid, partial(self._save_so_far, pending)
         )
         playback = run_job(pending.job, replay)
+        if isinstance(replay.failure, ReasoningRefused) and pending.stored:
+            # The earlier turns were recorded under another account, so the step starts over.
+            self._record(replace(pending, stored=()))
+            return
         if replay.failure:
-            self.pool.stop(_with_its_step(replay.failure, pending.job))
+            self._note_failure(pending.job, replay.failure)
             self._save_so_far(pending, replay)
             return
         fallback = fallback_in(playback, self._deadline_ms)
@@ -94,8 +102,30 @@ class RecordingSession:
             if 2 * len(self._blocked) > self._suite_size:
                 self.pool.stop(self._firewall())
 
+    def _note_failure(self, job: Job, failure: RoutingError) -> None:
+        if not _may_be_the_steps_own(failure):
+            self.pool.stop(failure)
+            return
+        with self._counting:
+            self._refused.append((job, failure))
+            if not self.done and len({each.group for each, _ in self._refused}) >= _MOST_REFUSED_GROUPS:
+                self.pool.stop(ServiceError(f"every step that was sent was refused: {failure}", 400))
+
+    @property
+    def failure(self) -> RoutingError | None:
+        """What stopped the recording or, if it ran to its end, the steps that the service refused."""
+        if self.pool.failure or not self._refused:
+            return self.pool.failure
+        first, *others = sorted({f"{job.file}::{job.step}": error for job, error in self._refused}.items())
+        message = f"{first[0]}: {first[1]}"
+        if others:
+            named = ", ".join(step for step, _ in others[:_MOST_NAMED])
+            more = ", ..." if len(others) > _MOST_NAMED else ""
+            message += f" It refused {counted(len(others), 'other step')} too: {named}{more}"
+        return ServiceError(message, 400)
+
     def _save_so_far(self, pending: PendingJob, replay: ReplayTransport) -> None:
-        """Before a step's next request. Half of a new answer must not replace a whole old one."""
+        """Save answers between turns. Half of a new answer must not replace a whole old one."""
         if replay.new and not pending.has_good_answer and not any(own_failure(e.reply) for e in replay.new):
             self._writer.add(pending.job, replay.take_new(), renewing=self._renewing)
 

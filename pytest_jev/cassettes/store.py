@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from pytest_jev.cassettes.missing_answers import MissingAnswers
 
 
+
 _CASSETTES_HELD = 4
 LARGE_CASSETTE_BYTES = 20 * MEGABYTE
 
@@ -128,6 +129,14 @@ class CassetteStore:
 
         self._missing = self._missing or MissingAnswers(self)
         return self._missing.explained(job, playback)
+
+    def guess_later_turns(self, job: Job, playback: Playback) -> int:
+        """Guess how many requests follow the missing one: as many as last time, or as the label suggests."""
+        # A host takes all of its turns in one run.
+        if job.turns == 1 or not playback.missed or playback.missed.endpoint.program:
+            return 0
+        turns = len(self.open(job.file).by_slot.get(job.slot, ())) or job.turns
+        return max(turns - len(playback.requests), 0)
 
     def drop_spare_answers(self) -> None:
         self.work_files.spare.clear()

@@ -105,16 +105,20 @@ class CassetteWriter:
             self._parts.tidy(files.draft)
             Renewed(files).save()
             self._settle_logs(is_finished)
+            if self._changed:
+                remove(files.emptied)
         store.reload()
 
     def prune(self, files: Iterable[str]) -> int:
         """Keeps only the noted answers in these cassettes. Gives the number of request parts that went."""
         used_parts: set[str] = set()
         self._requests_taken_from_other_files()
-        rewritten = {*files, *self._changed}
+        rewritten, had_cassettes = {*files, *self._changed}, bool(self._store.files())
         for file in sorted(rewritten):
             kept = self._write(file, drops=lambda _: True, keeps_spare=False)
             used_parts.update(exchange.parts for exchange in kept if exchange.parts)
+        if had_cassettes and self._store.knows_its_jobs and not self._store.files():
+            write_text(self._store.work_files.emptied, "")
         are_all_read = rewritten.issuperset(self._store.files())
         dropped_parts = self._parts.keep_only(used_parts) if are_all_read else 0
         self._parts.tidy(self._store.work_files.draft)

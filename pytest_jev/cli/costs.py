@@ -9,7 +9,7 @@ from pytest_jev.cassettes.spending.ledger import Ledger, count_requests, total_u
 from pytest_jev.cli.output import say
 from pytest_jev.providers.prices import usd_in_words
 from pytest_jev.runner.evaluator import Evaluator
-from pytest_jev.runner.forecast import forecasts_of
+from pytest_jev.runner.forecast import forecast_edits
 from pytest_jev.settings.load import Settings, load_settings
 from pytest_jev.settings.targets import lineup_of
 from pytest_jev.suite.loading import existing_suite
@@ -46,9 +46,7 @@ def run(args: argparse.Namespace) -> int:
     say("\n".join(in_columns(rows, words=(0, 1))))
     assumed = [entry for entry in entries if entry.get("is_assumed")]
     if assumed:
-        say(
-            f"{counted(count_requests(assumed), 'answer')} had no known cost, and {_total(assumed)} is assumed"
-        )
+        say(f"{counted(count_requests(assumed), 'answer')} had no known cost: {_total(assumed)} is assumed")
     unbilled = count_requests(each for each in entries if each.get("billed_usd") is None) - count_requests(
         assumed
     )
@@ -65,7 +63,7 @@ def run(args: argparse.Namespace) -> int:
 def _forecast(settings: Settings) -> int:
     suite = existing_suite(settings)
     targets = lineup_of(settings).targets
-    forecasts = [each for target in targets for each in forecasts_of(Evaluator(suite, target))]
+    forecasts = [each for target in targets for each in forecast_edits(Evaluator(suite, target))]
     if not forecasts:
         say("no step is sent to a service, so an edit costs nothing to record")
         return 0
@@ -76,9 +74,7 @@ def _forecast(settings: Settings) -> int:
         rows.append([each.router, each.catalog, *counts, *costs])
     say("one edit to a catalog makes all of its steps stale. To record them again:")
     say("\n".join(in_columns(rows, words=(0, 1))))
-    say(
-        f"these are estimates, with {CHAT_OUTPUT_TOKENS} tokens for each answer of a chat model, and no retries"
-    )
+    say(f"these are estimates, with {CHAT_OUTPUT_TOKENS} tokens for a chat model's answer, and no retries")
     for each in forecasts:
         if each.hint:
             say(str(each.hint))

@@ -11,11 +11,13 @@ from pathlib import Path
 from pytest_jev.base.text import counted, portable_path, remove_drafts
 from pytest_jev.base.workdir import sole_writer
 from pytest_jev.cassettes.cassette_file import PARTS_FILE
+from pytest_jev.cassettes.journal import find_spare_logs
 from pytest_jev.cassettes.replay import Job, replay_job
 from pytest_jev.cassettes.store import CassetteStore, size_hint
 from pytest_jev.cassettes.writer import CassetteWriter, Form
 from pytest_jev.cli.output import say
 from pytest_jev.gate.baseline import Baseline, load_baseline
+from pytest_jev.gate.request_frames import request_digest, shorten_asked
 from pytest_jev.runner.asking import PYTHON_TESTS_SUFFIX, RETRIES_SUFFIX, Asker
 from pytest_jev.runner.evaluator import Evaluator
 from pytest_jev.runner.record import form_of
@@ -42,6 +44,7 @@ def run(args: argparse.Namespace) -> int:
     settings = load_settings()
     suite = existing_suite(settings)
     tally = _Tally()
+    wanted: set[str] = set()
     with sole_writer(settings.work_dir):
         remove_drafts(settings.cassettes_dir)
         for target in _recorded_targets(settings):
@@ -49,11 +52,15 @@ def run(args: argparse.Namespace) -> int:
             asker = evaluator.askers[target.router]
             _prune(asker.store, form_of(target), suite.files, asker.store.jobs_of, tally)
             _prune_retries(evaluator, asker, tally)
+            wanted.update(_find_todays_requests(asker))
         for store in _stores_of_replaced_models(settings):
             _drop(store, tally)
         if settings.cassette_requests == "digest" and "shadow" not in settings.routers:
             for folder in sorted(filter(Path.is_dir, settings.cassettes_dir.glob("shadow/*/*/*"))):
                 _convert(CassetteStore(folder, None, settings.work_dir), tally)
+        dropped_spare = _prune_spare_answers(settings, wanted)
+    if dropped_spare:
+        say(f"dropped {counted(dropped_spare, 'spare answer')} from {settings.work_dir.name}")
     if tally.moved_steps:
         say(moved_line(tally.moved_steps))
     if tally.converted_cassettes:
@@ -63,7 +70,7 @@ def run(args: argparse.Namespace) -> int:
         say(f"dropped {counted(tally.dropped_recordings, 'recording')}")
     elif tally.dropped_parts:
         say(f"dropped {counted(tally.dropped_parts, 'line')} of {PARTS_FILE} that no recording needs")
-    else:
+    elif not dropped_spare:
         say("nothing to drop")
     return 0
 
@@ -113,6 +120,23 @@ def _prune_retries(evaluator: Evaluator, asker: Asker, tally: _Tally) -> None:
         say(f"left alone: {os.path.relpath(store.folder)}, since the baseline cannot be read")
         return
     _prune(store, form_of(target), (), evaluator.retries(asker, baseline).stored_jobs, tally, mends=True)
+
+
+def _find_todays_requests(asker: Asker) -> Iterator[str]:
+    """Yield the digests of the requests that a recording would look for among the spare answers."""
+    if asker.store.work_files.spare.path.exists():
+        for job in asker.jobs(asker.suite.routed):
+            yield from map(request_digest, replay_job(job, partial(asker.store.find_paid, job)).requests)
+
+
+def _prune_spare_answers(settings: Settings, wanted: set[str]) -> int:
+    """Keep the answers that today's steps ask for, and those that undoing an edit would: the baseline's."""
+    logs = find_spare_logs(settings.work_dir)
+    baselines = [each for each in map(load_baseline, lineup_of(settings).targets if logs else ()) if each]
+    if any(baseline.is_unreadable for baseline in baselines):
+        return 0
+    needed = wanted.union(*(each.requests.steps.values() for each in baselines if each.requests))
+    return sum(log.keep_only(lambda answer: shorten_asked(answer.asked) in needed) for log in logs)
 
 
 def _convert(store: CassetteStore, tally: _Tally) -> None:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from pytest_jev.base.json_values import dig, json_object
-from pytest_jev.cassettes.exchange import asked_by, short_digest
+from pytest_jev.cassettes.exchange import Asked, asked_by, short_digest
 from pytest_jev.grading.outcomes import RequestFrame, Requests
 from pytest_jev.providers.transport.messages import Request
 
@@ -32,7 +32,11 @@ class Pieces(NamedTuple):
 
 def request_digest(request: Request) -> str:
     """Short, as a baseline holds it."""
-    return short_digest(*asked_by(request)[:3], length=_DIGEST_LENGTH)
+    return shorten_asked(asked_by(request))
+
+
+def shorten_asked(asked: Asked) -> str:
+    return short_digest(*asked[:3], length=_DIGEST_LENGTH)
 
 
 def routing_request(requests: Iterable[Request]) -> Request | None:

@@ -49,11 +49,14 @@ class RunRecorder:
             case = case_of(item)
             if case:
                 cases[runner.router_of(item)].append(case)
+
+        def ask(router: str) -> None:
+            self._name(router)
+            self._recording.ask_steps(runner.evaluators[router], cases[router], mode)
+
         with self._locked() as opened:
             opened.foresee({each: cases[router] for router, each in runner.evaluators.items()}, mode)
-            for router, evaluator in runner.evaluators.items():
-                self._name(router)
-                opened.ask_steps(evaluator, cases[router], mode)
+            opened.ask_each({router: partial(ask, router) for router in runner.evaluators})
         if not runner.options.accept:
             for router, evaluator in runner.evaluators.items():
                 baseline = runner.baselines[router]

@@ -113,7 +113,7 @@ def cost_of_tokens(tokens: Tokens, endpoint: Endpoint) -> float | None:
 def price_in_words(costs: Sequence[float | None]) -> str:
     usd = total(costs)
     if usd is None:
-        return "unknown (set usd_per_million_input for the router)"
+        return "unknown"
     return usd_in_words(usd)
 
 

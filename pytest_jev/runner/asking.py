@@ -14,7 +14,7 @@ from pytest_jev.cassettes.store import CassetteStore
 from pytest_jev.gate.baseline import load_baseline
 from pytest_jev.gate.differences import instructions_by_file
 from pytest_jev.settings.targets import Target, lineup_of
-from pytest_jev.suite.dialogue import ComputeResult, ask_in_turns, takes_turns
+from pytest_jev.suite.dialogue import ComputeResult, ask_in_turns, guess_turns, takes_turns
 from pytest_jev.suite.loading import Suite
 from pytest_jev.suite.router_building import Routers
 from pytest_jev.suite.state_builder import SuiteStates
@@ -73,16 +73,18 @@ class Asker:
     ) -> Job:
         """With `offered`, the step need not be the suite's own: it may be the baseline's, or a test's."""
         ask: Callable[[], Any]
+        turns = 1
         try:
             state = self.states.state_of(case) if offered is None else self.states.build_anew(case)
             router, catalog = self.router_for(case), offered or self.offered(case)
             ask = partial(router, state, catalog)
             if case.checks and takes_turns(router, case.checks):
+                turns = guess_turns(router, case.checks)
                 after_turns = partial(self.states.after_turns, case)
                 ask = partial(ask_in_turns, router, state, catalog, case.checks, after_turns, compute)
         except NotMeasured as error:
             ask = partial(_raise, str(error))
-        return Job(case.file, case.step.id, case.group, ask, self._answers_embedded, attempt)
+        return Job(case.file, case.step.id, case.group, ask, self._answers_embedded, attempt, turns=turns)
 
     def jobs(self, cases: Iterable[Case]) -> Iterator[Job]:
         """One for each attempt at each step that is not skipped."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from pytest_jev.base.findings import Finding
 from pytest_jev.base.json_values import total
 from pytest_jev.cassettes.spending.estimates import estimated_cost
 from pytest_jev.cassettes.spending.prefixes import SharedPrefixes
@@ -23,17 +24,19 @@ class Forecast(NamedTuple):
     # None where the price is unknown.
     usd: float | None
     uncached_usd: float | None
+    # How to make it cheaper.
+    hint: Finding | None
 
 
-def forecasts_of(evaluator: Evaluator) -> Iterator[Forecast]:
-    """One for each catalog whose steps are sent to a service."""
+def forecast_edits(evaluator: Evaluator) -> Iterator[Forecast]:
+    """Yield a forecast for each catalog whose steps are sent to a service."""
     for part, cases in evaluator.by_router(evaluator.suite.routed).items():
         if part.target.is_recorded:
             evaluator.check_setup()
-            yield from _forecasts_of_router(part, cases)
+            yield from _forecast_router(part, cases)
 
 
-def _forecasts_of_router(asker: Asker, steps: Sequence[Case]) -> Iterator[Forecast]:
+def _forecast_router(asker: Asker, steps: Sequence[Case]) -> Iterator[Forecast]:
     by_catalog: dict[str, list[Case]] = {}
     for case in steps:
         name = _OWN_TOOLS if case.step.tools is not None else case.catalog.name
@@ -45,16 +48,22 @@ def _forecasts_of_router(asker: Asker, steps: Sequence[Case]) -> Iterator[Foreca
 
 
 def _forecast(asker: Asker, catalog: str, cases: Sequence[Case]) -> Forecast:
-    """A step counts with as many turns as it has now, and with one if it has no recording."""
-    prefixes, tokens = SharedPrefixes(), 0
+    """A step counts with as many turns as it was recorded with, or else as its label suggests."""
+    prefixes, requests, tokens = SharedPrefixes(), 0, 0
     costs, uncached = [], []
     for job in asker.jobs(cases):
         # What runs in process is free, and may come before a request that is not.
-        for request in asker.store.play(job._replace(answers_embedded=True)).requests:
+        playback = asker.store.replay(job._replace(answers_embedded=True))
+        for request in playback.requests:
             if not request.endpoint.embedded:
-                tokens += estimated_tokens(request)
-                costs.append(prefixes.add(request).usd)
-                uncached.append(estimated_cost(request))
+                later_turns = (
+                    asker.store.guess_later_turns(job, playback) if request is playback.missed else 0
+                )
+                requests += 1 + later_turns
+                tokens += (1 + later_turns) * estimated_tokens(request)
+                costs.append(prefixes.add(request, later_turns=later_turns).usd)
+                uncached.append(estimated_cost(request, later_turns=later_turns))
+    hint = prefixes.suggest_shared_prompt()
     return Forecast(
-        asker.target.router, catalog, len(cases), len(costs), tokens, total(costs), total(uncached)
+        asker.target.router, catalog, len(cases), requests, tokens, total(costs), total(uncached), hint
     )

@@ -1,9 +1,11 @@
 """A recording from start to end: what to ask, what it may cost, and what came of it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 
+from pytest_jev.base.errors import ServiceError
 from pytest_jev.cassettes.journal import Renewed
 from pytest_jev.cassettes.plan import RecordingPlan, plan_recording, steps_of
 from pytest_jev.cassettes.replay import Job
@@ -11,13 +13,16 @@ from pytest_jev.cassettes.session import RecordingSession
 from pytest_jev.cassettes.spending.budget import BudgetedTransport
 from pytest_jev.cassettes.spending.ledger import Ledger
 from pytest_jev.cassettes.spending.pool import Say, progress
+from pytest_jev.cassettes.spending.prefixes import Planned
 from pytest_jev.cassettes.store import CassetteStore, size_hint
 from pytest_jev.cassettes.writer import CassetteWriter, Form
 from pytest_jev.providers.python_router import PythonTable
 from pytest_jev.providers.transport.keys import key_for
+from pytest_jev.providers.transport.messages import Request
 from pytest_jev.runner.asking import Asker
 from pytest_jev.runner.evaluator import Evaluator
 from pytest_jev.runner.record_words import (
+    Spending,
     closing_lines,
     foresight_lines,
     moved_line,
@@ -32,7 +37,7 @@ from pytest_jev.suite.steps import Case
 
 
 def candidate_evaluator(suite: Suite, target: Target) -> Evaluator:
-    """For a suite with other catalogs. It plays the cassettes where they fit, and never changes them.
+    """Evaluate a suite with other catalogs. It plays the cassettes where they fit, and never changes them.
 
     What it records joins the spare answers, from which a later recording takes what it needs.
     """
@@ -58,19 +63,19 @@ class Recording:
     ) -> "Recording":
         """`option` is what raises the budget. The caller takes the lock, with `paid.alone_in`."""
         ledger = Ledger(settings.work_dir)
-        paid = BudgetedTransport(ledger, "record", budget_usd, settings.total_budget_usd, option)
+        paid = BudgetedTransport(ledger, "record", budget_usd, settings.total_budget_usd, option, say)
         return cls(paid, concurrency, say)
 
     def last_words(self) -> list[str]:
         total = [total_line(self.paid)] if len(self.waves_usd) > 1 else []
-        return [*total, *(f"warning: {warning}" for warning in self.paid.warnings())]
+        return [*total, *map(str, self.paid.findings())]
 
     def for_router_of(self, target: Target) -> "Recording":
-        """With no more at once than that router can take."""
+        """Return this recording with no more requests at once than that router can take."""
         return replace(self, concurrency=workers_for(target, self.concurrency))
 
     def foresee(self, wanted: Mapping[Evaluator, Sequence[Case]], mode: str = "stale") -> None:
-        """Before the first of several routers is paid: checks their keys, and gives their cost."""
+        """Check the keys of several routers and give their total cost, before the first is paid."""
         parts = [each for evaluator, cases in wanted.items() for each in evaluator.by_router(cases).items()]
         if len(parts) < 2:
             return
@@ -93,24 +98,45 @@ class Recording:
     ) -> RecordingPlan:
         cache = self.paid.cache
         prefixes = cache.next_wave()
-        return plan_recording(
-            store,
-            jobs,
-            mode,
-            deadline_ms,
-            lambda request, job: prefixes.add(cache.as_taken(request), job),
-            writer,
-        )
+
+        def plan_request(request: Request, job: int, later_turns: int) -> Planned:
+            return prefixes.add(cache.without_refused_cache(request), job, later_turns)
+
+        plan = plan_recording(store, jobs, mode, deadline_ms, plan_request, writer)
+        plan.hint = prefixes.suggest_shared_prompt()
+        return plan
+
+    def ask_each(self, routers: Mapping[str, Callable[[], None]]) -> None:
+        """Record each router in turn. One whose service fails does not keep the others from their turn."""
+        failures: dict[str, ServiceError] = {}
+        for name, ask in routers.items():
+            try:
+                ask()
+            except ServiceError as error:
+                if len(routers) == 1:
+                    raise
+                failures[name] = error
+                # Its workers have all ended.
+                self.paid.stopping.clear()
+        if failures:
+            lines = [f"router {name}: {error}" for name, error in failures.items()]
+            recorded = [name for name in routers if name not in failures]
+            if recorded:
+                lines.append(f"The other routers were recorded: {', '.join(recorded)}")
+            raise ServiceError("\n".join(lines), next(iter(failures.values())).status)
 
     def ask_steps(self, evaluator: Evaluator, cases: Sequence[Case], mode: str = "stale") -> None:
-        for asker, own in evaluator.by_router(cases).items():
+        def ask(asker: Asker, own: Sequence[Case]) -> None:
             if len(evaluator.askers) > 1:
                 self.say(f"router {asker.target.router}")
             self._ask_router(asker, own, mode)
 
+        by_router = evaluator.by_router(cases).items()
+        self.ask_each({asker.target.router: partial(ask, asker, own) for asker, own in by_router})
+
     def _ask_router(self, asker: Asker, cases: Sequence[Case], mode: str) -> None:
         target, store, retry_store = asker.target, asker.store, asker.retry_store
-        if not store.is_candidate and not store.files():
+        if not store.is_candidate and not store.files() and not store.work_files.emptied.exists():
             # Whoever deletes a router's cassettes means to ask it afresh.
             store.drop_spare_answers()
             retry_store.delete()
@@ -130,13 +156,13 @@ class Recording:
         mode: str = "stale",
         deadline_ms: float | None = None,
     ) -> None:
-        """One wave. It saves all that was answered before it raises what stopped it early.
+        """Record one wave, and save all that was answered before raising what stopped it early.
 
         An answer that takes longer than `deadline_ms` is a fallback.
         """
         paid, renewing = self.paid, mode == "all"
         say = (lambda _: None) if self.is_brief else self.say
-        paid.purpose, spent_before, uses_before = purpose, paid.spent_usd, len(paid.cache_uses)
+        paid.purpose, before = purpose, Spending.read(paid)
         # Another process may have written before the lock was taken.
         store.reload()
         writer = CassetteWriter(store, form_of(target))
@@ -154,17 +180,17 @@ class Recording:
             self.say("interrupted: waiting for the requests in flight; Ctrl-C again gives them up")
             session.pool.drain()
         session.settle_blocked(plan.control)
-        writer.save(is_finished=not (session.pool.interrupted or session.pool.failure))
+        writer.save(is_finished=not (session.pool.interrupted or session.failure))
         if writer.written.moved:
             say(moved_line(len(writer.written.moved)))
         if plan.pending:
-            self.waves_usd.append(paid.spent_usd - spent_before)
-            for line in closing_lines(session, plan, self.waves_usd[-1], paid.cache_uses[uses_before:]):
+            self.waves_usd.append(paid.spent_usd - before.spent_usd)
+            for line in closing_lines(session, plan, paid, before):
                 say(line)
         if session.pool.interrupted:
             raise KeyboardInterrupt
-        if session.pool.failure:
-            raise session.pool.failure
+        if session.failure:
+            raise session.failure
         if renewing:
             Renewed(store.work_files).save(finished=steps_of(jobs))
         hint = size_hint(store, {job.file for job in jobs}, target.settings.cassette_requests)
@@ -202,7 +228,7 @@ def recording(settings: Settings, budget_usd: float, concurrency: int, say: Say)
 def record_suite(
     evaluator: Evaluator, cases: Sequence[Case], *, mode: str, budget_usd: float, concurrency: int, say: Say
 ) -> None:
-    """A recording of one wave."""
+    """Record these cases in one wave."""
     with recording(evaluator.suite.settings, budget_usd, concurrency, say) as opened:
         opened.ask_steps(evaluator, cases, mode)
 

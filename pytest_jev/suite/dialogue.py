@@ -37,6 +37,12 @@ def takes_turns(router: Router, checks: Checks) -> bool:
     return bool(checks.lookups or checks.expect_all) or (is_chat and checks.watches_later_calls)
 
 
+def guess_turns(router: Router, checks: Checks) -> int:
+    """Count a turn for each expected call, one for lookups, and one in which a forbidden call may follow."""
+    goes_on = hasattr(router, "start_dialogue") and checks.watches_later_calls
+    return max(len(checks.expect_all), 1) + bool(checks.lookups) + goes_on
+
+
 def ask_in_turns(
     router: Router,
     state: State,

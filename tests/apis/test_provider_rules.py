@@ -5,7 +5,7 @@ import re
 
 import pytest
 from findings import found
-from provider_samples import refusal
+from provider_samples import completion, refusal
 from recording_project import KEY, number_of
 from scripted_apis import SCRIPTED
 from support import Service
@@ -66,6 +66,66 @@ def test_a_cyber_policy_refusal_is_that_steps_own(project, service, use):
     )
     project.record()
     assert picks(project) == ["read", "blocked", "read", "read"]
+
+
+def test_one_steps_unknown_refusal_lets_the_others_go_on(project, service, use):
+    answer = use(GPT)
+    service.answer = lambda body: refusal("Odd.", code="new_rule") if number_of(body) < 2 else answer(body)
+    result = project.record()
+    assert result.ret == 2 and "error: run::c0: " in result.text and "too: run::c1" in result.text
+    assert picks(project)[2:] == ["read"] * 2
+
+
+def test_a_refusal_of_every_step_ends_early_and_blames_none(project, service, use):
+    use(GEMINI)
+    project.cases(100)
+    service.answer = lambda body: refusal("Odd.")
+    said = project.record().text
+    assert len(service.requests) == 20 and "every step that was sent was refused" in said
+
+
+def test_a_step_whose_reasoning_another_account_sealed_is_asked_afresh(project, service, use):
+    answer, account = use(GPT), ["first"]
+    answer.script = lambda body: ("read" if len(body["input"]) > 2 else "search", {})
+
+    def reply(body):
+        seals = {item.get("encrypted_content") for item in body["input"]} - {None}
+        if seals - set(account):
+            return refusal("Could not be verified.", code="invalid_encrypted_content")
+        data = answer(body)
+        data["output"][0]["encrypted_content"] = account[0]
+        return data
+
+    service.answer = reply
+    head = {"version": 1, "catalog": "tools", "cases": [{"user": "request 0", "expect": ["read"]}]}
+    project.write("cases/run.yaml", head | {"lookups": {"search": "Nothing."}})
+    project.record()
+    account[0] = "second"
+    project.write("cases/run.yaml", head | {"lookups": {"search": "One file."}})
+    assert project.record().ret != 2 and picks(project) == ["read"]
+    assert "nothing to record" in project.record().text
+
+
+def test_a_prompt_that_ollama_truncated_is_not_measured_until_it_is_asked_again(project, service, use):
+    use("ollama:qwen3")
+    project.cases([{"user": "My lamp is broken. " * 1450, "expect": []}])
+    service.answer = lambda body: completion("Hello.", counted=3900) | {"system_fingerprint": "fp_ollama"}
+    result = project.record()
+    assert result.ret and "OLLAMA_CONTEXT_LENGTH" in result.text and not evaluate(project.root).complete
+    service.answer = lambda body: completion("Hello.", counted=6975) | {"system_fingerprint": "fp_ollama"}
+    project.record()
+    assert evaluate(project.root).complete
+
+
+def test_a_provider_that_is_down_is_named_and_the_others_are_recorded(project, service, use):
+    answers = {model.partition(":")[2]: use(model) for model in (CLAUDE, GPT, GEMINI)}
+    answers["claude-sonnet-5-6"] = lambda body: refusal("Overloaded.", 529)
+    service.answer = lambda body: answers[body["model"]](body)
+    project.write("pyproject.toml", f"[tool.jev-routing]\nrouter = {json.dumps([CLAUDE, GPT, GEMINI])}")
+    result = project.record(concurrency=4)
+    assert result.ret == 2 and f"error: router {CLAUDE}: " in result.text
+    assert [len(answers[model].replies) for model in ("gpt-6.2-sol", "gemini-3.8-flash")] == [4, 4]
+    assert len(list(project.root.glob("cassettes/*/default/run.json"))) == 2
 
 
 def test_sealed_reasoning_is_stored_whole_and_the_repeated_request_is_not(project, service, use):

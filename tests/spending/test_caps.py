@@ -100,6 +100,13 @@ def test_requests_go_one_at_a_time_only_near_the_cap(project, service, name_mode
     assert len(thinker.bills) == 12 and (thinker.most_at_once == 1) is is_one_at_a_time
 
 
+def test_a_recording_says_why_it_sends_one_request_at_a_time(project, service, name_model):
+    name_model("anthropic:claude-sonnet-5-6")
+    service.answer = Thinker(20)
+    assert found(project.record("--routing-budget=0.1", concurrency=4).text, "one-at-a-time")
+    assert not found(project.record(mode="all", concurrency=4).text, "one-at-a-time")
+
+
 def test_cache_writes_that_last_an_hour_have_their_own_price(project, service, name_model):
     name_model("anthropic:claude-sonnet-5-6")
     kinds = {"ephemeral_5m_input_tokens": 2000, "ephemeral_1h_input_tokens": 8000}

@@ -6,6 +6,7 @@ import threading
 
 import pytest
 from billing_apis import Billing, parts_of, words_of
+from findings import found
 from recording_project import number_of
 from scripted_apis import check_against_sdk
 
@@ -163,17 +164,17 @@ def test_a_service_that_refuses_the_marks_is_asked_without_them_and_that_is_said
     refusal = 400, {"error": {"message": "Unknown parameter"}}
     service.answer = lambda body: refusal if "prompt_cache_options" in body else billing(body)
     said = record(project, slice(3), slice(3, 6))
-    assert said.count("refused the cache marks") == 1 and len(service.requests) == 7
+    assert found(said, "cache-refused") and len(service.requests) == 7
     assert service.requests[-1]["input"][0]["content"] == POLICY and len(project.stored()) == 6
 
 
-def test_a_refusal_that_the_marks_did_not_cause_stops_the_recording(project, service):
+def test_a_refusal_that_the_marks_did_not_cause_fails_the_recording(project, service):
     cases(project)
     serve(project)
     service.answer = lambda body: (400, {"error": {"message": "Bad schema"}})
     with pytest.raises(ServiceError, match="Bad schema"):
         record(project)
-    assert list(map(marks_in, service.requests)) == [1, 0]
+    assert sorted(map(marks_in, service.requests)) == [0] * 6 + [1] * 6
 
 
 def test_the_cap_holds_when_a_warm_cache_then_misses_every_read(project, service):
@@ -215,8 +216,8 @@ def test_status_the_forecast_and_the_recording_agree_on_an_estimate_that_allows_
 def test_a_recording_says_at_its_start_that_the_cap_will_stop_it(project):
     cases(project, 20)
     serve(project)
-    assert "the cap will stop it after about 5 steps" in project.record("--routing-budget=0.01").text
-    assert "the cap will stop" not in record(project)
+    assert found(project.record("--routing-budget=0.01").text, "cap-stops-early")["steps"] == "5 steps"
+    assert not found(record(project), "cap-stops-early")
 
 
 def test_a_step_keeps_the_cost_that_it_was_recorded_at(project):

@@ -228,7 +228,7 @@ def test_a_refused_request_names_its_step(project, service):
     service.answer = lambda body: (422, {"detail": "bad state"}) if number_of(body) == 2 else right(body)
     result = project.record()
     assert result.ret == 2 and "error: run::c2: " in result.text
-    assert len(project.stored()) == 2
+    assert len(project.stored()) == 3
 
 
 @pytest.mark.parametrize(

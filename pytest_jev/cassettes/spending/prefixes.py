@@ -4,6 +4,7 @@ from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from pytest_jev.base.findings import Finding, finding
 from pytest_jev.base.json_values import BYTES_A_TOKEN
 from pytest_jev.cassettes.spending.estimates import estimated_cost
 from pytest_jev.providers.apis.cache_marks import (
@@ -11,9 +12,13 @@ from pytest_jev.providers.apis.cache_marks import (
     caches_tools_alone,
     can_mark_system,
     least_tokens,
+    mark_style,
 )
+from pytest_jev.providers.prices import usd_in_words
 from pytest_jev.providers.transport.chat_body import ChatBody, Link
 from pytest_jev.providers.transport.messages import Request, estimated_tokens
+
+_WORTH_SAYING_USD = 0.05
 
 # Whose cache it is, the tools, and all that follows them up to the prefix's end.
 PrefixKey = tuple[object, str | None, str | None]
@@ -31,7 +36,7 @@ def prefixes_of(request: Request) -> Iterator[Prefix]:
     if not endpoint.cache or not isinstance(body, ChatBody):
         return
     owner, least = (endpoint.url, endpoint.key_env, endpoint.model), least_tokens(endpoint)
-    tools_tokens = estimated_tokens(request) - body.last.size // BYTES_A_TOKEN
+    tools_tokens = _count_tools_tokens(request, body)
     link: Link | None = body.last
     while link:
         tokens = tools_tokens + link.size // BYTES_A_TOKEN
@@ -64,8 +69,10 @@ class SharedPrefixes:
         self.shared: set[PrefixKey] = set()
         self._warm = warm
         self._first_with: dict[PrefixKey, _Writer] = {}
+        # For each model and list of tools, the cost of each request that shares no prefix, and if it did.
+        self._uncached: dict[tuple[str | None, str], list[tuple[float, float]]] = {}
 
-    def add(self, request: Request, job: int = 0) -> Planned:
+    def add(self, request: Request, job: int = 0, later_turns: int = 0) -> Planned:
         own = _Writer(job)
         for prefix in prefixes_of(request):
             writer = self._first_with.setdefault(prefix.key, own)
@@ -76,5 +83,32 @@ class SharedPrefixes:
             written = max(prefix.tokens - writer.cached_tokens, 0)
             writer.cached_tokens += written
             after = None if writer.job == job else writer.job
-            return Planned(estimated_cost(request, prefix.tokens, written), after)
-        return Planned(estimated_cost(request))
+            return Planned(estimated_cost(request, prefix.tokens, written, later_turns=later_turns), after)
+        usd = estimated_cost(request, later_turns=later_turns)
+        self._note_uncached(request, usd, later_turns)
+        return Planned(usd)
+
+    def _note_uncached(self, request: Request, usd: float | None, later_turns: int) -> None:
+        endpoint, body = request.endpoint, request.content
+        if not (usd and endpoint.cache and isinstance(body, ChatBody) and body.tools_digest):
+            return
+        if mark_style(endpoint) != "breakpoint" or not can_mark_system(endpoint):
+            return
+        tools_tokens = _count_tools_tokens(request, body)
+        if tools_tokens >= least_tokens(endpoint):
+            others = self._uncached.setdefault((endpoint.model, body.tools_digest), [])
+            written = 0 if others else tools_tokens
+            others.append((usd, estimated_cost(request, tools_tokens, written, later_turns=later_turns) or 0))
+
+    def suggest_shared_prompt(self) -> Finding | None:
+        """Say what one system prompt would save, where tools are cached only together with one."""
+        costs = [pair for each in self._uncached.values() if len(each) > 1 for pair in each]
+        now_usd, shared_usd = sum(now for now, _ in costs), sum(shared for _, shared in costs)
+        if now_usd - shared_usd < _WORTH_SAYING_USD:
+            return None
+        now, shared = usd_in_words(now_usd), usd_in_words(shared_usd)
+        return finding("tools-not-cached", count=len(costs), now=now, shared=shared)
+
+
+def _count_tools_tokens(request: Request, body: ChatBody) -> int:
+    return estimated_tokens(request) - body.last.size // BYTES_A_TOKEN
