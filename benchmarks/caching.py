@@ -30,14 +30,12 @@ CONCURRENCY, LEAST_SAVING, MOST_LEDGER_ERROR = 8, 9, 0.02
 SETTINGS = """
 [tool.jev-routing]
 router = "model"
-cassette_requests = "digest"
 
 [tool.jev-routing.routers.model]
 kind = "chat"
 url = "{url}"
 api = "{api}"
 model = "{model}"
-history = true
 cache = true
 """
 PROVIDERS = {"anthropic": ("anthropic", "claude-sonnet-5-6"), "openai": ("responses", "gpt-6.2-sol")}
