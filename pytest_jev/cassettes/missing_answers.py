@@ -31,7 +31,7 @@ class MissingAnswers:
             is_paid_for = self._is_paid_for(job, playback.missed)
         except FileProblems as error:
             return Playback(None, error=str(error))
-        cost_usd = None if is_paid_for else self._price(job, playback.missed)
+        cost_usd = None if is_paid_for else self._price(job, playback.missed, playback)
         playback = playback._replace(is_paid_for=is_paid_for, cost_usd=cost_usd)
         for exchange in self._store.open(job.file).by_slot.get(job.slot, ()):
             if exchange not in playback.used and exchange.key not in self._answers_in_use(job.file):
@@ -49,11 +49,12 @@ class MissingAnswers:
             return False
         return not replay_job(job, partial(self._store.find_paid, job)).missed
 
-    def _price(self, job: Job, missed: Request) -> float | None:
+    def _price(self, job: Job, missed: Request, playback: Playback) -> float | None:
         """Prices a request beside the others that were missed, with which it may share the prompt cache."""
         key = job.file, job.slot, asked_by(missed)
         if key not in self._costs:
-            self._costs[key] = self._missed.add(missed).usd
+            later_turns = self._store.guess_later_turns(job, playback)
+            self._costs[key] = self._missed.add(missed, later_turns=later_turns).usd
         return self._costs[key]
 
     def _outline(self, exchange: Exchange) -> Outline | None:

@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from pytest_jev.cassettes.missing_answers import MissingAnswers
 
 
-
 _CASSETTES_HELD = 4
 LARGE_CASSETTE_BYTES = 20 * MEGABYTE
 

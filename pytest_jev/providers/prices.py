@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pytest_jev.base.json_values import Json, dig, json_object
-from pytest_jev.base.json_values import amount, total
+from pytest_jev.base.json_values import Json, amount, dig, json_object, total
 from pytest_jev.providers.transport.messages import (
     Endpoint,
     Reply,

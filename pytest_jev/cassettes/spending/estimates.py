@@ -3,8 +3,7 @@
 from typing import NamedTuple
 
 from pytest_jev.base.findings import Finding, finding
-from pytest_jev.base.json_values import json_object
-from pytest_jev.base.json_values import BYTES_A_TOKEN, amount, total
+from pytest_jev.base.json_values import BYTES_A_TOKEN, amount, json_object, total
 from pytest_jev.providers.apis.quirks import find_output_limit
 from pytest_jev.providers.price_list import with_assumed_prices, with_list_prices
 from pytest_jev.providers.prices import (

@@ -7,8 +7,7 @@ from pathlib import Path
 
 from pytest_jev.base.agent_setup import real_now
 from pytest_jev.base.errors import bad_file
-from pytest_jev.base.json_values import Json, dig, json_object
-from pytest_jev.base.json_values import amount, total
+from pytest_jev.base.json_values import Json, amount, dig, json_object, total
 from pytest_jev.base.text import read_text, write_text
 from pytest_jev.base.validation import require_version
 from pytest_jev.base.workdir import append_line, read_lines

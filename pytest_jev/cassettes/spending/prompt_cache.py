@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from pytest_jev.base.errors import ServiceError
 from pytest_jev.base.findings import Finding, finding
-from pytest_jev.base.numbers import total
+from pytest_jev.base.json_values import total
 from pytest_jev.cassettes.spending.prefixes import PrefixKey, SharedPrefixes, prefixes_of
 from pytest_jev.providers.apis.cache_marks import add_marks
 from pytest_jev.providers.prices import Tokens, cost_of_tokens, usd_in_words
