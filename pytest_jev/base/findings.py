@@ -8,7 +8,10 @@ Severity = Literal["note", "warning"]
 
 WORDING: dict[str, tuple[Severity, str]] = {
     # The suite.
-    "no-cases": ("warning", "{advice}"),
+    "no-cases": (
+        "warning",
+        "there are no cases in {folder}; run `jev-routing {first}` or `jev-routing import`",
+    ),
     "source-not-offered": (
         "warning",
         "the `source` of the agent {agent} is not tested on {steps} with other tools; remove their own "
@@ -70,7 +73,11 @@ WORDING: dict[str, tuple[Severity, str]] = {
         'set router = "agent"',
     ),
     # The answers.
-    "late-answers": ("warning", "{advice}"),
+    "late-answers": (
+        "warning",
+        "{late} of {answers} answers were late{taken} against {limit}, and a late answer is a miss; raise "
+        "deadline_ms if your agent can wait, or use a faster router",
+    ),
     "invalid-answers": ("warning", "{steps} had an invalid answer: {kinds}; see {ids}"),
     "drafted-steps": (
         "warning",

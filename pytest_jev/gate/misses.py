@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from statistics import median
 from typing import Literal
 
+from pytest_jev.base.findings import Finding, finding
 from pytest_jev.base.run import Expectation
 from pytest_jev.base.tools import NO_TOOL
 from pytest_jev.grading.answer import calls_of
@@ -62,7 +63,7 @@ def cause_of_miss(miss: Outcome) -> Cause:
     return "disagreement"
 
 
-def lateness(steps: Sequence[Outcome], results: Results) -> str | None:
+def lateness(steps: Sequence[Outcome], results: Results) -> Finding | None:
     """How many answers were late, and the remedy. None when none was."""
     late = [step for step in steps if step.fallback == "deadline"]
     if not late:
@@ -71,10 +72,7 @@ def lateness(steps: Sequence[Outcome], results: Results) -> str | None:
     taken = f", taking about {median(latencies):,.0f} ms" if latencies else ""
     deadline_ms, *others = {deadline_of(results, step.agent) for step in late}
     limit = "deadline_ms" if deadline_ms is None or others else f"deadline_ms = {deadline_ms:.10g}"
-    return (
-        f"{len(late):,} of {len(steps):,} answers were late{taken} against {limit}, and a late answer is "
-        "a miss; raise deadline_ms if your agent can wait, or use a faster router"
-    )
+    return finding("late-answers", late=f"{len(late):,}", answers=f"{len(steps):,}", taken=taken, limit=limit)
 
 
 def most_confident_misses(steps: Iterable[Outcome]) -> list[Outcome]:

@@ -113,7 +113,7 @@ def _on_rate(
         late = lateness(steps, results)
         loss = _loss_to_blame(gate, (low, high), steps, view, results.regression)
         if late and gate.metric != "repeat_last":
-            advice = [each for each in advice if each is not _HOPELESS] + [late]
+            advice = [each for each in advice if each is not _HOPELESS] + [late.text]
         elif loss:
             advice = [loss]
         elif advice and measured.hits == (measured.n if low < (gate.min or 0) else 0):

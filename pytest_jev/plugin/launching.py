@@ -68,7 +68,7 @@ def _find_paths(root: Path) -> list[Path]:
         return [root]
     paths += _find_python_tests(root)
     if not paths:
-        raise InputError(no_cases(settings))
+        raise InputError(no_cases(settings).text)
     return [path for path in dict.fromkeys(paths) if not any(other in path.parents for other in paths)]
 
 

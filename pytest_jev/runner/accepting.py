@@ -86,8 +86,9 @@ def require_acceptable(results: Results, baseline: Baseline | None, commands: Co
     fallbacks = [step.fallback for step in results.steps if step.fallback]
     if 2 * len(fallbacks) > len(results.steps):
         remedy = f"mend the router, then ask again with: {commands.record('fallbacks')}"
-        if 2 * fallbacks.count("deadline") > len(fallbacks):
-            remedy = str(lateness(results.steps, results))
+        late = lateness(results.steps, results)
+        if late and 2 * fallbacks.count("deadline") > len(fallbacks):
+            remedy = late.text
         causes = ", ".join(sorted(set(fallbacks)))
         raise InputError(
             f"{len(fallbacks):,} of {len(results.steps):,} steps fell back ({causes}), "

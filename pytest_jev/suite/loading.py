@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pytest_jev.base.errors import FileProblems, InputError, Problem, bad_file
+from pytest_jev.base.findings import Finding, finding
 from pytest_jev.base.renames import Renames
 from pytest_jev.base.run import Run
 from pytest_jev.base.tools import Catalog
@@ -140,13 +141,13 @@ def existing_suite(settings: Settings) -> Suite:
     """For commands that would mislead, or do harm, if they took a wrong folder for an empty suite."""
     suite = load_suite(settings)
     if not suite.cases:
-        raise InputError(no_cases(settings))
+        raise InputError(no_cases(settings).text)
     return suite
 
 
-def no_cases(settings: Settings) -> str:
+def no_cases(settings: Settings) -> Finding:
     first = "synth --keep" if settings.catalogs else "init"
-    return f"there are no cases in {settings.cases_dir}; run `jev-routing {first}` or `jev-routing import`"
+    return finding("no-cases", folder=settings.cases_dir, first=first)
 
 
 def _label_problems(path: Path, cases: Sequence[Case], renames: Renames) -> Iterator[Problem]:

@@ -68,7 +68,7 @@ def _routers_in_use(settings: Settings) -> list[RouterTable]:
 
 def suite_warnings(suite: Suite) -> Iterator[Finding]:
     if not suite.cases:
-        yield finding("no-cases", advice=no_cases(suite.settings))
+        yield no_cases(suite.settings)
     chats = [table for table in _routers_in_use(suite.settings) if isinstance(table, ChatTable)]
     for catalog in suite.catalogs.values():
         yield from catalog.findings

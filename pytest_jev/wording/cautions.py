@@ -37,7 +37,7 @@ def cautions(results: Results) -> Iterator[Finding]:
     steps = [step for step in results.steps if step.error is None]
     late = lateness(steps, results)
     if late and sum(step.fallback == "deadline" for step in steps) >= _LATE_SHARE * len(steps):
-        yield finding("late-answers", advice=late)
+        yield late
     invalid = [step for step in steps if step.flaw or step.fallback == "invalid_answer"]
     if invalid:
         kinds = Counter(FLAWS.get(step.flaw or "", "malformed") for step in invalid)
