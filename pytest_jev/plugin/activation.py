@@ -21,7 +21,8 @@ from pytest_jev.settings.load import settings_at
 from pytest_jev.settings.targets import lineup_of
 
 
-def activate(config: pytest.Config, *, has_marker: bool, has_option: bool) -> None:
+def activate(config: pytest.Config, *, has_marker: bool, has_option: bool, other_suites: set[str]) -> None:
+    """`other_suites` is filled during collection, with the folders of suites that this run cannot run."""
     # Only the xdist controller judges. Its workers send it their outcomes on the test reports.
     is_worker = hasattr(config, "workerinput")
     try:
@@ -60,7 +61,14 @@ def activate(config: pytest.Config, *, has_marker: bool, has_option: bool) -> No
     if not is_worker and runs_tests(config):
         # A retry of other tests alone, after the suite has passed, owes no verdict.
         is_owed = has_marker and (last_failed.is_retrying_suite or not config.getoption("lf", False))
-        judge = Judge(config, runner, last_failed, is_asked_for=is_asked_for, is_verdict_owed=is_owed)
+        judge = Judge(
+            config,
+            runner,
+            last_failed,
+            is_asked_for=is_asked_for,
+            is_verdict_owed=is_owed,
+            other_suites=other_suites if has_marker else set(),
+        )
         config.pluginmanager.register(judge, "jev_routing_judge")
 
 

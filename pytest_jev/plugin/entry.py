@@ -42,6 +42,16 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--routing-tag", action="append", metavar="TAG", help="run the steps with this tag; repeatable")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_cmdline_main(config: pytest.Config) -> int | None:
+    if hasattr(config, "workerinput") or not _has_option(config):
+        return None
+    from pytest_jev.plugin.option_values import rerun_with_joined_values
+
+    with_values = {f"--routing-{name}" for name in _OPTIONS if name not in ("partial", "accept")}
+    return rerun_with_joined_values(config, with_values)
+
+
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "routing: a recorded agent step, replayed by pytest-jev-routing")
     config.stash[_OTHER_SUITES] = set()
@@ -71,7 +81,9 @@ def pytest_configure(config: pytest.Config) -> None:
             with without_assertion_rewriting(config):
                 from pytest_jev.plugin.activation import activate
 
-            activate(config, has_marker=has_marker, has_option=has_option)
+            activate(
+                config, has_marker=has_marker, has_option=has_option, other_suites=config.stash[_OTHER_SUITES]
+            )
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> None:

@@ -13,8 +13,8 @@ from pytest_jev.gate.comparison import Measured
 from pytest_jev.gate.run_status import repeats_case_verdicts, status_of
 from pytest_jev.grading.outcomes import PYTHON_TESTS_GATE, GateResult, Results
 from pytest_jev.plugin.last_failed import LastFailed
-from pytest_jev.plugin.left_out import NOT_RUN, Notice, log_result
-from pytest_jev.plugin.report_files import mark_earlier_reports, save_stopped
+from pytest_jev.plugin.left_out import NOT_RUN, Notice, describe_other_suites, log_result
+from pytest_jev.plugin.report_files import ReportFiles, mark_earlier_reports, save_stopped
 from pytest_jev.plugin.step_runner import Reported, ReportedSteps, StepRunner
 from pytest_jev.plugin.terminal import Flagged, Summary, acceptance_lines, summary_lines
 from pytest_jev.runner.judging import (
@@ -43,18 +43,23 @@ class Judge:
         *,
         is_asked_for: bool,
         is_verdict_owed: bool,
+        other_suites: set[str],
     ) -> None:
         self._config = config
         self._runner = runner
         self._last_failed = last_failed
         self._is_asked_for = is_asked_for
         self._is_verdict_owed = is_verdict_owed
+        self._other_suites = other_suites
         self._is_judged = False
+        self._reports = ReportFiles()
         self._recorder: RunRecorder | None = None
         self._reported = ReportedSteps(config)
         self._summary = Summary(config)
         config.pluginmanager.register(self._reported)
         config.pluginmanager.register(self._summary)
+        if runner.options.reports:
+            config.pluginmanager.register(self._reports)
 
     def pytest_sessionstart(self) -> None:
         mark_earlier_reports(self._config, self._runner.lineup.name)
@@ -134,7 +139,18 @@ class Judge:
             if gate.reason not in repeats:
                 log_result(session, f"gate[{gate.name}]", gate.verdict, gate.reason)
         self._note_status(session, suite, results)
-        if options.accept:
+        unrun = dict(describe_other_suites(self._config, self._other_suites))
+        # They fail here, before anything is accepted or reported, and so need no word at the end.
+        self._other_suites.clear()
+        for name, reason in unrun.items():
+            self._fail(session, name, reason)
+        if options.accept and unrun:
+            self._fail(
+                session,
+                "accept",
+                "not accepted: the paths given also reach another suite; add --ignore for its folder",
+            )
+        elif options.accept:
             self._accept(session, runs)
         self._save_reports(session, results)
         self._is_judged = True
@@ -195,7 +211,7 @@ class Judge:
         reports, settings = self._runner.options.reports, self._runner.settings
         if not reports:
             return
-        from pytest_jev.reports.saving import save_report, stamped
+        from pytest_jev.reports.saving import stamped
 
         # Once, so that all of a run's reports name the same time and commit.
         results = stamped(
@@ -203,7 +219,7 @@ class Judge:
         )
         for report in reports:
             try:
-                save_report(results, report)
+                self._reports.save(results, report)
                 self._summary.lines.append(f"report: {os.path.relpath(report)}")
             except RoutingError as error:
                 self._fail(session, f"report[{report.name}]", str(error))

@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import pytest
@@ -24,25 +24,31 @@ class Notice:
             terminalreporter.line(printable(line), yellow=True)
 
 
-def tell_of_other_suites(session: pytest.Session, folders: Sequence[str], *, is_asked_for: bool) -> None:
-    lines = []
-    for folder in folders:
-        name = os.path.relpath(folder, session.config.invocation_params.dir)
+def describe_other_suites(config: pytest.Config, folders: Iterable[str]) -> Iterator[tuple[str, str]]:
+    """Give each suite that is not at pytest's rootdir a test's name, and say how to run it."""
+    for folder in sorted(folders):
+        name = os.path.relpath(folder, config.invocation_params.dir)
         is_standalone = find_settings_file(Path(folder)).is_standalone
         command = "jev-routing check" if is_standalone else "pytest -m routing --rootdir=."
         if name != ".":
             command = f"cd {shlex.quote(name)} && {command}"
         reason = f"the routing suite in {name} was not run, as it is not at pytest's rootdir; run: {command}"
+        yield f"suite[{name}]", reason
+
+
+def tell_of_other_suites(session: pytest.Session, folders: Sequence[str], *, is_asked_for: bool) -> None:
+    lines = []
+    for name, reason in describe_other_suites(session.config, folders):
         lines.append(f"warning: {reason}")
         if is_asked_for and not session.config.option.collectonly:
-            log_result(session, f"suite[{name}]", "fail", reason)
+            log_result(session, name, "fail", reason)
     if session.testsfailed and session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED):
         session.exitstatus = pytest.ExitCode.TESTS_FAILED
     session.config.pluginmanager.register(Notice(*lines))
 
 
 def log_result(session: pytest.Session, name: str, verdict: str, reason: str) -> None:
-    """Keeps the last line, the exit status and JUnit in step."""
+    """Report a verdict as one more test, so that the last line, the exit status and JUnit agree."""
     name, reason = printable(name), printable(reason)
     node, location, hook = f"routing::{name}", ("routing", None, name), session.config.hook
     call = pytest.TestReport(node, location, {"routing": 1}, "passed", None, "call")

@@ -1,16 +1,66 @@
-"""The files of --routing-report, which must never be left showing an earlier run."""
+"""The files of --routing-report, which never show an earlier run, or a pass for a run that failed."""
 
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from pytest_jev.base.errors import RoutingError
+from pytest_jev.base.text import counted, listed
 from pytest_jev.gate.results_file import REPORT_SUFFIXES
+from pytest_jev.gate.run_status import status_of
 from pytest_jev.grading.outcomes import Results
 
 _UNFINISHED = "it ended before the steps were judged; see pytest's output"
+
+
+class ReportFiles:
+    """Saves the reports with whatever else failed the run, and again if more fails after that."""
+
+    def __init__(self) -> None:
+        self._saved: dict[Path, Results] = {}
+        self._own_failures: list[str] = []
+        self._failed_tests: dict[str, None] = {}
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if report.failed:
+            self._failed_tests[report.nodeid] = None
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        # The results have the verdicts of steps, gates and tests with the `routing` fixture.
+        if not report.failed or hasattr(report, "routing_step") or hasattr(report, "routing_test"):
+            return
+        if not report.nodeid.startswith("routing::"):
+            self._failed_tests[report.nodeid] = None
+        elif not report.nodeid.startswith(("routing::gate[", "routing::verdict")):
+            self._own_failures.append(str(report.longrepr))
+
+    def save(self, results: Results, path: Path, exit_status: int = 0) -> None:
+        from pytest_jev.reports.saving import save_report
+
+        assert results.origin
+        failures = list(self._own_failures)
+        if self._failed_tests:
+            tests = list(self._failed_tests)
+            failures.append(f"{counted(len(tests), 'other test')} failed: {listed(tests, 3)}")
+        if exit_status and not failures and status_of(results).verdict == "pass":
+            failures.append(f"pytest exited with status {exit_status}; see its output")
+        results = replace(results, origin=replace(results.origin, other_failures=tuple(failures)))
+        if path not in self._saved or self._saved[path].origin != results.origin:
+            save_report(results, path)
+            self._saved[path] = results
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None, None, None]:
+        """Other plugins may still fail the run, as pytest-cov does for too little coverage."""
+        try:
+            return (yield)
+        finally:
+            for path, results in list(self._saved.items()):
+                with suppress(RoutingError):
+                    self.save(results, path, int(session.exitstatus))
 
 
 def report_paths(config: pytest.Config) -> tuple[Path, ...]:
@@ -19,20 +69,20 @@ def report_paths(config: pytest.Config) -> tuple[Path, ...]:
 
 
 def runs_tests(config: pytest.Config) -> bool:
-    """False where pytest only lists things."""
+    """Whether pytest runs tests, and does not only list things."""
     listing = ("collectonly", "setuponly", "setupplan", "help", "markers", "showfixtures", "cacheshow")
     return not any(config.getoption(name, False) for name in listing)
 
 
 def mark_earlier_reports(config: pytest.Config, router: str) -> None:
-    """Before the run, so that not even a kill leaves an earlier green in place."""
+    """Mark existing reports as unfinished before the run, so that a kill leaves no earlier pass."""
     _save_stopped([path for path in report_paths(config) if path.exists()], config, router, _UNFINISHED)
 
 
 def save_stopped(
     config: pytest.Config, router: str, why: str | None, record_command: str | None = None
 ) -> None:
-    """`record_command` is that of a run that was recording."""
+    """Write reports that say why the run stopped. `record_command` resumes one that was recording."""
     _save_stopped(report_paths(config), config, router, why or _UNFINISHED, record_command)
 
 

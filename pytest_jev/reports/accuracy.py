@@ -1,4 +1,4 @@
-"""The sections on how often the router is right: gates, rates, simple guesses and breakdowns."""
+"""The sections on how often the router is right: thresholds, rates, simple guesses and breakdowns."""
 
 import math
 from collections import Counter
@@ -9,8 +9,9 @@ from itertools import pairwise
 from pytest_jev.gate.misses import cascade, labels_of
 from pytest_jev.grading.metrics import RATES, Slice, by_agent, slice_of, slices
 from pytest_jev.grading.outcomes import DRAFT_TAG, STRICT, Figure, GateResult, Results, Verdict
-from pytest_jev.reports.blocks import Badge, Cell, Plot, Prose, Section, Table, Tone, plot_rate, section
-from pytest_jev.reports.plain_names import gives_probabilities, rate_title
+from pytest_jev.reports.blocks import Badge, Cell, Plot, Prose, Section, Table, plot_rate, section
+from pytest_jev.reports.plain_names import explain_gate, gives_probabilities, rate_title
+from pytest_jev.reports.scoreboard import figure_before
 from pytest_jev.reports.study.figures import Study
 from pytest_jev.reports.study.tool_health import shortlist_recall
 from pytest_jev.wording.phrases import (
@@ -23,7 +24,11 @@ from pytest_jev.wording.phrases import (
 )
 from pytest_jev.wording.router_rows import says_something
 
-_TONES: dict[Verdict, Tone] = {"fail": "bad", "skip": "open", "pass": "good"}
+_BADGES: dict[Verdict, Badge] = {
+    "fail": Badge("missed", "bad"),
+    "skip": Badge("not checked", "open"),
+    "pass": Badge("met", "good"),
+}
 
 
 def shows(study: Study, metric: str) -> bool:
@@ -32,25 +37,17 @@ def shows(study: Study, metric: str) -> bool:
 
 
 def gates_section(results: Results) -> Section:
-    gates = sorted(results.gates, key=lambda gate: list(_TONES).index(gate.verdict))
-    table = Table(
-        "",
-        ("Gate", "Verdict", "Why", "Interval and limit"),
-        list(map(_gate_row, gates)),
-        words=range(3),
-        stacks=True,
-    )
-    return section("Gates", table if gates else "No gate is set, so no figure here can fail a run.")
+    """List the thresholds, the failed ones first. The head of the report has the other gates."""
+    gates = sorted((g for g in results.gates if g.metric), key=lambda gate: list(_BADGES).index(gate.verdict))
+    header = ("Threshold", "Verdict", "Why", "Interval and limit")
+    return section("Thresholds", Table("", header, list(map(_gate_row, gates)), words=range(3), stacks=True))
 
 
 def _gate_row(gate: GateResult) -> list[Cell]:
     figure = gate.figure if gate.figure and gate.metric in RATES else Figure()
-    return [
-        gate.name,
-        Badge(gate.verdict, _TONES[gate.verdict]),
-        Prose(gate.reason),
-        plot_rate(figure, _limits([gate])),
-    ]
+    name = f"{rate_title(gate.metric)} ({gate.name})" if gate.metric in RATES else gate.name
+    badge = _BADGES["skip" if gate.lacks_steps else gate.verdict]
+    return [name, badge, Prose(explain_gate(gate)), plot_rate(figure, _limits([gate]))]
 
 
 def _limits(gates: Sequence[GateResult]) -> list[float]:
@@ -75,7 +72,12 @@ def _by_reason(title: str, reasons: dict[str, str], folded: bool) -> Table:
 
 
 def accuracy_section(study: Study) -> Section:
-    figures = {name: study.metrics[name] for name in RATES}
+    figures = {name: study.metrics[name] for name in ("overall", *RATES)}
+    if not gives_probabilities(study.results) and not any(
+        g.metric == "repeat_last" for g in study.results.gates
+    ):
+        del figures["repeat_last"]
+    is_compared = bool(figure_before(study.results, "overall").n)
     figures["shortlist_recall"] = shortlist_recall(study.steps)
     rows: list[list[Cell]] = []
     for name, figure in figures.items():
@@ -85,15 +87,21 @@ def accuracy_section(study: Study) -> Section:
         is_idle = name in RATES and not shows(study, name)
         if figure.n and not is_idle and (gates or not is_repeat):
             key = name if name in RATES else UNKNOWN
-            rows.append([rate_title(name), key, figure, clustered(figure), plot_rate(figure, _limits(gates))])
+            before = [figure_before(study.results, name)] * is_compared
+            plot = plot_rate(figure, _limits(gates))
+            rows.append([rate_title(name), key, *before, figure, clustered(figure), plot])
+    rates = ("Baseline", "Now") if is_compared else ("Rate",)
+    header = ("What is counted", "Name in the settings", *rates, "95% interval", "")
+    state = study.results.state
     latency, cost = study.metrics["latency_p95_ms"], study.metrics["cost_per_step"]
     return section(
         "Accuracy",
-        Table("", ("What is counted", "Its name in a gate", "Rate", "95% interval", ""), rows, words=(0, 1)),
+        Table("", header, rows, words=(0, 1)),
         f"Answer time, 95th percentile: {_known(latency, milliseconds(latency.value or 0), study)}. "
         f"Cost per step: {_known(cost, dollars(cost.value), study)}.",
         _baselines_table(study) if gives_probabilities(study.results) else None,
         _cascade_table(study),
+        None if state == "default" else f"Each conversation was sent as the settings' states.{state} says.",
     )
 
 

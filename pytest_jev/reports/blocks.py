@@ -19,7 +19,7 @@ class Prose(str):
 
 
 def code_spans(text: str) -> Iterator[tuple[bool, str]]:
-    """Each piece of such a message, and whether it is code."""
+    """Split a message at its backticks, and say of each piece whether it is code."""
     return ((at % 2 == 1, piece) for at, piece in enumerate(_CODE_SPAN.split(text)) if piece)
 
 
@@ -81,7 +81,7 @@ class Table:
     folded: bool = False
     # On a narrow screen, a row's cells go under each other.
     stacks: bool = False
-    # The same, each cell beside its column's name.
+    # On a narrow screen, each cell goes on its own line, beside its column's name.
     cards: bool = False
 
 
@@ -115,7 +115,7 @@ class HeatMap:
 
 @dataclass(frozen=True)
 class Listing:
-    """Lines whose indentation matters."""
+    """A list of our own messages."""
 
     lines: Sequence[str]
 
@@ -127,8 +127,39 @@ class WordDiff:
     # A tool, a server or an agent.
     owner: str
     field: str
-    effect: str
-    pieces: Sequence[tuple[str, str]]
+    pieces: tuple[tuple[str, str], ...]
+    # What has become of the tool's steps.
+    effects: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class CaseAnswer:
+    """How a case fared. `calls` has the answers before and now, and each pair is a heading and its text."""
+
+    title: str
+    calls: tuple[tuple[str, str], ...]
+    notes: tuple[tuple[str, str], ...]
+
+
+@dataclass(frozen=True)
+class CaseCard:
+    id: str
+    request: str
+    last_call: str
+    expected: str
+    # Each with the routers that gave it, which go unnamed where the run has only one.
+    answers: Sequence[tuple[str, CaseAnswer]]
+
+
+@dataclass(frozen=True)
+class Cases:
+    """Written cases, each shown in full. Without any it is left out."""
+
+    cards: Sequence[CaseCard]
+    tone: Tone
+
+    def __bool__(self) -> bool:
+        return bool(self.cards)
 
 
 @dataclass(frozen=True)
@@ -138,6 +169,10 @@ class FlipRow:
     step: Outcome
     label: str
     about: StepCell
+    before: str
+    now: str
+    # Whether the change is more than noise, where that is known.
+    evidence: str
 
 
 @dataclass(frozen=True)
@@ -152,7 +187,7 @@ class Flips:
         return bool(self.flips)
 
 
-Block = str | Table | Chart | HeatMap | Listing | WordDiff | Flips
+Block = str | Table | Chart | HeatMap | Listing | WordDiff | Flips | Cases
 
 
 @dataclass(frozen=True)
@@ -162,7 +197,7 @@ class Section:
 
     @property
     def key(self) -> str:
-        """Its name in the page's address, which readers keep as links."""
+        """The section's name in the page's address."""
         return self.title.lower().replace(" ", "-")
 
 

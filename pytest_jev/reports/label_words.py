@@ -7,6 +7,7 @@ from pytest_jev.base.run import Call, Expectation
 from pytest_jev.base.tools import NO_TOOL
 from pytest_jev.grading.answer import Answer, turns_of
 from pytest_jev.grading.outcomes import Outcome
+from pytest_jev.wording.case_lines import answer_in_words
 from pytest_jev.wording.phrases import listed, shortened
 
 _LONGEST_ARGUMENTS = 400
@@ -44,13 +45,12 @@ def entry_in_words(entry: Expectation) -> str:
 
 
 def call_in_words(call: Call) -> str:
-    if call.args is None:
-        return call.tool
-    return f"{call.tool} {value_in_words(call.args)}"
+    """Write a call as the terminal does, such as refund(order=77)."""
+    return shortened(answer_in_words(Answer(choice=call.tool, calls=(call,))), _LONGEST_ARGUMENTS)
 
 
 def turn_lines(attempt: Answer, step: Outcome) -> Iterator[str]:
-    """One for each turn, with the result that each lookup was given."""
+    """Write a line for each turn, with the result that each lookup was given."""
     lookups, turns = step.checks.lookups if step.checks else {}, turns_of(attempt)
     for number, turn in enumerate(turns, 1):
         calls = []

@@ -3,12 +3,15 @@
 import html
 import re
 from collections.abc import Iterator
+from dataclasses import replace
+from operator import attrgetter
 
 from pytest_jev.base.text import printable
 from pytest_jev.gate.misses import most_confident_misses
 from pytest_jev.grading.outcomes import Results
-from pytest_jev.reports.advice import answers
 from pytest_jev.reports.blocks import (
+    CaseCard,
+    Cases,
     Flips,
     Listing,
     Prose,
@@ -20,16 +23,13 @@ from pytest_jev.reports.blocks import (
     text_rows,
 )
 from pytest_jev.reports.changes_section import flips_table
-from pytest_jev.reports.disagreements import disagreements_section
-from pytest_jev.reports.headlines import notices, status, verdict_word, who_answered
-from pytest_jev.reports.mistakes import MISS_HEADER, causes_section, miss_row
-from pytest_jev.reports.next_steps import causes, next_steps
-from pytest_jev.reports.outline import study_sections, verdict_sections
-from pytest_jev.reports.study.figures import Study
+from pytest_jev.reports.mistakes import MISS_HEADER, miss_row
+from pytest_jev.reports.outline import Report, RouterDetails, outline_report
+from pytest_jev.reports.plain_names import gives_probabilities
 from pytest_jev.reports.terms import terms_in
 from pytest_jev.wording.phrases import shortened, when_and_where
-from pytest_jev.wording.router_rows import router_table
 
+_UNFOLDED = ("broken-cases", "cases-to-retry", "what-was-edited", "flaky-cases", "warnings")
 # GitHub refuses a comment of over 65,536 characters.
 _MOST_BYTES = 60_000
 _MOST_ROWS = 20
@@ -41,52 +41,28 @@ _MENTION = re.compile(r"(?<!\w)@")
 
 
 def render_markdown(results: Results) -> str:
-    if results.routers:
-        return _of_several(results)
-    study = Study(results)
-    parts = list(_opening(study))
-    # Paragraph by paragraph, so that one long list does not push out all of what changed.
-    pending = [
-        (part.title, text)
-        for part in verdict_sections(study)
-        for text in (f"### {part.title}", *_paragraphs(part))
-    ]
-    folded = [*_misses(study), *_answers(study), *study_sections(study)]
-    pending += [(part.title, _folded(part.title, "\n\n".join(_paragraphs(part)))) for part in folded]
-    terms = terms_in("\n".join([*parts, *(text for _, text in pending)]))
-    if results.stopped is None:
-        pending.append(
-            ("Terms", _folded("Terms", "\n".join(f"- {_text(f'{t}: {m}')}" for t, m in terms.items())))
-        )
-    return _fitted(parts, pending)
-
-
-def _of_several(results: Results) -> str:
-    """Their table, the steps on which they disagree, and each one's own figures."""
-    header, *rows = router_table(results)
-    parts = [f"## Routing report: {_text(status(results).text)}"]
-    parts += _table(Table("", header, rows, words=(0, len(header) - 1)))
-    parts += _reasons(results)
-    if results.origin:
-        parts.append(_text(f"Project {results.origin.project}. {when_and_where(results.origin)}."))
-    studies = {name: Study(each) for name, each in results.routers.items()}
-    shared = disagreements_section(results)
-    pending = (
-        [(shared.title, _folded(shared.title, "\n\n".join(_paragraphs(shared))))] if shared.blocks else []
-    )
-    # Every router's verdict comes before any one's details, which may not all fit.
-    for sections_of in (verdict_sections, _misses, study_sections):
-        for name, study in studies.items():
-            for part in sections_of(study):
-                title = f"{_text(name)}: {part.title}"
-                pending.append(
-                    (title, _folded(f"{html.escape(name)}: {part.title}", "\n\n".join(_paragraphs(part))))
-                )
-    return _fitted(list(filter(None, parts)), pending)
+    report = outline_report(results)
+    opening = list(_opening(report))
+    pending: list[tuple[str, str]] = []
+    for part in report.sections:
+        # Paragraph by paragraph, so that one long list does not push out all of a section.
+        texts = [f"### {part.title}", *_paragraphs(part)] if part.key in _UNFOLDED else [_fold(part)]
+        pending += [(part.title, text) for text in texts]
+    # Every router's findings come before any one's figures, which may not all fit.
+    for list_sections in (attrgetter("findings"), _misses, _study):
+        for router in report.routers:
+            for part in list_sections(router):
+                named = replace(part, title=f"{router.name}: {part.title}") if router.prefix else part
+                pending.append((_text(named.title), _fold(named)))
+    terms = terms_in("\n".join([*opening, *(text for _, text in pending)]))
+    if report.routers:
+        glossary = section("Terms", *(f"{term}: {meaning}." for term, meaning in terms.items()))
+        pending.append((glossary.title, _fold(glossary)))
+    return _fitted(opening, pending)
 
 
 def _fitted(parts: list[str], pending: list[tuple[str, str]]) -> str:
-    """`pending` has the texts that may be left out, each with its section's title."""
+    """Add as many of the pending texts as fit, and name the sections of those that do not."""
     room = _MOST_BYTES - len("".join(parts).encode())
     dropped: dict[str, None] = {}
     for title, text in pending:
@@ -102,43 +78,40 @@ def _fitted(parts: list[str], pending: list[tuple[str, str]]) -> str:
     return "\n\n".join(parts) + "\n"
 
 
-def _opening(study: Study) -> Iterator[str]:
-    results = study.results
-    yield f"## Routing report: {status(results).text}"
-    yield from _reasons(results)
-    facts = []
-    if results.origin:
-        facts.append(f"Project {results.origin.project}. {when_and_where(results.origin)}.")
-    if results.stopped is None:
-        facts.append(who_answered(results))
-    yield _text(" ".join(facts))
-
-
-def _reasons(results: Results) -> Iterator[str]:
-    lines = [f"- {_prose(cause)}" for cause in causes(results)[:_MOST_ROWS]]
-    yield "\n".join([f"**{verdict_word(results)}.**", "", *lines]).rstrip()
-    for step in next_steps(results):
+def _opening(report: Report) -> Iterator[str]:
+    yield f"## {_text(report.verdict.text)}"
+    origin = report.results.origin
+    yield _text(
+        f"Routing report of {origin.project}. {when_and_where(origin)}." if origin else "Routing report."
+    )
+    if report.reasons:
+        yield "\n".join(f"- {_prose(reason)}" for reason in report.reasons[:_MOST_ROWS])
+    if report.routers_table:
+        yield from _table(report.routers_table)
+    if report.shortfall:
+        yield f"> {_text(report.shortfall)}"
+    for step in report.next_steps:
         yield _prose(step.words)
         if step.command:
             yield f"<pre>{html.escape(_plain(step.command), quote=False)}</pre>"
-    yield from (f"> {_prose(notice)}" for notice in notices(results)[:_MOST_ROWS])
 
 
-def _misses(study: Study) -> Iterator[Section]:
-    if study.steps:
-        rows = list(map(miss_row, most_confident_misses(study.steps)))
-        table = Table("Most confident misses", MISS_HEADER, rows, words=range(5))
-        yield section("Misses", table, *causes_section(study).blocks)
+def _misses(router: RouterDetails) -> Iterator[Section]:
+    rows = list(map(miss_row, most_confident_misses(router.study.steps)))
+    columns = len(MISS_HEADER) - (not gives_probabilities(router.study.results))
+    table = Table("", MISS_HEADER[:columns], [row[:columns] for row in rows], words=range(5))
+    return (section(part.title, table, *part.blocks) for part in router.misses)
 
 
-def _answers(study: Study) -> Iterator[Section]:
-    found = [f"{answer.question} {answer.verdict}. {answer.reason}" for answer in answers(study)]
-    if found:
-        yield section("Study", *found)
+def _study(router: RouterDetails) -> Iterator[Section]:
+    if router.advice:
+        yield section("Study", *(f"{each.question} {each.verdict}. {each.reason}" for each in router.advice))
+    yield from router.figures
 
 
-def _folded(title: str, body: str) -> str:
-    return f"<details><summary>{title}</summary>\n\n{body}\n\n</details>"
+def _fold(part: Section) -> str:
+    body = "\n\n".join(_paragraphs(part))
+    return f"<details><summary>{html.escape(_plain(part.title))}</summary>\n\n{body}\n\n</details>"
 
 
 def _paragraphs(part: Section) -> Iterator[str]:
@@ -146,7 +119,7 @@ def _paragraphs(part: Section) -> Iterator[str]:
         if isinstance(block, str):
             yield _text(block)
         elif isinstance(block, Listing):
-            yield "\n".join(f"- {_text(line)}" for line in block.lines[:_MOST_ROWS])
+            yield "\n".join(f"- {_prose(line)}" for line in block.lines[:_MOST_ROWS])
             yield from _more(len(block.lines))
         elif isinstance(block, Table):
             yield from _table(block)
@@ -154,13 +127,32 @@ def _paragraphs(part: Section) -> Iterator[str]:
             yield _word_diff(block)
         elif isinstance(block, Flips):
             yield from _table(flips_table(block))
+        elif isinstance(block, Cases):
+            yield from map(_case, block.cards[:_MOST_ROWS])
+            yield from _more(len(block.cards))
+
+
+def _case(card: CaseCard) -> str:
+    lines = [f"**{_text(card.request or card.id)}** ({_text(card.id)})", ""]
+    if card.last_call:
+        lines.append(f"- After: {_code(card.last_call)}")
+    lines.append(f"- Expected: {_code(card.expected)}")
+    for routers, answer in card.answers:
+        lines.append(f"- **{answer.title}**" + (f" with {_text(routers)}" if routers else ""))
+        lines += [f"  - {heading}: {_code(text)}" for heading, text in answer.calls]
+        lines += [f"  - {heading}: {_text(text)}" for heading, text in answer.notes]
+    return "\n".join(lines)
+
+
+def _code(text: str) -> str:
+    return f"<code>{_text(text)}</code>"
 
 
 def _word_diff(diff: WordDiff) -> str:
     texts = [(tag, _text(text, _LONGEST_DIFF)) for tag, text in diff.pieces]
     pieces = " ".join(f"<{tag}>{text}</{tag}>" if tag else text for tag, text in texts)
-    effect = f" ({diff.effect})" if diff.effect else ""
-    return f"**{_text(diff.owner)}**, {diff.field}{effect}: {pieces}"
+    effects = "".join(f"\n- {_text(effect)}" for effect in diff.effects)
+    return f"**{_text(diff.owner)}**, {_text(diff.field)}: {pieces}{effects}"
 
 
 def _table(table: Table) -> Iterator[str]:
@@ -203,7 +195,7 @@ def _text(text: str, most: int = _LONGEST_PARAGRAPH) -> str:
 
 
 def _escaped(line: str) -> str:
-    """So that nothing is markup, a link or a mention."""
+    """Escape a line so that nothing in it is markup, a link or a mention."""
     escaped = _MARKUP.sub(lambda found: "".join(f"\\{mark}" for mark in found[0]), line)
     # GitHub finds mentions after unescaping, so only a character in between stops one.
     return _MENTION.sub("@&#8288;", html.escape(escaped, quote=False))

@@ -3,10 +3,11 @@
 from collections import Counter
 
 from pytest_jev.base.decision import State
-from pytest_jev.gate.misses import CAUSES, cause_of_miss, mix_ups
+from pytest_jev.gate.misses import CAUSES, cause_of_miss, mix_ups, wrong_call
 from pytest_jev.grading.outcomes import Outcome, confidence_of, offered_tools
 from pytest_jev.reports.blocks import Bar, Cell, HeatMap, Section, StepCell, Table, section
 from pytest_jev.reports.label_words import label_in_words
+from pytest_jev.reports.plain_names import cause_title
 from pytest_jev.reports.study.figures import Study
 from pytest_jev.reports.study.tool_health import look_alikes, never_picked, unexercised
 from pytest_jev.wording.phrases import UNKNOWN, counted, listed, shortened
@@ -15,7 +16,7 @@ from pytest_jev.wording.regression_lines import neighbour_lines
 _MOST_IN_HEAT_MAP = 16
 _MOST_NAMED = 60
 _LONGEST_REQUEST = 160
-MISS_HEADER = ("Step", "Request", "Label", "Pick", "Cause", "Confidence")
+MISS_HEADER = ("Step", "Request", "Expected", "Called", "Cause", "Confidence")
 
 
 def causes_section(study: Study) -> Section:
@@ -23,7 +24,7 @@ def causes_section(study: Study) -> Section:
     if not causes:
         return section("Misses", "No step missed.", _unsteady_table(study), _chains_table(study))
     rows: list[list[Cell]] = [
-        [cause, meaning, f"{causes[cause]:,}", Bar([("bad", causes[cause] / causes.total())])]
+        [cause_title(cause), meaning, f"{causes[cause]:,}", Bar([("bad", causes[cause] / causes.total())])]
         for cause, meaning in CAUSES.items()
         if causes[cause]
     ]
@@ -31,11 +32,13 @@ def causes_section(study: Study) -> Section:
     pairs = [(label, pick, f"{n:,}") for (label, pick), n in counts.most_common()]
     return section(
         "Misses",
-        f"{causes.total():,} of {counted(len(study.steps), 'step')} missed, by the first cause that fits.",
+        f"{causes.total():,} of {counted(len(study.steps), 'step')} missed. Not every miss fails a run.",
         Table("", ("Cause", "Meaning", "Misses", ""), rows, words=(0, 1)),
         *neighbour_lines(study.results),
         _heat_map(counts),
-        Table("Confusions, commonest first", ("Label", "Pick", "Misses"), pairs, words=(0, 1), folded=True),
+        Table(
+            "Confusions, commonest first", ("Expected", "Called", "Misses"), pairs, words=(0, 1), folded=True
+        ),
         _unsteady_table(study),
         _chains_table(study),
     )
@@ -77,12 +80,12 @@ def _heat_map(counts: Counter[tuple[str, str]]) -> HeatMap | None:
     rows = [row for row in rows if any(row[1])]
     note = "Each number counts misses, and more have a stronger colour. Choose one to list them."
     if any(label == pick for label, pick in counts):
-        note += " Where the pick is the label, its arguments or other calls made the miss."
+        note += " Where the expected tool was called, its arguments or other calls were wrong."
     if max(len(by_label), len(by_pick)) > _MOST_IN_HEAT_MAP:
-        note += f" Only the {_MOST_IN_HEAT_MAP} labels and picks with most misses are shown."
+        note += f" Only the {_MOST_IN_HEAT_MAP} rows and columns with most misses are shown."
     if not rows:
         return None
-    return HeatMap("Which labels went to which picks", picks, rows, note)
+    return HeatMap("What was called in place of what", picks, rows, note)
 
 
 def catalog_section(study: Study) -> Section:
@@ -126,7 +129,7 @@ def miss_row(miss: Outcome) -> list[str]:
         situation(miss, full_request(miss)),
         label_in_words(miss),
         pick_or_fallback(miss),
-        ": ".join(filter(None, [cause_of_miss(miss), miss.miss])),
+        ": ".join(filter(None, [cause_title(cause_of_miss(miss)), miss.miss])),
         UNKNOWN if confidence is None else f"{confidence:.2f}",
     ]
 
@@ -134,7 +137,7 @@ def miss_row(miss: Outcome) -> list[str]:
 def pick_or_fallback(miss: Outcome) -> str:
     if miss.fallback:
         return f"fallback: {miss.fallback}"
-    return miss.choice or UNKNOWN
+    return wrong_call(miss) or UNKNOWN
 
 
 def full_request(step: Outcome) -> str:

@@ -13,6 +13,7 @@ from pytest_jev.grading.outcomes import Outcome, confidence_of, only_forbids
 from pytest_jev.reports.accuracy import shows
 from pytest_jev.reports.label_words import call_in_words, label_in_words
 from pytest_jev.reports.mistakes import full_request, pick_or_fallback
+from pytest_jev.reports.plain_names import cause_title
 from pytest_jev.reports.step_details import answer_details
 from pytest_jev.reports.study.doubtful_labels import Doubt, doubtful_labels
 from pytest_jev.reports.study.figures import Study
@@ -28,7 +29,7 @@ _compact_json = json.JSONEncoder(ensure_ascii=False, default=str).encode
 
 
 def page_data(studies: Mapping[str, Study]) -> dict[str, Any]:
-    """Of each router's study by its prefix. Steps repeat most of their state, so a text is stored once."""
+    """Gather the data from each router's study, by its prefix. A text that steps share is stored once."""
     texts: dict[str, int] = {}
     prefixes = {study.results.router: prefix for prefix, study in studies.items()}
     doubts = doubtful_labels({study.results.router: study.steps for study in studies.values()})
@@ -36,7 +37,7 @@ def page_data(studies: Mapping[str, Study]) -> dict[str, Any]:
     queue = [_queued(doubt, prefixes, texts) for doubt in open_doubts[:_MOST_DOUBTS]]
     catalogs = {key: each for study in studies.values() for key, each in study.results.catalogs.items()}
     steps = {step.id: step for study in studies.values() for step in study.results.steps}
-    room = _MOST_STATE_CHARACTERS // len(studies)
+    room = _MOST_STATE_CHARACTERS // max(len(studies), 1)
     routers = [
         {"prefix": prefix, "misses": list(_misses(study, texts, room))} for prefix, study in studies.items()
     ]
@@ -104,7 +105,7 @@ def _misses(study: Study, texts: dict[str, int], room: int) -> Iterator[dict[str
             "labels": missed_labels(miss),
             "pick": pick_or_fallback(miss),
             "call": _call_at_fault(miss),
-            "cause": cause_of_miss(miss),
+            "cause": cause_title(cause_of_miss(miss)),
             "confidence": None if confidence is None else f"{confidence:.2f}",
             "tags": [*miss.tags, miss.agent or ""],
             "options": _options(miss),
@@ -144,7 +145,7 @@ def _menu(miss: Outcome, study: Study) -> str:
 
 
 def _facts(miss: Outcome) -> Iterator[tuple[str, str | None]]:
-    yield "Label", label_in_words(miss) if miss.checks else None
+    yield "Expected", label_in_words(miss) if miss.checks else None
     yield "Why it misses", miss.miss
     yield "The reply", miss.flaw and FLAWS.get(miss.flaw, miss.flaw)
     yield "Against its parameters", miss.invalid_args

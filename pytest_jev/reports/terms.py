@@ -1,37 +1,34 @@
 """What a report's terms mean. Each section explains those that it uses."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from pytest_jev.reports.blocks import Flips, HeatMap, Listing, Section, Table, text_rows
 
 TERMS = {
-    "step": "one call to the agent's model, with what it should do next",
-    "label": "what is right on a step",
-    "pick": "the router's answer",
-    "hit": "an answer that the label or an equivalence rule allows",
-    "no_tool": "the option to call nothing, and answer in words",
-    "group": "steps that are alike, such as those of one run",
-    "baseline": "the accepted results that this run is held to",
+    "case": "a request that someone wrote down, with the call that it should get",
+    "step": "one tested request: a case, or a moment of a logged conversation",
+    "router": "a fast model or program that only chooses the tool",
+    "label": "the tool that a step expects",
+    "pick": "the tool that was chosen",
+    "hit": "a right answer",
+    "no_tool": "calling nothing, and answering in words",
+    "group": "steps that belong together, such as those of one conversation",
+    "baseline": "the last run that was accepted, with which this one is compared",
+    "threshold": "a limit on a figure, from the project's settings",
+    "p": "how often chance alone would give a loss this large, where 1 is always",
     "paired": "measured both in the baseline and now",
     "anchor": "each step's answer from when it was first accepted",
-    "decisive": "the probability on the right tools moved by 0.25 or more, or the router gives none; "
-    "on a repeated step, its answers agree, before and now",
-    "held": "the flip repeated when the old and the new request were asked again",
+    "near tie": "the right tool's probability moved by less than 0.25, as it can by chance",
     "fallback": "an answer that was late or unusable, which counts as a miss",
-    "suspect": "the agent's own call failed or got no result",
-    "stale": "recorded for a request that has changed since",
-    "state": "what the router is sent of the run so far, unless it gets the whole history",
+    "suspect": "the logged agent's own call failed or got no result",
+    "stale": "recorded for a request or tools that have changed since",
     "confidence": "how sure the router was of its pick, from 0 to 1",
-    "top1": "the share of steps with a tool on which the pick is a hit",
-    "abstain": "the share of steps without a tool on which the router picks none",
-    "repeat_last": "the share of steps that call the previous tool again",
-    "coverage": "the share of steps with a tool whose menu holds a right one",
-    "strict": "by exact name, without equivalence rules",
-    "Wilson": "a 95% interval that takes the steps as independent",
-    "clustered": "a 95% interval that allows for a group's steps being alike",
+    "coverage": "the share of steps whose menu has a right tool",
+    "strict": "by exact name, without the project's rules on which tools count as the same",
+    "95% interval": "the range in which the true rate probably lies, given this many steps",
     "lower bound": "the low end of the 95% interval",
-    "menu": "the part of the catalog that the agent's model is offered",
+    "menu": "the short list of tools that a router passes on to the chat model",
     "top2 menu": "the two likeliest tools",
     "guarded menu": "the pick and the previous tool, or all tools when either is missing",
     "pick-or-last menu": "the pick and the previous tool",
@@ -40,24 +37,19 @@ TERMS = {
     "ECE": "the mean gap between a pick's probability and its hit rate",
     "Brier": "the mean squared error of the pick's probability",
 }
-# The page's head explains these once, since every section uses them.
-BASIC_TERMS = ("step", "label", "pick", "hit")
-_PATTERNS = {term: re.compile(rf"(?<![\w-]){re.escape(term)}s?(?![\w-])", re.IGNORECASE) for term in TERMS}
+# The head of the report explains these, and nearly every section uses them.
+_BASIC_TERMS = ("case", "step", "baseline")
+_PATTERNS = {term: re.compile(rf"(?<![\w-]){re.escape(term)}s?(?![\w>-])", re.IGNORECASE) for term in TERMS}
 
 
-def terms_in(text: str) -> dict[str, str]:
-    return {term: TERMS[term] for term, pattern in _PATTERNS.items() if pattern.search(text)}
-
-
-def further_terms(text: str) -> dict[str, str]:
-    return {term: meaning for term, meaning in terms_in(text).items() if term not in BASIC_TERMS}
+def terms_in(text: str, known: Container[str] = ()) -> dict[str, str]:
+    return {
+        term: TERMS[term] for term, pattern in _PATTERNS.items() if term not in known and pattern.search(text)
+    }
 
 
 def section_terms(section: Section) -> dict[str, str]:
-    found = further_terms("\n".join(_texts(section)))
-    if "free baselines" in " ".join(_texts(section)):
-        found.pop("baseline", None)
-    return found
+    return terms_in("\n".join(_texts(section)), _BASIC_TERMS)
 
 
 def _texts(section: Section) -> Iterator[str]:
@@ -70,6 +62,6 @@ def _texts(section: Section) -> Iterator[str]:
         elif isinstance(block, Listing):
             yield from block.lines
         elif isinstance(block, Flips):
-            yield from {"decisive" if row.flip.held is None else "held" for row in block.flips}
+            yield from {row.evidence for row in block.flips}
         elif isinstance(block, HeatMap):
             yield from block.columns

@@ -8,7 +8,8 @@ from contextlib import chdir
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
+from report_browser import text_of
 from scripted import Project, sure
 from shop import accept_today, record
 from shop_reports import MARKUP, edit_refund, todays_results, write_two_routers
@@ -42,7 +43,7 @@ def project(tmp_path_factory):
     labels = ["write"] * 10 + ["read"] * 100 + ["search"] * 2
     cases = [{"id": f"c{n}", "user": f"r{n}", "expect": [label]} for n, label in enumerate(labels)]
     cases[0]["user"], cases[60]["user"], cases[111]["id"] = "<b>Save it</b>", LONG_REQUEST, ODD_ID
-    project.cases(cases)
+    project.cases(cases, sample=True)
     answers = {case["user"]: sure(case["expect"][0]) for case in cases}
     answers |= {case["user"]: sure("search", 0.6) for case in cases[10:70]}
     answers |= {"r110": sure("write", 0.99), "r111": sure("write", 0.98)}
@@ -55,13 +56,6 @@ def project(tmp_path_factory):
     project.terminal = run(project.path, "--routing-report=r.html", "--routing-report=r.md")
     run(project.path, "-k", "c1", "--routing-report=partial.html", "--routing-report=partial.md")
     return project
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = shutil.which("chromium") or pytest.skip("needs chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
 
 
 @pytest.fixture(scope="module")
@@ -80,54 +74,22 @@ def shop(tmp_path_factory):
     return folder
 
 
-@pytest.fixture(scope="module")
-def tab(browser):
-    return browser.new_context().new_page()
-
-
-@pytest.fixture
-def visit(tab):
-    """Opens a report in the one tab, as a reader who has marked nothing."""
-    errors = []
-
-    def note(error):
-        errors.append(error)
-
-    def open_report(path, width=1280):
-        tab.set_viewport_size({"width": width, "height": 800})
-        tab.goto(path.as_uri())
-        return tab
-
-    tab.on("pageerror", note)
-    yield open_report
-    tab.evaluate("localStorage.clear()")
-    tab.goto("about:blank")
-    tab.remove_listener("pageerror", note)
-    assert errors == []
-
-
 @pytest.fixture
 def page(visit, project):
     return visit(project.path / "r.html")
-
-
-def text_of(locator):
-    return " ".join(locator.inner_text().split())
 
 
 def test_it_leads_with_the_cause_and_its_remedy_and_only_mentions_accepting(page, project):
     verdict = page.locator("#verdict")
     for text in ("Failed", "write lost 10 steps, all of them to read", ACCEPT):
         expect(verdict.get_by_text(text).first).to_be_in_viewport()
-    expect(verdict.locator("li").first).to_contain_text("Changed: tool write reworded (and 8 other changes)")
-    expect(verdict.locator(".next")).to_contain_text("Mend or undo the change to write")
-    assert verdict.locator("pre").all_inner_texts() == ["jev-routing explain suite::c0"]
+    expect(verdict.locator(".next")).to_contain_text("Fix or undo the edit")
     assert "`" not in verdict.inner_text()
     markdown = (project.path / "r.md").read_text()
     assert ACCEPT in project.terminal and ACCEPT in markdown.partition("###")[0]
     assert "Routing report: desk" in page.inner_text("header") and " UTC" in page.inner_text("header")
     order = page.eval_on_selector_all("section", "sections => sections.map(section => section.id)")
-    assert order[:6] == ["verdict", "what-changed", "gates", "misses", "labels", "study"]
+    assert order[:5] == ["verdict", "what-was-edited", "changed-steps", "misses", "study"]
     page.locator("footer").scroll_into_view_if_needed()
     expect(page.locator("#status")).to_be_in_viewport()
 
@@ -139,16 +101,15 @@ def test_the_edit_that_mattered_comes_first_everywhere_and_a_broken_step_opens(p
         "write",
         "order a pizza",
     )
-    assert "**write**" in (project.path / "r.md").read_text().partition("### What changed\n\n")[2][:10]
+    assert "**write**" in (project.path / "r.md").read_text().partition("### What was edited\n\n")[2][:10]
     assert project.terminal.partition("changed: ")[2].startswith("tool write reworded")
     step = page.locator('.flip[data-step="suite::c0"]')
     step.locator("summary").click()
     shown = " ".join(step.inner_text().split())
     assert "Request <b>Save it</b>" in shown
-    assert "before: write write label 90%" in shown and "now: read read pick 70%" in shown
+    assert "before: write write expected 90%" in shown and "now: read read pick 70%" in shown
     page.reload()
     expect(step).to_have_attribute("open", "")
-    assert "decisive: the probability" in page.inner_text("#what-changed .terms")
 
 
 def test_links_back_and_reload_restore_the_filters_the_list_and_an_open_miss(page):
@@ -191,13 +152,13 @@ def test_a_link_that_no_longer_applies_says_so(page):
     for address, words in {
         "misses?open=suite::c99": "suite::c99 is no miss in this run",
         "misses?label=gone": "No miss has the label gone",
-        "what-changed?open=suite::c99": "suite::c99 is not listed here",
+        "changed-steps?open=suite::c99": "suite::c99 is not listed here",
         "drafted-steps": "no section drafted-steps",
     }.items():
         page.goto(f"{start}#{address}")
         expect(notice).to_contain_text(words)
         expect(notice).to_be_in_viewport()
-    page.click('nav a[href="#gates"]')
+    page.click('nav a[href="#accuracy"]')
     expect(notice).to_be_hidden()
 
 
@@ -345,7 +306,7 @@ def test_a_later_report_downloads_earlier_marks_and_names_those_that_it_cannot(p
     # Every step is now a hit, so none is in doubt. One is edited and one is deleted.
     cases = [{"id": f"c{n}", "user": f"r{n}", "expect": ["write"]} for n in (1, 2, 3, 4)]
     cases[3]["user"] = "Something else"
-    later.cases(cases)
+    later.cases(cases, sample=True)
     later.answers({case["user"]: "write" for case in cases})
     with chdir(later.path):
         save_report(stamped(evaluate(), later.path), later.path / "r.html")
@@ -366,28 +327,28 @@ def test_a_later_report_downloads_earlier_marks_and_names_those_that_it_cannot(p
 def test_several_routers_open_on_their_table_and_then_their_disagreements(visit, shop):
     page = visit(shop / "r.html")
     rows = page.locator("#verdict tbody tr")
-    assert [text_of(row).split()[:2] for row in rows.all()] == [["steady", "PASS"], ["touchy", "FAIL"]]
+    assert [text_of(row).split()[:2] for row in rows.all()] == [["steady", "Passed"], ["touchy", "Failed:"]]
     expect(rows.last).to_be_in_viewport()
     shown = page.eval_on_selector_all("section:visible", "sections => sections.map(section => section.id)")
-    assert shown[:4] == ["verdict", "disagreements", "touchy/verdict", "touchy/what-changed"]
+    assert shown[shown.index("disagreements") + 1] == "touchy/changed-steps"
     # Neither router gives probabilities.
     assert not page.locator("[id$='/menus'], [id$='/confidence']").count()
     assert "top2" not in page.text_content("main")
     split = page.locator("#disagreements tbody tr")
-    assert split.count() == 14 and "hit: refund miss: refund, other arguments" in text_of(split.first)
+    assert split.count() == 14 and "right: refund wrong: refund, wrong arguments" in text_of(split.first)
     split.first.locator("a").click()
     expect(page.locator('[id="touchy/list"] [open][data-step="shop::lamp"] > summary')).to_be_focused()
     page.locator("nav").get_by_role("link", name="steady").click()
-    expect(page.locator('[id="steady/verdict"]')).to_be_in_viewport()
-    expect(page.locator('[id="touchy/verdict"]')).to_be_hidden()
+    expect(page.locator('[id="steady/details"] section').first).to_be_in_viewport()
+    expect(page.locator('[id="touchy/details"]')).to_be_hidden()
 
 
 def test_where_accepting_would_leave_a_gate_red_it_is_not_offered(visit, shop):
     verdict = visit(shop / "r.html").locator("#verdict")
-    expect(verdict.locator("li").first).to_contain_text("touchy: Changed: tool refund reworded")
+    expect(verdict.locator("li").first).to_contain_text("touchy: Right tool")
     for text in (verdict.page.inner_text("main"), (shop / "r.md").read_text()):
-        assert "--routing-accept" not in text and "top1 would still fail" in text
-        assert "at this rate" not in text and "since the baseline, 12 of its steps broke" in text
+        assert "--routing-accept" not in text and "a threshold would still fail" in text
+        assert "at this rate" not in text and "Since the baseline, 12 of its steps broke" in text
 
 
 def test_a_step_shows_its_turns_arguments_forbidden_calls_and_repeats(visit, shop):
@@ -399,13 +360,12 @@ def test_a_step_shows_its_turns_arguments_forbidden_calls_and_repeats(visit, sho
         expect(step.locator(".calls")).to_be_visible()
         return text_of(step)
 
-    for kind in (".flip", ".miss"):
-        lamp = opened(f'{kind}[data-step="shop::lamp"]')
-        assert 'turn 1 find_order {"item": "lamp"} lookup was told: {"order": 77} turn 2 refund' in lamp
-        assert "order 77 78 differs" in lamp and f'reason anything "{MARKUP}"' in lamp
-        angry = opened(f'{kind}[data-step="shop::angry"]')
-        assert "never refund or delete_*" in angry and "2 of 3 answers hit" in angry
-        assert 'refund {"order": 1} forbidden' in angry
+    lamp = opened('.miss[data-step="shop::lamp"]')
+    assert 'turn 1 find_order(item="lamp") lookup was told: {"order": 77} turn 2 refund' in lamp
+    assert "order 77 78 differs" in lamp and f'reason anything "{MARKUP}"' in lamp
+    angry = opened('.miss[data-step="shop::angry"]')
+    assert "never refund or delete_*" in angry and "2 of 3 answers hit" in angry
+    assert "refund(order=1) forbidden" in angry
     assert page.locator("img").count() == 0 and page.evaluate("document.documentElement.scrollWidth") == 390
     leads = page.locator('.router:visible .miss[data-step^="run::"] .request').all_inner_texts()
     assert leads == ["after list_orders -> order 1 is late", 'after get_invoice {"order": 1} -> invoice 9']

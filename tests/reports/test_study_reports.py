@@ -9,9 +9,9 @@ from study_samples import results_of, step, unmeasured
 from pytest_jev.base.run import Expectation
 from pytest_jev.gate.regression import gate_of, regression_between
 from pytest_jev.grading.answer import Checks
-from pytest_jev.grading.outcomes import AgentRecord, GateResult, Instructions
+from pytest_jev.grading.outcomes import AgentRecord, Breach, GateResult, Instructions
 from pytest_jev.reports.advice import answers
-from pytest_jev.reports.headlines import status
+from pytest_jev.reports.headlines import state_verdict
 from pytest_jev.reports.html import render_html
 from pytest_jev.reports.markdown import render_markdown
 from pytest_jev.reports.page_data import page_data
@@ -76,7 +76,7 @@ def test_one_run_settles_nothing():
 def test_partial_results_say_so_and_settle_nothing(render):
     gate = GateResult(name="top1", verdict="pass", reason="")
     results = results_of([*varied(99, 1), unmeasured("read")], gates=(gate,))
-    assert status(results).text == "1 step not measured"
+    assert state_verdict(results).text == "Not measured: 1 of 101 steps lacks an answer"
     assert answers(Study(results)) == []
     assert "1 of 101 steps were not measured" in render(results)
     assert "its recording is stale" in render(results)
@@ -87,8 +87,7 @@ def test_partial_results_say_so_and_settle_nothing(render):
 @pytest.mark.parametrize("steps", [[], [unmeasured("read")]])
 def test_without_answers_there_are_no_figures(render, steps):
     text = render(results_of(steps, models=()))
-    assert "Not measured: no step has an answer" in text
-    assert "top1" not in text
+    assert re.search("Not (measured|judged): ", text) and "Right answers" not in text
 
 
 @both_formats
@@ -194,7 +193,7 @@ def test_a_browser_filters_the_misses_and_opens_one(tmp_path):
         assert ODD_TOOL in rows.first.inner_text()
         page.click("#more")
         assert rows.count() == 50
-        page.select_option("#cause", "abstained")
+        page.select_option("#cause", "no tool")
         assert page.inner_text("#count") == "120 of 121 misses"
         page.select_option("#cause", "")
         page.fill("#search", "ONERROR link")
@@ -217,25 +216,27 @@ def after_a_loss(**fields):
 
 @both_formats
 def test_an_accepting_run_says_what_it_lets_through_and_offers_no_accepting(render):
-    text = render(after_a_loss())
-    assert "so it lets this through: 12 steps broke" in text and "--routing-accept" not in text
+    text = render(after_a_loss(is_accepting=True))
+    assert "Accepting lets this through: 12 steps broke" in text and "-accept" not in text
 
 
 @both_formats
 def test_flips_that_wait_for_confirmation_ask_for_a_recording_and_not_for_accepting(render):
     results = after_a_loss()
-    due = replace(results.regression, unconfirmed=("run::1",))
+    due = replace(results.regression, unconfirmed=("run::1",), breaches=(Breach("unconfirmed", None, "due"),))
     text = render(replace(results, regression=due, gates=(gate_of(due),)))
-    assert "--routing-record=stale" in text and "--routing-accept" not in text and "Mend" not in text
+    assert (
+        "Not measured: " in text and "--record" in text and "-accept" not in text and "undo the" not in text
+    )
 
 
 @both_formats
-def test_a_flip_says_whether_it_held(render):
+def test_a_flip_says_whether_a_retry_confirmed_it(render):
     results = after_a_loss()
     first, second, *_ = results.regression.broken
     flips = (replace(first, held=True), replace(second, held=False, decisive=False))
     text = render(replace(results, regression=replace(results.regression, broken=flips)))
-    assert re.search(r"(broke,|\|) held\b.*(broke,|\|) did not hold", text, re.DOTALL)
+    assert re.search(r"(broke,|\|) confirmed on retry.*(broke,|\|) not confirmed on retry", text, re.DOTALL)
 
 
 @both_formats
@@ -272,9 +273,7 @@ def test_an_edit_to_instructions_is_a_word_diff_without_the_long_stretches_that_
     text = render(replace(after, regression=regression, gates=(gate_of(regression),)))
     assert len(re.findall(r"<del>Never</del>\s+<ins>Always</ins>", text)) == 2
     assert "340 unchanged words" in text and "rule399" in text and "rule200" not in text
-    assert (
-        "Changed: the instructions of the agent billing changed" in text and "12 of its steps broke" in text
-    )
+    assert re.search(r"billing(\*\*,|</b> <small>) ?instructions", text)
     assert "<b>refund" not in text
 
 

@@ -23,7 +23,7 @@ function missDetails(miss) {
     "div",
     "opened",
     element("div", "", ...options, answerBox(miss.answer), pairs("facts", miss.facts)),
-    element("div", "", element("h4", "", "State"), state),
+    element("div", "", element("h4", "", "What was sent"), state),
   );
 }
 
@@ -39,7 +39,7 @@ function missRow(miss) {
     "summary",
     "",
     element("span", "about", element("span", "request", lead), element("small", "", rest)),
-    element("span", "tools", labelled("label", miss.label), labelled("pick", miss.call ?? miss.pick)),
+    element("span", "tools", labelled("expected", miss.label), labelled("called", miss.call ?? miss.pick)),
     element("span", "sort", element("span", "badge", miss.cause), confidence),
   );
   const row = element("details", "miss", summary);

@@ -43,14 +43,14 @@ def doubtful_labels(by_router: Mapping[str, Sequence[Outcome]]) -> list[Doubt]:
     for step, like in zip(steps, likenesses, strict=True):
         others = Counter(labels.get(like, ()))
         others[votes.get((like, step.group), ())] -= 1
-        doubts.append(_doubt(answers[step.id], +others, names_routers=len(by_router) > 1))
+        doubts.append(_doubt(answers[step.id], +others))
     return sorted((doubt for doubt in doubts if doubt.reasons), key=lambda doubt: -doubt.score)
 
 
-def _doubt(answers: Mapping[str, Outcome], others: Counter[tuple[str, ...]], *, names_routers: bool) -> Doubt:
+def _doubt(answers: Mapping[str, Outcome], others: Counter[tuple[str, ...]]) -> Doubt:
     disputes = {}
     for router, step in answers.items():
-        sign = _against(step, router if names_routers else "The router")
+        sign = _against(step, router)
         if sign:
             disputes[router] = (sign[0] / len(answers), sign[1])
     router = max(disputes, key=lambda name: disputes[name][0], default=next(iter(answers)))
@@ -98,5 +98,5 @@ def _outvoted(step: Outcome, others: Counter[tuple[str, ...]]) -> tuple[float, s
     names = listed([" or ".join(label) for label in differing], 3)
     return (
         _OTHER_LABELS * votes / others.total(),
-        f"In {counted(votes, 'other group')}, a like state has: {names}.",
+        f"In {counted(votes, 'other group')}, a similar step expects: {names}.",
     )

@@ -1,0 +1,1 @@
+from report_browser import browser, tab, visit  # noqa: F401
