@@ -16,7 +16,7 @@ from pytest_jev.base.text import MAX_SETTINGS_BYTES, parse_json, read_text
 from pytest_jev.base.tools import Catalog
 from pytest_jev.base.validation import ServerCommand
 from pytest_jev.catalogs.mcp_config import read_servers
-from pytest_jev.catalogs.mcp_server import Server, command_words, server_named_by
+from pytest_jev.catalogs.mcp_server import Server, command_words, server_named_by, without_assignments
 from pytest_jev.catalogs.pull import gather, merged
 from pytest_jev.catalogs.source_kinds import is_one_server
 
@@ -50,7 +50,7 @@ def mark_command(given: str) -> str:
     """
     if " " not in given.strip() or os.path.exists(given):
         return given
-    words = command_words(given, is_windows=os.name == "nt")
+    words = without_assignments(command_words(given, is_windows=os.name == "nt"))
     is_command = len(words) > 1 and (shutil.which(words[0]) or "&&" in words)
     return ServerCommand(given) if is_command else given
 

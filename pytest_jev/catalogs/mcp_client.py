@@ -157,7 +157,7 @@ async def _transport(server: Server, stack: AsyncExitStack, log: TextIO, statuse
 
     if server.command:
         program, *args = server.argv
-        env = dict(server.env if server.name else os.environ)
+        env = {**({} if server.name else os.environ), **server.env}
         return stdio_client(StdioServerParameters(command=program, args=args, env=env, cwd=server.cwd), log)
     if server.sse:
         return sse_client(server.url, dict(server.headers))

@@ -3,9 +3,10 @@
 import os
 import re
 import shlex
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import dropwhile
 from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
@@ -15,6 +16,7 @@ from pytest_jev.base.redaction import is_secret_setting, longest_first, secrets_
 from pytest_jev.base.validation import ServerCommand, is_url
 
 _SCRIPT_SUFFIXES = (".js", ".mjs", ".cjs", ".ts", ".py", ".jar", ".rb", ".php", ".dll")
+_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^{}]*))?\}")
 
 
@@ -41,7 +43,8 @@ class Server:
         """What messages call it. The rest of a URL or of a command may hold a key."""
         if self.name or self.url:
             return self.name or urlsplit(self.url).netloc.rpartition("@")[2]
-        program, *args = " ".join(self.command).rpartition("&& ")[2].split() or ["&&"]
+        start = max((at + 1 for at, word in enumerate(self.command) if word == "&&"), default=0)
+        program, *args = without_assignments(self.command[start:]) or ["the command"]
         files = [word for word in args if word.endswith(_SCRIPT_SUFFIXES) and "=" not in word]
         return " ".join([Path(program).name, *files[:1]])
 
@@ -117,7 +120,18 @@ def server_named_by(source: str, folder: Path) -> Server:
         return replace(server_at(_VARIABLE.sub(value, source)), variables=used)
     words = command_words(source, is_windows=os.name == "nt")
     command = tuple(_VARIABLE.sub(value, word) for word in words)
-    return Server(command=command, script=str(source) if "&&" in words else "", cwd=folder, variables=used)
+    if "&&" in words:
+        return Server(command=command, script=str(source), cwd=folder, variables=used)
+    program = without_assignments(command)
+    if not program:
+        raise InputError("a server's command names no program; add it")
+    env = dict(word.split("=", 1) for word in command[: -len(program)])
+    return Server(command=tuple(program), env=env, cwd=folder, variables=used)
+
+
+def without_assignments(words: Iterable[str]) -> list[str]:
+    """Drop the NAME=VALUE words that stand before a command's program."""
+    return list(dropwhile(_ASSIGNMENT.match, words))
 
 
 def command_words(command: str, *, is_windows: bool) -> list[str]:

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from pytest_jev.base.errors import FileProblems, NotMeasured
+from pytest_jev.base.errors import FileProblems, InputError, NotMeasured
 from pytest_jev.base.tools import Catalog
-from pytest_jev.catalogs.catalog_files import load_catalog
+from pytest_jev.catalogs.catalog_files import CATALOG_SUFFIXES, load_catalog
 from pytest_jev.catalogs.source_kinds import Source, followed_by, is_code, is_one_server, is_skills
 
 # By source: the tools that its servers listed, or why they listed none.
@@ -38,10 +38,16 @@ def _read_source(source: str, name: str, root: Path, listings: Listings) -> Sour
         from pytest_jev.catalogs.code import read_code
 
         return read_code(name, source, root)
+    if not is_one_server(source) and _looks_like_command(source) and not os.path.exists(root / source):
+        raise InputError('names no file or folder; write a server\'s command as {command = "..."}')
     catalog = None if is_one_server(source) else _read_path(root / source)
     if catalog is None:
         return Source(replace(_list_once(source, root, listings), name=name))
     return Source(replace(catalog, name=name, source=Path(os.path.relpath(root / source, root)).as_posix()))
+
+
+def _looks_like_command(source: str) -> bool:
+    return " " in source and not source.lower().endswith(CATALOG_SUFFIXES)
 
 
 def _read_path(path: Path) -> Catalog | None:

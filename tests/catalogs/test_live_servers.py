@@ -124,7 +124,7 @@ def test_a_server_that_fails_is_not_measured(save, monkeypatch, script, message)
     [
         ('{command = "node", args = ["a.js"]}', "jev-routing.toml:2: .*with the whole command"),
         ('{url = "localhost:3000"}', "jev-routing.toml:2: .*should be"),
-        (json.dumps(START), "cannot be read"),
+        (json.dumps(START), "write a server's command as"),
         (by_command("node ${NOT_SET_HERE}"), "NOT_SET_HERE}, which is not set"),
     ],
 )
@@ -133,6 +133,15 @@ def test_a_bad_source_starts_nothing(source, message):
     with pytest.raises(RoutingError, match=message):
         listed()
     assert not Path("starts").exists()
+
+
+@pytest.mark.parametrize("first", ["", "cd . && "])
+def test_variables_before_the_program_reach_it_and_no_message(save, first):
+    save("server.py", "import os; raise SystemExit(os.environ['MODE'] + ' ' + os.environ['DB_PASSWORD'])")
+    link(by_command(f"{first}MODE=dry DB_PASSWORD={SECRET} {START}"))
+    with pytest.raises(NotMeasured, match=r"server\.py failed(?s:.*)dry \[REDACTED\]") as raised:
+        listed()
+    assert SECRET not in str(raised.value)
 
 
 def test_a_build_that_is_older_than_its_source_is_named(save):
@@ -166,6 +175,7 @@ def test_init_puts_a_packages_build_before_its_compiled_server(command, save, mo
     "source",
     [
         f"{START} --api-key {SECRET}",
+        f"API_KEY={SECRET} {START}",
         f"http://127.0.0.1:9/mcp?key={SECRET}",
         f"http://me:{SECRET}@127.0.0.1:9/",
     ],
