@@ -23,6 +23,7 @@ from pytest_jev.importers.importing import Import, NothingToTest
 from pytest_jev.importers.reading import Reading
 from pytest_jev.importers.sampling import RARE_TAG, Sample
 from pytest_jev.importers.spool import spooling
+from pytest_jev.settings.commands import Commands
 from pytest_jev.settings.editing import save_settings, with_catalog
 from pytest_jev.settings.load import Settings, load_settings
 
@@ -109,7 +110,7 @@ def run(args: argparse.Namespace) -> int:
     catalog = args.catalog or find_skills_catalog(args.paths, logs, settings.root)
     sample = Sample(args.sample, args.min_per_tool or 0) if args.sample else None
     _import(logs, reading, settings, catalog, sample, keeps_personal=args.keep_personal)
-    say("Next: read the cases before you commit them, then run: pytest -m routing --routing-record=stale")
+    say(f"Next: read the cases before you commit them, then run: {Commands(settings).record()}")
     return 0
 
 
