@@ -10,7 +10,6 @@ from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
 from functools import cache, partial
-from types import FrameType
 from typing import Any
 
 from pytest_jev.base.decision import Decision, Router, State
@@ -21,6 +20,7 @@ from pytest_jev.cassettes.exchange import total_latency
 from pytest_jev.cassettes.replay import NO_SLOT, ReplayTransport
 from pytest_jev.cassettes.spending.budget import BudgetedTransport
 from pytest_jev.cassettes.vcr_bridge import Bridge, Halt, Invocation
+from pytest_jev.catalogs.frameworks.interception import is_socketpair
 from pytest_jev.providers.transport.failures import own_failure
 from pytest_jev.providers.transport.keys import key_for
 from pytest_jev.providers.transport.messages import Endpoint, model_of
@@ -34,7 +34,7 @@ _replaying: ContextVar[ReplayTransport | None] = ContextVar("replaying", default
 
 @contextmanager
 def stand_in_keys(key_env: str) -> Iterator[None]:
-    """SDKs refuse to start without a key, and replay needs none."""
+    """Set a stand-in for each missing key, since SDKs refuse to start without one."""
     # CI sets a secret that a fork does not have to the empty string.
     names = [name for name in ([key_env] if key_env else _USUAL_KEYS) if not os.environ.get(name)]
     empty = {name: "" for name in names if name in os.environ}
@@ -70,7 +70,7 @@ class OwnClientRouter:
             fallback=decision.fallback or own_failure(replies[-1]),
             model=decision.model or model_of(replies[-1]),
             latency_ms=total_latency(replay.used[start:]),
-            cost_usd=_cost(invocation, decision.cost_usd),
+            cost_usd=_total_cost(invocation, decision.cost_usd),
         )
 
     def _with_retries(
@@ -101,7 +101,7 @@ class OwnClientRouter:
             retried += 1
 
     def _invoke(self, invocation: Invocation, ask: Callable[[], Decision]) -> Decision | None:
-        """None where the function raised for want of an answer to one of its requests."""
+        """Call the function once. Return None if it raised because a request of its got no answer."""
         replay = invocation.replay
         start = len(replay.used)
         with _patching, ExitStack() as stack:
@@ -123,8 +123,8 @@ class OwnClientRouter:
                 return Decision(None, fallback=fallback)
 
 
-def _cost(invocation: Invocation, declared_usd: float | None) -> float | None:
-    """What the function declares, but no less than its answers are known to cost."""
+def _total_cost(invocation: Invocation, declared_usd: float | None) -> float | None:
+    """Return the cost that the function declares, but no less than its answers are known to cost."""
     known_usd = sum(cost or 0.0 for cost in invocation.costs)
     if declared_usd is not None:
         return max(declared_usd, known_usd)
@@ -134,7 +134,7 @@ def _cost(invocation: Invocation, declared_usd: float | None) -> float | None:
 
 
 def _declared_for_expenses(invocation: Invocation, decision: Decision | None) -> float | None:
-    """The declared cost, less the answers that were replayed or that one of our routers has entered."""
+    """Subtract from the declared cost the answers that were replayed or are in the ledger already."""
     if decision is None or decision.cost_usd is None:
         return None
     known_usd = sum(cost or 0.0 for cost in invocation.costs)
@@ -148,7 +148,7 @@ def _declared_for_expenses(invocation: Invocation, decision: Decision | None) ->
 @contextmanager
 def _offline(replay: ReplayTransport) -> Iterator[None]:
     """Keeps a replay off the network, also where vcrpy's patches do not reach the user's client."""
-    _listen()
+    _add_audit_hook()
     token = _replaying.set(replay)
     try:
         yield
@@ -157,8 +157,8 @@ def _offline(replay: ReplayTransport) -> Iterator[None]:
 
 
 @cache
-def _listen() -> None:
-    """An audit hook cannot be removed, so it is added once, and only where it is needed."""
+def _add_audit_hook() -> None:
+    """Add the audit hook, once and only where it is needed, since it cannot be removed."""
     sys.addaudithook(_refuse_connection)
 
 
@@ -167,15 +167,14 @@ def _refuse_connection(event: str, args: tuple[Any, ...]) -> None:
         return
     replay = _replaying.get()
     connection, address = args
-    if replay and connection.family in (socket.AF_INET, socket.AF_INET6) and not _is_pair(sys._getframe(1)):
+    if (
+        replay
+        and connection.family in (socket.AF_INET, socket.AF_INET6)
+        and not is_socketpair(sys._getframe(1))
+    ):
         connection.close()
         with replay.noting_failure():
             raise NotMeasured(
                 f"the router connects to {address[0]}:{address[1]} in a way that cannot be recorded; "
                 "use httpx, requests, urllib or aiohttp there, or set record = false"
             )
-
-
-def _is_pair(caller: FrameType) -> bool:
-    """On Windows, socket.socketpair() connects to itself over loopback, and each event loop makes one."""
-    return caller.f_globals is vars(socket) and caller.f_code.co_name.endswith("socketpair")

@@ -73,7 +73,7 @@ class Bridge(Cassette):  # type: ignore[misc]
     @contextmanager
     def carrying(self, invocation: Invocation) -> Iterator[None]:
         self._invocation = invocation
-        with using_transport(partial(_past_the_patches, invocation)), ExitStack() as patches:
+        with using_transport(partial(_send_unpatched, invocation)), ExitStack() as patches:
             patches.callback(self._settle_the_unanswered)
             for patcher in CassettePatcherBuilder(self).build():
                 patches.enter_context(patcher)
@@ -94,7 +94,7 @@ class Bridge(Cassette):  # type: ignore[misc]
 
     def _replay_or_reserve(self, sent: Any) -> None:
         invocation, replay = self._invocation, self._invocation.replay
-        request = self._request_of(sent)
+        request = self._convert_request(sent)
         reply = replay.replayed(request)
         if reply is not None:
             invocation.playing[sent] = reply
@@ -130,7 +130,7 @@ class Bridge(Cassette):  # type: ignore[misc]
             # Raised through the client, which would unpack all of it.
             raise too_large(request.endpoint)
         if encoding in ("br", "zstd"):
-            content = _unpacked_by_httpx(content, encoding)
+            content = _decompress_with_httpx(content, encoding)
         body = content.decode("utf-8-sig", "replace")
         reply = scrubbed_reply(response["status"]["code"], body, latency_ms, headers, self._keys(sent))
         if is_result(reply) or _is_other_answer(reply):
@@ -149,14 +149,14 @@ class Bridge(Cassette):  # type: ignore[misc]
     # From version 10, vcrpy's patch of http.client (requests, urllib) hands a response over by this name.
     _append_filtered_request = append
 
-    def _request_of(self, sent: Any) -> Request:
+    def _convert_request(self, sent: Any) -> Request:
         keys = self._keys(sent)
         # aiohttp's `json=` reaches vcrpy before it is encoded.
         raw = json.dumps(sent.body).encode() if isinstance(sent.body, dict | list) else sent.body_bytes
         content = decompressed(raw or b"", sent.headers.get("content-encoding", ""), MAX_FILE_BYTES)
         body = without_keys(content.decode("utf-8", "replace"), keys)
         endpoint = replace(self._endpoint, url=url_without_keys(sent.uri, keys))
-        return Request(_priced_for(body, endpoint), body, sent.method)
+        return Request(_add_prices(body, endpoint), body, sent.method)
 
     def _settle(self, sent: Any, attempt: Attempt) -> None:
         replay = self._invocation.replay
@@ -178,8 +178,8 @@ class Bridge(Cassette):  # type: ignore[misc]
         return [*named, *keys_in_request(sent.uri, sent.headers)]
 
 
-def _priced_for(body: str, endpoint: Endpoint) -> Endpoint:
-    """The model that the request names decides the price, where the settings give none."""
+def _add_prices(body: str, endpoint: Endpoint) -> Endpoint:
+    """Price the endpoint by the model that the request names, where the settings give no price."""
     model = dig(Reply(200, body).data, "model")
     if isinstance(model, str):
         endpoint = replace(endpoint, model=model)
@@ -190,7 +190,7 @@ def _priced_for(body: str, endpoint: Endpoint) -> Endpoint:
     return replace(endpoint, has_output_price=True)
 
 
-def _past_the_patches(invocation: Invocation, request: Request) -> Reply:
+def _send_unpatched(invocation: Invocation, request: Request) -> Reply:
     token = _is_ours.set(True)
     try:
         reply = invocation.replay(request)
@@ -206,8 +206,8 @@ def _is_other_answer(reply: Reply) -> bool:
     return 200 <= reply.status < 300 and not is_page and not (reply.data and reply.data.get("error"))
 
 
-def _unpacked_by_httpx(content: bytes, encoding: str) -> bytes:
-    """Clients ask for these where an optional codec is installed, and some have unpacked them already."""
+def _decompress_with_httpx(content: bytes, encoding: str) -> bytes:
+    """Unpack brotli or zstd, which clients ask for if they have the codec. Some unpack it themselves."""
     try:
         return httpx.Response(200, headers={"content-encoding": encoding}, content=content).content
     except httpx.DecodingError:

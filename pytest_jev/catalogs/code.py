@@ -19,7 +19,7 @@ from pytest_jev.base.redaction import cause_of
 from pytest_jev.base.text import MAX_ENTRIES
 from pytest_jev.base.tools import Catalog
 from pytest_jev.catalogs.frameworks.framework import INSTRUCTIONS, Agent, Unreadable, given_deps
-from pytest_jev.catalogs.frameworks.known_frameworks import framework_of
+from pytest_jev.catalogs.frameworks.known_frameworks import find_framework
 from pytest_jev.catalogs.source_kinds import Source
 from pytest_jev.catalogs.tool_definitions import catalog_from, type_name
 
@@ -42,10 +42,10 @@ def catalog_from_code(name: str, source: str, root: Path) -> Catalog:
 def read_code(name: str, source: str, root: Path) -> Source:
     setup = setup_for(root)
     with _loaded(source, setup) as (value, make_deps):
-        if inspect.isawaitable(value) or framework_of(value):
-            value, definitions, agent = _result_of(partial(_read_whole, value, make_deps, source), source)
+        if inspect.isawaitable(value) or find_framework(value):
+            value, definitions, agent = _run_async(partial(_read_whole, value, make_deps, source), source)
         else:
-            definitions, agent = _definitions(_members(value, source), source), None
+            definitions, agent = _read_definitions(_list_members(value, source), source), None
         if agent and source in setup.tested:
             # The agent itself decides at each step which of its tools to offer.
             definitions += agent.withheld
@@ -55,7 +55,7 @@ def read_code(name: str, source: str, root: Path) -> Source:
         raise SettingsError(f"the catalog {source} offers no tools; {_REMEDY}")
     if isinstance(value, Catalog):
         return Source(replace(catalog_from(definitions, name, source), instructions=value.instructions))
-    return Source(_catalog(definitions, name, source), agent)
+    return Source(_build_catalog(definitions, name, source), agent)
 
 
 def agent_from_code(source: str, root: Path) -> Agent | None:
@@ -66,9 +66,9 @@ def agent_from_code(source: str, root: Path) -> Agent | None:
         return await _describe(await resolved(value))
 
     with _loaded(source, setup_for(root)) as (value, make_deps):
-        if not (inspect.isawaitable(value) or framework_of(value)):
+        if not (inspect.isawaitable(value) or find_framework(value)):
             return None
-        return _result_of(partial(describe, value, make_deps), source)
+        return _run_async(partial(describe, value, make_deps), source)
 
 
 def load_deps(reference: str | None, setup: AgentSetup) -> Callable[[], Any]:
@@ -84,7 +84,7 @@ async def resolved(value: Any) -> Any:
 @contextmanager
 def _loaded(source: str, setup: AgentSetup) -> Iterator[tuple[Any, Callable[[], Any]]]:
     """Yield the source's object, and what makes its deps, under the agent's clock."""
-    with _blaming(source):
+    with _reporting_errors(source):
         value, make_deps = setup.load(source), load_deps(setup.tested.get(source), setup)
         with setup.applied():
             # Outside any event loop, since a factory may start one.
@@ -92,21 +92,21 @@ def _loaded(source: str, setup: AgentSetup) -> Iterator[tuple[Any, Callable[[], 
 
 
 async def _describe(value: Any) -> Agent | None:
-    framework = framework_of(value)
+    framework = find_framework(value)
     return await framework.describe(value) if framework else None
 
 
 def _without_dated_instructions(agent: Agent, value: Any, source: str) -> Agent:
-    """Instructions that read the real clock would make every recording stale by tomorrow."""
+    """Drop instructions that read the real clock, which would make every recording stale by tomorrow."""
     if not agent.instructions:
         return agent
     with clock_at(real_now() + _ANOTHER_DATE):
-        later = _result_of(partial(_describe, value), source)
+        later = _run_async(partial(_describe, value), source)
     return agent if later and later.instructions == agent.instructions else replace(agent, instructions=None)
 
 
 @contextmanager
-def _blaming(source: str) -> Iterator[None]:
+def _reporting_errors(source: str) -> Iterator[None]:
     try:
         yield
     except RoutingError:
@@ -116,14 +116,14 @@ def _blaming(source: str) -> Iterator[None]:
 
 
 def catalog_of(tools: Iterable[Any], source: str = "tools") -> Catalog:
-    """A catalog from a list of tools of any kind, those of agent frameworks included."""
+    """Build a catalog from tools of any kind, those of agent frameworks included."""
     if isinstance(tools, Catalog):
         return tools
-    members = [tools] if framework_of(tools) else list(tools)
-    return _catalog(_definitions(members, source), "", source)
+    members = [tools] if find_framework(tools) else list(tools)
+    return _build_catalog(_read_definitions(members, source), "", source)
 
 
-def _catalog(definitions: list[Any], name: str, source: str) -> Catalog:
+def _build_catalog(definitions: list[Any], name: str, source: str) -> Catalog:
     instructions = {
         each["server"] or "": each[INSTRUCTIONS]
         for each in definitions
@@ -133,8 +133,8 @@ def _catalog(definitions: list[Any], name: str, source: str) -> Catalog:
 
 
 def _is_factory(value: Any) -> bool:
-    """A tool may be callable too, and calling it would run it."""
-    if framework_of(value) or not callable(value):
+    """Whether the value is a function that makes the tools. A tool may be callable too, and must not run."""
+    if find_framework(value) or not callable(value):
         return False
     if any(hasattr(value, key) for key in ("name", "description", "metadata", "tool_name")):
         return False
@@ -148,8 +148,8 @@ def _is_factory(value: Any) -> bool:
     return True
 
 
-def _members(value: Any, source: str) -> list[Any]:
-    if framework_of(value):
+def _list_members(value: Any, source: str) -> list[Any]:
+    if find_framework(value):
         return [value]
     tools = value.get("tools") if isinstance(value, Mapping) else value
     if isinstance(tools, list | tuple | Catalog | ValuesView | Iterator):
@@ -159,10 +159,10 @@ def _members(value: Any, source: str) -> list[Any]:
     raise SettingsError(f"the catalog {source} is of the type {type_name(value)}; {_REMEDY}")
 
 
-def _definitions(members: list[Any], source: str) -> list[Any]:
-    if not any(map(framework_of, members)):
+def _read_definitions(members: list[Any], source: str) -> list[Any]:
+    if not any(map(find_framework, members)):
         return members
-    return _result_of(partial(_read, members, source), source)
+    return _run_async(partial(_read, members, source), source)
 
 
 async def _read_whole(
@@ -171,24 +171,24 @@ async def _read_whole(
     """Read in one event loop, since what an async factory returns may hold connections that it opened."""
     value = await resolved(value)
     given_deps.set(await resolved(make_deps()))
-    return value, await _read(_members(value, source), source), await _describe(value)
+    return value, await _read(_list_members(value, source), source), await _describe(value)
 
 
 async def _read(members: list[Any], source: str) -> list[Any]:
     definitions: list[Any] = []
-    for framework, group in groupby(members, framework_of):
+    for framework, group in groupby(members, find_framework):
         values = list(group)
         try:
             definitions += await framework.read(values) if framework else values
         except Exception as error:
             kinds = " or ".join(dict.fromkeys(map(type_name, values)))
             raise SettingsError(
-                f"the {kinds} of the catalog {source} cannot be read: {_why(error)}"
+                f"the {kinds} of the catalog {source} cannot be read: {_explain_failure(error)}"
             ) from None
     return definitions
 
 
-def _why(error: BaseException) -> str:
+def _explain_failure(error: BaseException) -> str:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     # A framework may wrap what a user's filter raised.
@@ -200,7 +200,7 @@ def _why(error: BaseException) -> str:
     )
 
 
-def _result_of(work: Callable[[], Awaitable[_Result]], source: str) -> _Result:
+def _run_async(work: Callable[[], Awaitable[_Result]], source: str) -> _Result:
     """Await the work in a new thread: the caller's may be running an event loop, and the work may hang."""
     # Slow to import, and a catalog in a file never needs them.
     import asyncio

@@ -52,6 +52,17 @@ def pytest_cmdline_main(config: pytest.Config) -> int | None:
     return rerun_with_joined_values(config, with_values)
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    """A conftest.py may import the agent, whose prompt may read the clock as its module loads."""
+    given = early_config.known_args_namespace
+    may_run = "routing" in given.markexpr or not (given.markexpr or given.file_or_dir)
+    if may_run and "not routing" not in given.markexpr and _sets_clock(early_config.rootpath):
+        from pytest_jev.plugin.early_imports import watch_agent_imports
+
+        watch_agent_imports(early_config)
+
+
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "routing: a recorded agent step, replayed by pytest-jev-routing")
     config.stash[_OTHER_SUITES] = set()
@@ -150,6 +161,11 @@ def _meaning_of_markers(config: pytest.Config) -> str:
     from pytest_jev.plugin.pytest_internals import meaning_of
 
     return meaning_of(config.option.markexpr)
+
+
+def _sets_clock(folder: Path) -> bool:
+    paths = [folder / name for name in _SETTINGS_FILES if os.path.isfile(folder / name)]
+    return _has_settings(folder) and any(re.search(rb"(?m)^\s*now\s*=", path.read_bytes()) for path in paths)
 
 
 def _has_settings(folder: Path) -> bool:

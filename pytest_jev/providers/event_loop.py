@@ -15,18 +15,18 @@ _starting = ForkSafeLock()
 
 
 def awaited(coroutine: Coroutine[Any, Any, Any]) -> Any:
-    """Its result, from any thread, also one that runs a loop of its own. It sees the caller's context."""
+    """Run a coroutine in the caller's context, from any thread, even one that has a loop of its own."""
     if threading.current_thread().name == _THREAD_NAME:
         coroutine.close()
         raise RuntimeError("an async router that calls another one must do so through asyncio.to_thread")
     with _starting:
-        loop = _loop_of(os.getpid())
+        loop = _start_loop(os.getpid())
     return asyncio.run_coroutine_threadsafe(coroutine, loop).result()
 
 
 @cache
-def _loop_of(process: int) -> asyncio.AbstractEventLoop:
-    """A forked child has lost the thread, and starts its own.
+def _start_loop(process: int) -> asyncio.AbstractEventLoop:
+    """Start the loop of this process. A forked child has lost the thread, and starts its own.
 
     The parent's loop stays in this cache: closing it in the child would empty the selector that they share.
     """

@@ -32,7 +32,7 @@ class PythonRouter:
         answer = self.function(state, catalog)
         if inspect.iscoroutine(answer):
             answer = _awaiter()(answer)
-        return checked(answer, catalog)
+        return _to_decision(answer, catalog)
 
 
 @cache
@@ -43,8 +43,8 @@ def _awaiter() -> Callable[[Any], Any]:
     return awaited
 
 
-def checked(answer: object, catalog: Catalog) -> Decision:
-    """A Decision that can be scored, from whatever the function returned."""
+def _to_decision(answer: object, catalog: Catalog) -> Decision:
+    """Turn whatever the function returned into a Decision that can be graded."""
     if answer is None or isinstance(answer, str):
         answer = Decision(answer)
     if not isinstance(answer, Decision) or not isinstance(answer.choice, str | None):
@@ -73,7 +73,7 @@ def checked(answer: object, catalog: Catalog) -> Decision:
 
 
 def _with_plain_calls(answer: Decision) -> Decision:
-    """The first call is the pick. Arguments go into reports, so they lose our keys, as any reply does."""
+    """Make the first call the pick, and remove our keys from the arguments, which go into reports."""
     if not answer.calls:
         return answer
     calls = []

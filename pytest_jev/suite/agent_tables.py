@@ -33,7 +33,7 @@ class Agents:
         self._settings = settings
         self._catalogs = catalogs
         self._instructions = cache(self._read)
-        self._catalog_of = cache(partial(agents_catalog, settings))
+        self._catalog_name = cache(partial(agents_catalog, settings))
         # They are stored in cassettes and the baseline, as a log's are in case files.
         self._redacted = cache(Redactor().text)
 
@@ -45,7 +45,7 @@ class Agents:
         """Give the run its agent's tools and instructions of today. Raises SettingsError."""
         run = self._assign(run)
         if run.agent in self._settings.agents and self._settings.agents[run.agent].source:
-            run = replace(run, catalog=self._catalog_of(run.agent))
+            run = replace(run, catalog=self._catalog_name(run.agent))
         return self.instructed(run)
 
     def instructed(self, run: Run) -> Run:
@@ -59,9 +59,9 @@ class Agents:
         tables = self._settings.agents
         if run.agent in tables or any(gate.agent == run.agent for gate in self._settings.gates if gate.agent):
             return run
-        owners = [name for name in tables if tables[name].source and self._catalog_of(name) == run.catalog]
+        owners = [name for name in tables if tables[name].source and self._catalog_name(name) == run.catalog]
         # Several agents may share a file of tools, and the log's own name then tells them apart.
-        if len(owners) == 1 and (run.agent is None or self._agent_behind(owners[0])):
+        if len(owners) == 1 and (run.agent is None or self._find_agent(owners[0])):
             return replace(run, agent=owners[0])
         return run
 
@@ -76,8 +76,8 @@ class Agents:
     def _read(self, name: str) -> _Instructions | None:
         table = self._settings.agents[name]
         if table.instructions:
-            return self._given(name, table.instructions)
-        agent = self._agent_behind(name)
+            return self._load_instructions(name, table.instructions)
+        agent = self._find_agent(name)
         if agent is None:
             return None
         text = agent.instructions
@@ -94,10 +94,10 @@ class Agents:
             'to them cannot be seen; set router = "agent", or set `instructions` to a file or to module:attr',
         )
 
-    def _agent_behind(self, name: str) -> "Agent | None":
+    def _find_agent(self, name: str) -> "Agent | None":
         sources = self._settings.agents[name].source
         if self._catalogs and sources:
-            return self._catalogs.agent_of(self._catalog_of(name))
+            return self._catalogs.agent_of(self._catalog_name(name))
         if not any(map(is_code, sources)):
             return None
         from pytest_jev.catalogs.code import agent_from_code
@@ -106,7 +106,7 @@ class Agents:
             agents = (agent_from_code(source, self._settings.root) for source in sources if is_code(source))
             return next(filter(None, agents), None)
 
-    def _given(self, name: str, given: str) -> _Instructions:
+    def _load_instructions(self, name: str, given: str) -> _Instructions:
         root = self._settings.root
         try:
             if is_code(given):
@@ -118,9 +118,9 @@ class Agents:
             raise _refusal(self._settings, name, "instructions", str(error)) from error
         if isinstance(value, str):
             return lambda _: value
-        return cache(partial(self._written, name, given, value))
+        return cache(partial(self._call_function, name, given, value))
 
-    def _written(self, name: str, given: str, function: Callable[[str], object], context: str) -> str:
+    def _call_function(self, name: str, given: str, function: Callable[[str], object], context: str) -> str:
         refusal = partial(_refusal, self._settings, name, "instructions")
         remedy = "it should be a text, or a plain function that takes the logged context and returns one"
         if not callable(function) or inspect.iscoroutinefunction(function):

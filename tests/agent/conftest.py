@@ -1,5 +1,6 @@
 import json
 import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -73,6 +74,12 @@ class Shop:
         done = self.record("--routing-accept", *options)
         assert done.ret == 0, done.text
         return done
+
+    def accept_in_a_process(self):
+        options = ["--disable-plugin-autoload", "-p", "jev_routing", "--assert=plain", "-m", "routing"]
+        command = [sys.executable, "-m", "pytest", *options, "--routing-record=stale", "--routing-accept"]
+        done = subprocess.run(command, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
 
     def results(self):
         sys.modules.pop("app", None)

@@ -7,6 +7,7 @@ from pathlib import Path
 import agent_apps as apps
 import pytest
 from agent_models import KEY
+from support import Service
 
 CASES = (
     {"user": "please track", "expect": {"tool": "track", "args": {"order": 7}}},
@@ -342,8 +343,67 @@ def test_an_mcp_server_is_asked_for_its_tools_in_every_run(shop):
         "agent = Agent(name='a', model=model, mcp_servers=[server])"
     )
     shop.cases(CASES[0])
-    shop.accept()
+    # The SDK hands the server our standard error, which has to be a real file.
+    shop.accept_in_a_process()
     assert "Find a parcel." in json.dumps(shop.models.seen[0].body) and not Path("ran").exists()
+
+
+def test_an_mcp_server_over_http_is_asked_too_and_not_recorded(shop):
+    def mcp(body):
+        if "id" not in body:
+            return 202, ""
+        schema = {"type": "object", "properties": {"order": {"type": "integer"}}}
+        tools = [{"name": "track", "description": "Find a parcel.", "inputSchema": schema}]
+        server = {"capabilities": {"tools": {}}, "serverInfo": {"name": "shop", "version": "1"}}
+        results = {"initialize": server | {"protocolVersion": "2025-06-18"}, "tools/list": {"tools": tools}}
+        if body["method"] not in results:
+            return {"jsonrpc": "2.0", "id": body["id"], "error": {"code": -32601, "message": "Unknown."}}
+        return {"jsonrpc": "2.0", "id": body["id"], "result": results[body["method"]]}
+
+    with Service(mcp) as server:
+        shop.ship(
+            f"{apps.OPENAI_AGENTS}\nfrom agents.mcp import MCPServerStreamableHttp\n"
+            f"server = MCPServerStreamableHttp({{'url': '{server.url}'}},\n"
+            "    client_session_timeout_seconds=60)\n"
+            "agent = Agent(name='a', model=model, mcp_servers=[server])"
+        )
+        shop.cases(CASES[0])
+        shop.accept()
+    assert b"Find a parcel." in shop.models.seen[0].raw and "jsonrpc" not in shop.stored()
+
+
+def test_a_conftest_that_imports_the_agent_gets_its_clock_and_needs_no_key(shop):
+    shop.ship(apps.SDK_LOOP)
+    shop.write("conftest.py", "import app")
+    shop.accept()
+    assert b"Open since 2024-05-15" in shop.models.seen[0].raw
+    shop.forget_keys()
+    assert shop.run().ret == 0
+
+
+def test_without_now_a_date_in_the_prompt_is_named_with_the_remedy(shop):
+    shop.ship(apps.SDK_LOOP)
+    shop.accept()
+    shop.ship(apps.SDK_LOOP, top="")
+    assert "set `now`" in shop.status()[1]
+
+
+def test_a_test_in_python_asks_the_agent(shop):
+    shop.ship(apps.SDK_LOOP)
+    shop.write(
+        "test_shop.py",
+        "def test_tracks(routing):\n    answer = routing.ask('please track')\n"
+        "    assert list(answer.tools) == ['track'] and answer.text == 'Done.'",
+    )
+    assert "test_shop.py ." in shop.accept().text
+
+
+def test_a_call_of_a_tool_that_the_catalog_lacks_is_a_plain_miss(shop):
+    shop.ship(apps.SDK_LOOP)
+    shop.write("tools.yaml", {"tools": [{"name": "track"}]})
+    shop.cases(CASES[0], {"user": "please refund", "expect": []})
+    shop.accept("--routing-report=report.html")
+    assert [(step.choice, step.hit) for step in steps_of(shop)] == [("track", True), ("refund", False)]
 
 
 def test_work_that_offers_other_tools_is_refused(shop):

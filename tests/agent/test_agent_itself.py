@@ -2,7 +2,6 @@
 
 import importlib
 import json
-import subprocess
 import sys
 from datetime import UTC, datetime
 from pathlib import Path
@@ -148,10 +147,7 @@ def test_no_trace_is_exported(shop, app, monkeypatch):
     }
     shop.ship(app + tracers[app])
     Path("spans").touch()
-    options = ["--disable-plugin-autoload", "-p", "jev_routing", "--assert=plain", "-m", "routing"]
-    command = [sys.executable, "-m", "pytest", *options, "--routing-record=stale", "--routing-accept"]
-    done = subprocess.run(command, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
+    shop.accept_in_a_process()
     assert {each.path for each in shop.models.take()} == {"/chat/completions"}
     assert not Path("spans").read_text()
     # Another process builds the very same requests.

@@ -103,6 +103,8 @@ def test_a_way_in_runs_from_an_empty_folder(page, tmp_path, in_this_process, mon
         for name, provider in PROVIDERS.items():
             service = stack.enter_context(Service(SCRIPTED[provider.api](keyword_model.answer)))
             monkeypatch.setitem(PROVIDERS, name, provider._replace(url=service.url))
+            # An agent's own client reads its address from the environment.
+            monkeypatch.setenv(f"{name.upper()}_BASE_URL", service.url)
             monkeypatch.setenv(provider.key_env or "UNUSED_KEY", "test-key-0123456789")
         for _, text in blocks_of(page, "console"):
             # In another process, a named model would be asked at its real address.

@@ -57,7 +57,10 @@ def models(monkeypatch):
         monkeypatch.setenv(key, "test-key-0123456789")
     with ExitStack() as stack:
         apis = {CLAUDE: "anthropic", GPT: "responses"}
-        yield {name: stack.enter_context(Service(SCRIPTED[api](obedient))) for name, api in apis.items()}
+        models = {name: stack.enter_context(Service(SCRIPTED[api](obedient))) for name, api in apis.items()}
+        # For the agents' own clients.
+        monkeypatch.setenv("OPENAI_BASE_URL", models[GPT].url)
+        yield models
 
 
 def tables_of(models):
@@ -299,54 +302,22 @@ def test_production_gets_the_instructions_without_their_secrets(desk):
     assert "context" not in state(Run(agent="other"), "Hi").content
 
 
-FRAMEWORKS = {
-    "agents": "from agents import Agent, function_tool\n"
-    "agent = Agent(name='a', model='gpt-x', tools=[function_tool(invoice)], instructions={})",
-    "pydantic_ai": "from pydantic_ai import Agent\n"
-    "agent = Agent('openai:gpt-x', defer_model_check=True, tools=[invoice], instructions={})",
-}
+def test_a_linked_agent_under_a_router_that_is_no_chat_model(run, command):
+    def ship(instructions, table=""):
+        app = "from pydantic_ai import Agent\ndef invoice() -> str:\n    'Send an invoice.'\n"
+        write("app.py", f"{app}agent = Agent('test', tools=[invoice], instructions={instructions})")
+        write("pyproject.toml", f'[tool.jev-routing]\ncatalogs.desk = "app:agent"\n{table}')
 
-
-@pytest.mark.parametrize("framework", FRAMEWORKS)
-def test_import_links_an_agent_whose_instructions_are_the_logs(run, command, framework):
-    def ship(instructions):
-        write(
-            "app.py",
-            "def invoice() -> str:\n    'Send an invoice.'\n" + FRAMEWORKS[framework].format(instructions),
-        )
-
-    pytest.importorskip(framework)
-    call = {"id": "c", "type": "function", "function": {"name": "invoice", "arguments": "{}"}}
-    messages = [
-        {"role": "system", "content": "You handle billing."},
-        {"role": "user", "content": "My invoice"},
-        {"role": "assistant", "tool_calls": [call]},
-    ]
-    write("log.jsonl", json.dumps({"messages": messages}))
-    write("pyproject.toml", "")
+    write_cases("billing", "invoice", 1, catalog="desk", context="Logged.")
     ship("'You handle billing.'")
-    assert (
-        "Added [tool.jev-routing.agents.agent]" in command("import", "log.jsonl", "--catalog", "app:agent")[1]
-    )
-    settings = Path("pyproject.toml").read_text()
-    said = command("status")[1]
-    assert "app:agent runs on" in said and "but its steps go to local" in said and "context" not in said
-    assert 'To test only local, put router = "local" there' in said
-    write("pyproject.toml", f'{settings}router = "local"\n')
-    assert "runs on" not in command("status")[1]
-    write("pyproject.toml", f'{settings}router = "ollama:another"\n')
-    assert "runs on" in command("status")[1]
-    write("pyproject.toml", settings)
+    assert found(command("status")[1], "other-model")["routers"] == "local"
+    assert evaluate().agents["billing"].instructions[0].text == "You handle billing."
+    ship("'You handle billing.'", 'agents.billing.router = "local"')
+    assert not found(command("status")[1], "other-model")
 
-    ship(repr(f"You handle billing. {HARM}"))
-    assert "0 new, 0 updated, 1 unchanged" in command("import", "log.jsonl", "--catalog", "app:agent")[1]
-    assert Path("pyproject.toml").read_text() == settings
-    assert evaluate().agents["agent"].instructions[0].text.endswith(HARM)
-    ship("lambda context, agent=None: str(__import__('time').time())")
-    with pytest.raises(RoutingError, match=r"exist only at run time.*set `instructions`"):
+    needs_deps = "lambda context: context.deps.prompt"
+    ship(needs_deps)
+    assert found(command("status")[1], "instructions-unknown")
+    ship(needs_deps, 'agents.billing.source = "app:agent"')
+    with pytest.raises(RoutingError, match=r"depend on a run.*set `instructions`"):
         evaluate()
-
-    write("pyproject.toml", settings.partition("[tool.jev-routing.agents")[0])
-    assert "exist only at run time, so no edit to them is tested" in command("status")[1]
-    ship(repr(f"You handle billing. {HARM}"))
-    assert f'are not the `context` of 1 step (+"{HARM}")' in command("status")[1]

@@ -16,7 +16,7 @@ _READERS = {
 }
 
 
-def framework_of(value: object) -> Framework | None:
+def find_framework(value: object) -> Framework | None:
     if type(value) is dict:
         return None
     frameworks = (_load_reader(package) for package in _READERS if package in sys.modules)

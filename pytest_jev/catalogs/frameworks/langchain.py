@@ -28,6 +28,8 @@ from pytest_jev.catalogs.tool_definitions import catalog_from
 
 _PACKAGE = "langchain_core"
 _NO_TOOLS = "it does not tell which tools its model is shown; name the list of its tools"
+# A model's other parameters may hold an address or a key.
+_SETTINGS = ("temperature", "top_p", "top_k", "max_tokens", "tool_choice", "reasoning", "thinking")
 
 
 class _ModelCall(NamedTuple):
@@ -44,6 +46,7 @@ class _Shown(NamedTuple):
     instructions: str | None = None
     output_tools: frozenset[str] = frozenset()
     withheld: tuple[Definition, ...] = ()
+    settings: dict[str, Any] | None = None
 
 
 def _owns(value: object) -> bool:
@@ -106,6 +109,7 @@ async def _shown_by(graph: Any) -> _Shown:
         "\n\n".join(_text(message) for message in call.messages if message.type == "system"),
         output_tools,
         tuple(tool for name, tool in runnable.items() if name not in offered),
+        {key: value for key, value in call.parameters.items() if key in _SETTINGS},
     )
 
 
@@ -145,7 +149,9 @@ async def _describe(value: Any) -> Agent | None:
         return None
     shown = await _shown_by(value)
     runner = _GraphRunner(value, _answer_check())
-    return Agent(shown.model, shown.instructions, runner, shown.output_tools, shown.withheld)
+    return Agent(
+        shown.model, shown.instructions, runner, shown.output_tools, shown.withheld, shown.settings or {}
+    )
 
 
 class _GraphRunner:

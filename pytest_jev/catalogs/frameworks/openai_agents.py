@@ -43,7 +43,7 @@ async def _read(values: list[Any]) -> list[Definition]:
         members = list(group)
         agents = members if are_agents else [_agent_with(members)]
         for agent in agents:
-            definitions += await _offered_by(agent)
+            definitions += await _read_offered_tools(agent)
     return definitions
 
 
@@ -59,7 +59,7 @@ def _agent_with(values: list[Any]) -> Any:
     return agent
 
 
-async def _offered_by(agent: Any) -> list[Definition]:
+async def _read_offered_tools(agent: Any) -> list[Definition]:
     if is_a(agent, _PACKAGE, "SandboxAgent", "RealtimeAgent"):
         raise Unreadable("its tools are known only in a session; name a list of the tools to test")
     context = import_module(_PACKAGE).RunContextWrapper(deps_or_stand_in("context"))
@@ -68,7 +68,7 @@ async def _offered_by(agent: Any) -> list[Definition]:
     converter = import_module(f"{_PACKAGE}.models.openai_responses").Converter
     # Without a model's name, it would describe a computer in the form of the preview.
     model = agent.model if isinstance(agent.model, str) else ""
-    definitions = converter.convert_tools(tools, await _handoffs_of(agent, context), model=model).tools
+    definitions = converter.convert_tools(tools, await _enabled_handoffs(agent, context), model=model).tools
     # Of two functions with one name, a run offers the later.
     latest = {each["name"]: each for each in definitions if each["type"] == "function"}
     for each in definitions:
@@ -77,7 +77,7 @@ async def _offered_by(agent: Any) -> list[Definition]:
     return [each for each in definitions if each["type"] != "function" or latest[each["name"]] is each]
 
 
-async def _handoffs_of(agent: Any, context: Any) -> list[Any]:
+async def _enabled_handoffs(agent: Any, context: Any) -> list[Any]:
     enabled = []
     for target in agent.handoffs:
         handoff = target if is_a(target, _PACKAGE, "Handoff") else import_module(_PACKAGE).handoff(target)

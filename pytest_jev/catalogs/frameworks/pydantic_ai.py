@@ -36,25 +36,25 @@ def _owns(value: object) -> bool:
 
 
 async def _read(values: list[Any]) -> list[Definition]:
-    return [definition for value in values for definition in await _definitions_of(value)]
+    return [definition for value in values for definition in await _read_definitions(value)]
 
 
-async def _definitions_of(value: Any) -> list[Definition]:
+async def _read_definitions(value: Any) -> list[Definition]:
     package = import_module(_PACKAGE)
     if is_a(value, _PACKAGE, "ToolDefinition"):
         return [_function(value)]
     if is_a(value, _PACKAGE, "AbstractNativeTool"):
         return [_native(value)]
     if is_a(value, _PACKAGE, "AbstractToolset"):
-        return await _offered_by(package.Agent(toolsets=[value]))
+        return await _read_offered_tools(package.Agent(toolsets=[value]))
     if is_a(value, _PACKAGE, "Tool"):
         if value.prepare is None:
             return [_function(value.tool_def)]
-        return await _offered_by(package.Agent(tools=[value]))
-    return await _offered_by(value)
+        return await _read_offered_tools(package.Agent(tools=[value]))
+    return await _read_offered_tools(value)
 
 
-async def _offered_by(agent: Any) -> list[Definition]:
+async def _read_offered_tools(agent: Any) -> list[Definition]:
     offered = await _offer(agent)
     native = offered.model_request_parameters.native_tools
     return [*map(_function, offered.function_tools), *map(_native, native)]

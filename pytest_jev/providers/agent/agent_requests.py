@@ -11,7 +11,7 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 from pytest_jev.base.agent_setup import STAND_IN
 from pytest_jev.base.errors import NotMeasured
 from pytest_jev.base.json_values import Json, compact_json, dig, json_object
-from pytest_jev.base.redaction import REDACTED_KEY, keys_in_request, own_secrets, url_without_keys
+from pytest_jev.base.redaction import REDACTED_KEY, keys_in_request, url_without_keys
 from pytest_jev.catalogs.frameworks.interception import Incoming, Outgoing
 from pytest_jev.providers.agent.streams import assemble_reply
 from pytest_jev.providers.apis.cache_marks import caches_by_default
@@ -54,9 +54,9 @@ class _AgentBody(ChatBody):
 
 
 def convert_request(
-    outgoing: Outgoing, base: Endpoint, cache: bool | None, tools: Collection[str]
+    outgoing: Outgoing, tools: Collection[str], *, base: Endpoint, cache: bool | None, secrets: list[str]
 ) -> AgentRequest:
-    """`base` has the router's prices and time limit, and `tools` are the names in the step's catalog."""
+    """`tools` are the catalog's names, `base` has the router's prices, and no file gets `secrets`."""
     text = outgoing.body.decode("utf-8", "replace")
     body = json_object(text)
     api = find_chat_api(outgoing.url)
@@ -68,7 +68,7 @@ def convert_request(
         cache_key = body.pop(_CACHE_KEY, None)
         # Clients differ only in white space, which must not make a recording stale.
         text = compact_json(body)
-    public = _remove_keys(text, keys)
+    public = _remove_keys(text, [*keys, *secrets])
     rewrites: tuple[Rewrite, ...] = () if public == text else (partial(_restore_body, public, text),)
     if cache_key:
         rewrites += (partial(_restore_cache_key, cache_key),)
@@ -161,7 +161,7 @@ def _build_endpoint(outgoing: Outgoing, body: Json | None, base: Endpoint) -> tu
 
 def _remove_keys(text: str, keys: list[str]) -> str:
     """A short key, such as "ollama", is a placeholder and may be an ordinary word of the prompt."""
-    for key in (*keys, *own_secrets()):
+    for key in keys:
         if len(key) >= _SHORTEST_KEY and key in text:
             text = text.replace(key, REDACTED_KEY)
     return STAND_IN.sub(REDACTED_KEY, text) if "no-key-in-" in text else text

@@ -11,6 +11,7 @@ from pytest_jev.base.agent_setup import AgentSetup
 from pytest_jev.base.decision import Decision, State, history_of, text_in
 from pytest_jev.base.errors import NotMeasured, ServiceError, SettingsError
 from pytest_jev.base.json_values import total
+from pytest_jev.base.redaction import own_secrets
 from pytest_jev.base.run import Call
 from pytest_jev.base.tools import Catalog
 from pytest_jev.catalogs.code import agent_from_code, load_deps
@@ -57,7 +58,9 @@ class AgentRouter:
         self._function: Any = setup.load(call) if call else None
         if call and not callable(self._function):
             raise SettingsError(f"{call} is not a function; `call` should take the run so far as messages")
-        self._taker = RequestTaker(lambda outgoing, tools: convert_request(outgoing, endpoint, caches, tools))
+        self._taker = RequestTaker(
+            partial(convert_request, base=endpoint, cache=caches, secrets=own_secrets())
+        )
         self._agents: Callable[[str], RunnableAgent] = cache(self._load_agent)
 
     def __call__(self, state: State, catalog: Catalog) -> Decision:
