@@ -13,7 +13,7 @@ from pytest_jev.cassettes.writer import CassetteWriter
 from pytest_jev.catalogs.catalog_files import dump_catalog
 from pytest_jev.providers.transport.messages import Reply
 from pytest_jev.runner.evaluator import Evaluator
-from pytest_jev.runner.record import form_of
+from pytest_jev.runner.record import choose_form
 from pytest_jev.settings.load import settings_at
 from pytest_jev.suite.case_files import dump_cases
 from pytest_jev.suite.loading import load_suite
@@ -85,7 +85,7 @@ def record(folder, draw, answer=None):
     settings.work_dir.mkdir(exist_ok=True)
     evaluator, sizes = Evaluator(load_suite(settings)), []
     (asker,) = evaluator.askers.values()
-    writer = CassetteWriter(asker.store, form_of(evaluator.target))
+    writer = CassetteWriter(asker.store, choose_form(evaluator.target))
     for case in evaluator.suite.routed:
         request = evaluator.play(case).missed
         sizes.append(request.size)

@@ -23,7 +23,7 @@ from pytest_jev.cassettes.vcr_bridge import Bridge, Halt, Invocation
 from pytest_jev.catalogs.frameworks.interception import is_socketpair
 from pytest_jev.providers.transport.failures import own_failure
 from pytest_jev.providers.transport.keys import key_for
-from pytest_jev.providers.transport.messages import Endpoint, model_of
+from pytest_jev.providers.transport.messages import Endpoint, read_model
 from pytest_jev.providers.transport.seam import current_transport
 
 _USUAL_KEYS = ("TYPESAFE_API_KEY", "OPENROUTER_API_KEY", "OPENAI_API_KEY", "ANTHROPIC_API_KEY")
@@ -68,7 +68,7 @@ class OwnClientRouter:
         return replace(
             decision,
             fallback=decision.fallback or own_failure(replies[-1]),
-            model=decision.model or model_of(replies[-1]),
+            model=decision.model or read_model(replies[-1]),
             latency_ms=total_latency(replay.used[start:]),
             cost_usd=_total_cost(invocation, decision.cost_usd),
         )

@@ -19,7 +19,7 @@ from pytest_jev.cassettes.replay import (
 from pytest_jev.cassettes.spending.prefixes import Planned
 from pytest_jev.cassettes.store import CassetteStore
 from pytest_jev.cassettes.writer import CassetteWriter
-from pytest_jev.providers.apis.registry import refusal_of
+from pytest_jev.providers.apis.registry import predict_refusal
 from pytest_jev.providers.chat_replies import is_prompt_cut
 from pytest_jev.providers.transport.messages import Request
 
@@ -119,7 +119,7 @@ class _Planner:
             if self._mode == "all" and reused:
                 self.plan.resumed.append(job)
             return
-        refusal = next(filter(None, map(refusal_of, requests)), None)
+        refusal = next(filter(None, map(predict_refusal, requests)), None)
         if refusal:
             self.plan.refused.append((job, refusal))
         else:

@@ -24,7 +24,7 @@ from pytest_jev.cassettes.exchange import Exchange, asked_by
 from pytest_jev.cassettes.replay import NEVER_RECORDED, Playback, Staleness
 from pytest_jev.cassettes.request_outlines import WHOLE_STATE, Outline, digest_of_part, outline_of_request
 from pytest_jev.providers.apis.conversation import split_server_instructions
-from pytest_jev.providers.apis.registry import find_chat_api, model_in_url, prompt_in, refusal_of
+from pytest_jev.providers.apis.registry import find_chat_api, model_in_url, predict_refusal, prompt_in
 from pytest_jev.providers.transport.messages import Request
 
 # The part of a built state that holds the instructions.
@@ -94,7 +94,7 @@ def staleness_of(
         causes = [NEVER_RECORDED]
     if playback.is_paid_for:
         return Staleness(tuple(causes), 0.0)
-    return Staleness(tuple(causes), playback.cost_usd, refusal_of(request))
+    return Staleness(tuple(causes), playback.cost_usd, predict_refusal(request))
 
 
 def _causes(

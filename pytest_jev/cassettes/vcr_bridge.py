@@ -25,7 +25,7 @@ from pytest_jev.cassettes.replay import ReplayTransport
 from pytest_jev.cassettes.spending.budget import Expense
 from pytest_jev.providers.apis.services import JEV_USD_PER_MILLION, is_jev
 from pytest_jev.providers.price_list import priced_today
-from pytest_jev.providers.prices import cost_of
+from pytest_jev.providers.prices import price_reply
 from pytest_jev.providers.transport.compression import decompressed
 from pytest_jev.providers.transport.failures import is_result
 from pytest_jev.providers.transport.http import Attempt, Failure, failure_in, scrubbed_reply, too_large
@@ -98,7 +98,7 @@ class Bridge(Cassette):  # type: ignore[misc]
         reply = replay.replayed(request)
         if reply is not None:
             invocation.playing[sent] = reply
-            invocation.costs.append(cost_of(reply, request.endpoint))
+            invocation.costs.append(price_reply(reply, request.endpoint))
             return
         assert replay.paid
         with replay.noting_failure():
@@ -138,7 +138,7 @@ class Bridge(Cassette):  # type: ignore[misc]
             self._settle(sent, Attempt(reply))
             with self._turn:
                 invocation.replay.keep(request, reply)
-                invocation.costs.append(cost_of(reply, request.endpoint))
+                invocation.costs.append(price_reply(reply, request.endpoint))
                 invocation.failures.pop(asked_by(request), None)
         else:
             failure = failure_in(reply, request.endpoint, headers)
@@ -196,7 +196,7 @@ def _send_unpatched(invocation: Invocation, request: Request) -> Reply:
         reply = invocation.replay(request)
     finally:
         _is_ours.reset(token)
-    invocation.costs.append(cost_of(reply, request.endpoint))
+    invocation.costs.append(price_reply(reply, request.endpoint))
     return reply
 
 

@@ -20,7 +20,7 @@ from pytest_jev.gate.baseline import Baseline, load_baseline
 from pytest_jev.gate.request_frames import request_digest, shorten_asked
 from pytest_jev.runner.asking import PYTHON_TESTS_SUFFIX, RETRIES_SUFFIX, Asker
 from pytest_jev.runner.evaluator import Evaluator
-from pytest_jev.runner.record import form_of
+from pytest_jev.runner.record import choose_form
 from pytest_jev.runner.record_words import moved_line
 from pytest_jev.settings.load import Settings, load_settings
 from pytest_jev.settings.router_tables import folder_name
@@ -50,7 +50,7 @@ def run(args: argparse.Namespace) -> int:
         for target in _recorded_targets(settings):
             evaluator = Evaluator(suite, target)
             asker = evaluator.askers[target.router]
-            _prune(asker.store, form_of(target), suite.files, asker.store.jobs_of, tally)
+            _prune(asker.store, choose_form(target), suite.files, asker.store.jobs_of, tally)
             _prune_retries(evaluator, asker, tally)
             wanted.update(_find_todays_requests(asker))
         for store in _stores_of_replaced_models(settings):
@@ -119,7 +119,7 @@ def _prune_retries(evaluator: Evaluator, asker: Asker, tally: _Tally) -> None:
     if baseline.is_unreadable:
         say(f"left alone: {os.path.relpath(store.folder)}, since the baseline cannot be read")
         return
-    _prune(store, form_of(target), (), evaluator.retries(asker, baseline).stored_jobs, tally, mends=True)
+    _prune(store, choose_form(target), (), evaluator.retries(asker, baseline).stored_jobs, tally, mends=True)
 
 
 def _find_todays_requests(asker: Asker) -> Iterator[str]:

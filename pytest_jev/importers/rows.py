@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from pytest_jev.base.findings import finding
-from pytest_jev.base.redaction import REDACTED
 from pytest_jev.base.run import Expectation, Run, Step
+from pytest_jev.base.text import REDACTED
 from pytest_jev.base.tools import NO_TOOL
 from pytest_jev.importers.messages.parts import LoggedCall, LoggedMessage
 from pytest_jev.importers.reading import MOST_STEPS, Logged, Reading, part_name, slug

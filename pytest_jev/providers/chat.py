@@ -11,27 +11,27 @@ from pytest_jev.base.run import Call
 from pytest_jev.base.tools import Catalog
 from pytest_jev.base.validation import Name, Seconds
 from pytest_jev.providers.apis.cache_marks import caches_by_default, placement_for
-from pytest_jev.providers.apis.chat_bodies import CHAT_APIS, body_of, run_before
+from pytest_jev.providers.apis.chat_bodies import CHAT_APIS, build_body, run_before
 from pytest_jev.providers.apis.conversation import (
     ChatMessage,
-    as_text,
     call_parts_in,
     calls_in,
-    messages_of,
     plain_arguments,
     result_message,
+    to_text,
     wire_name,
     with_call_ids,
     with_server_instructions,
+    write_history,
 )
 from pytest_jev.providers.apis.interface import ChatApi
 from pytest_jev.providers.apis.quirks import gemini_name, output_limit_for, rewrites_for
 from pytest_jev.providers.chat_replies import flaw_in
-from pytest_jev.providers.prices import cost_of
+from pytest_jev.providers.prices import price_reply
 from pytest_jev.providers.router_table import BuildContext, PriceTable, ServiceTable
 from pytest_jev.providers.transport.chat_body import Link
 from pytest_jev.providers.transport.failures import own_failure
-from pytest_jev.providers.transport.messages import Endpoint, Reply, Request, model_of
+from pytest_jev.providers.transport.messages import Endpoint, Reply, Request, read_model
 from pytest_jev.providers.transport.seam import send
 
 # Part of every recorded request that sends a state.
@@ -91,9 +91,9 @@ class ChatRouter:
             calls=tuple(Call(names.get(call.tool, call.tool), plain_arguments(call.args)) for call in called),
             text=text_in(dig(message, "content")),
             fallback=fallback,
-            model=model_of(reply),
+            model=read_model(reply),
             latency_ms=reply.latency_ms,
-            cost_usd=cost_of(reply, self.endpoint),
+            cost_usd=price_reply(reply, self.endpoint),
             notes=(_NO_RUN,) if self.history and history_of(state) is None else (),
         )
 
@@ -103,7 +103,7 @@ class ChatRouter:
         text = dig(message, "content")
         # What there is of an answer that was cut off may still be of use.
         failure = None if fallback == "invalid_answer" else fallback
-        return TextAnswer(text if isinstance(text, str) else "", model_of(reply) or self.model, failure)
+        return TextAnswer(text if isinstance(text, str) else "", read_model(reply) or self.model, failure)
 
     def complete(
         self,
@@ -112,7 +112,7 @@ class ChatRouter:
         menu: Catalog | None = None,
         after: Link | None = None,
     ) -> Completion:
-        """One request. With a `menu`, the model may call only that part of the catalog.
+        """Send one request. With a `menu`, the model may call only that part of the catalog.
 
         `after` is what `conversation_for` gave with the messages. It holds the system prompt.
         """
@@ -127,7 +127,7 @@ class ChatRouter:
                 extra |= narrowing
         if not catalog:
             extra = {key: value for key, value in extra.items() if key not in _KEYS_ABOUT_TOOLS}
-        request = Request(self.endpoint, body_of(self.api, self.model, messages, catalog, extra, after))
+        request = Request(self.endpoint, build_body(self.api, self.model, messages, catalog, extra, after))
         reply = send(request)
         answer = self.api.read(reply.data or {})
         fallback = own_failure(reply)
@@ -140,15 +140,15 @@ class ChatRouter:
     def messages_for(self, state: State) -> list[ChatMessage]:
         history = history_of(state)
         if not self.history or history is None or history.has_given_state:
-            return _opening(self.prompt or PROMPT, as_text(state.content))
-        messages = messages_of(history, self.api.longest_name, self.api.marks_errors)
+            return _opening(self.prompt or PROMPT, to_text(state.content))
+        messages = write_history(history, self.api.longest_name, self.api.marks_errors)
         system = self.prompt or history.context
         if system:
             return [{"role": "system", "content": system}, *messages]
         return messages
 
     def conversation_for(self, state: State, catalog: Catalog) -> tuple[Link | None, list[ChatMessage]]:
-        """The same as `messages_for`, but what earlier steps of the run share is not written again."""
+        """Return the part of the run that earlier steps have written already, and the messages after it."""
         history = history_of(state)
         if not self.history or history is None or history.has_given_state:
             return None, self.messages_for(state)
@@ -163,14 +163,14 @@ class ChatRouter:
         return messages
 
     def for_a_run(self) -> "ChatRouter":
-        """The same model, with prompt caching on and its reasoning kept from step to step."""
+        """Return this router with prompt caching on, and its reasoning kept from step to step."""
         return replace(self, body=self.api.keys_for_a_run(self.model) | dict(self.body))
 
     def wire_name(self, name: str) -> str:
         return wire_name(name, self.api.longest_name)
 
     def real_names(self, catalog: Catalog) -> Mapping[str, str]:
-        """By what the model may call each tool: a state shows real names, which it may copy."""
+        """Map each name that the model may use, an alias or the real one, to the tool's real name."""
         return _real_names(catalog.names, self.api.longest_name)
 
 

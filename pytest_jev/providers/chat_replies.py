@@ -13,7 +13,7 @@ from pytest_jev.base.text import is_too_deep
 from pytest_jev.providers.apis.conversation import call_parts_in, parsed_arguments
 from pytest_jev.providers.apis.interface import ChatAnswer, ChatApi
 from pytest_jev.providers.apis.quirks import may_cut_prompts
-from pytest_jev.providers.prices import tokens_of
+from pytest_jev.providers.prices import read_tokens
 from pytest_jev.providers.transport.failures import own_failure
 from pytest_jev.providers.transport.messages import OUTPUT_LIMIT_KEYS, Reply, Request
 
@@ -51,7 +51,7 @@ def flaw_in(answer: ChatAnswer, api: ChatApi, request: Request, reply: Reply) ->
         return "cut_off"
     if calls:
         return None
-    text, tokens = text_in(answer.message.get("content")), tokens_of(reply)
+    text, tokens = text_in(answer.message.get("content")), read_tokens(reply)
     spent = tokens.output if tokens else 0
     if _holds_a_call(text, api, request):
         return "call_as_text"
@@ -64,8 +64,8 @@ def flaw_in(answer: ChatAnswer, api: ChatApi, request: Request, reply: Reply) ->
     return None
 
 
-def flaw_of(request: Request, reply: Reply) -> Flaw | None:
-    """The same for an exchange, which may be of any API."""
+def find_exchange_flaw(request: Request, reply: Reply) -> Flaw | None:
+    """Find the flaw in a stored exchange. Only those of a chat API can have one."""
     api = request.endpoint.api
     if not isinstance(api, ChatApi):
         return None
@@ -74,7 +74,7 @@ def flaw_of(request: Request, reply: Reply) -> Flaw | None:
 
 def is_prompt_cut(request: Request, reply: Reply) -> bool:
     """Whether the server counted far fewer tokens than it was sent."""
-    tokens = tokens_of(reply) if may_cut_prompts(request.endpoint) else None
+    tokens = read_tokens(reply) if may_cut_prompts(request.endpoint) else None
     if not tokens or not tokens.input:
         return False
     sent = request.size / BYTES_A_TOKEN

@@ -11,12 +11,12 @@ from pytest_jev.base.tools import NO_TOOL, Catalog, Tool
 from pytest_jev.base.validation import Name
 from pytest_jev.providers.apis.interface import Choice, DecisionsApi
 from pytest_jev.providers.apis.registry import DECISIONS_APIS
-from pytest_jev.providers.apis.services import service_of
+from pytest_jev.providers.apis.services import find_service
 from pytest_jev.providers.kinds import BUILT_IN
-from pytest_jev.providers.prices import cost_of
+from pytest_jev.providers.prices import price_reply
 from pytest_jev.providers.router_table import BuildContext, PriceTable, RouterTable, ServiceTable, redirect
 from pytest_jev.providers.transport.failures import own_failure
-from pytest_jev.providers.transport.messages import Endpoint, Reply, Request, model_of
+from pytest_jev.providers.transport.messages import Endpoint, Reply, Request, read_model
 from pytest_jev.providers.transport.seam import send
 
 # These are in every recorded request: a change makes all cassettes stale.
@@ -48,7 +48,7 @@ class DecisionsRouter:
         return self._read(send(Request(self.endpoint, text)), catalog)
 
     def _takes_one_option(self) -> bool:
-        return self.api.takes_one_option and service_of(self.endpoint.url, self.model).takes_one_option
+        return self.api.takes_one_option and find_service(self.endpoint.url, self.model).takes_one_option
 
     def _questions_for(self, catalog: Catalog) -> str:
         if self.no_tool_name in catalog:
@@ -77,9 +77,9 @@ class DecisionsRouter:
             probabilities,
             confidence=amount(answer.confidence),
             fallback=fallback,
-            model=model_of(reply),
+            model=read_model(reply),
             latency_ms=reply.latency_ms,
-            cost_usd=cost_of(reply, self.endpoint),
+            cost_usd=price_reply(reply, self.endpoint),
         )
 
     def _fault_in(self, answer: Choice, catalog: Catalog) -> Fallback | None:
@@ -117,7 +117,7 @@ class DecisionsTable(ServiceTable, QuestionTable, PriceTable):
     def endpoint(self) -> Endpoint:
         priced = self.priced_endpoint(self.url, self.key_env)
         if self.usd_per_million_input is None:
-            price = service_of(self.url, self.model).usd_per_million_input
+            price = find_service(self.url, self.model).usd_per_million_input
             priced = replace(priced, usd_per_million_input=price, is_price_assumed=True)
         if self.url == BUILT_IN["openai"]["url"]:
             priced = redirect(priced, "OPENAI_BASE_URL", "decisions")

@@ -3,7 +3,7 @@
 import ipaddress
 import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -63,7 +63,7 @@ class NamedModelTable(ChatTable):
 
 class OllamaTable(NamedModelTable):
     def endpoint(self) -> Endpoint:
-        """One request at a time, since the server queues the rest, which would count as latency."""
+        """Send one request at a time, since the server queues the rest, which would count as latency."""
         endpoint = replace(super().endpoint(), most_at_once=1)
         if self.url != PROVIDERS["ollama"].url:
             return endpoint
@@ -75,7 +75,7 @@ class OllamaTable(NamedModelTable):
 
 
 def is_named_model(name: object) -> bool:
-    """Whether it is meant as one. No other router's name can hold a colon."""
+    """Whether the name is meant as `provider:model`. No other router's name can hold a colon."""
     return isinstance(name, str) and ":" in name
 
 
@@ -93,7 +93,7 @@ def fault_in_name(name: str) -> str | None:
     return None
 
 
-def table_of(name: str) -> tuple[type[RouterTable], dict[str, Any]]:
+def describe_named_model(name: str) -> tuple[type[RouterTable], dict[str, Any]]:
     """The class and the keys that a sound name stands for."""
     provider, _, model = name.partition(":")
     if provider in HOSTS:
@@ -125,6 +125,18 @@ def find_unused_tables(tables: Collection[str], used: Collection[str]) -> Iterat
                 f"no router uses the table of {name}, and {successor} has none, so it would be asked "
                 f"without these settings. Rename the table, remove it, or give {successor} one too",
             )
+
+
+def find_bypassed_gateway(name: str, tables: Mapping[str, RouterTable], used: Collection[str]) -> str | None:
+    """Say so if a model from the command line would go to the vendor, in place of one behind a gateway."""
+    provider = name.partition(":")[0]
+    if not is_named_model(name) or provider not in PROVIDERS or name in list(tables):
+        return None
+    for other, table in tables.items():
+        has_gateway = isinstance(table, ChatTable) and table.url != PROVIDERS[provider].url
+        if other.startswith(f"{provider}:") and other not in used and has_gateway:
+            return f"{other} has a `url` of its own, and {name} has no table to say where it goes; add one"
+    return None
 
 
 def _parse_ollama_host(value: str) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 
 from pytest_jev.base.forking import delaying_forks
 from pytest_jev.base.json_values import dig
-from pytest_jev.providers.prices import billed_usd, cost_of_tokens, read_count, read_usage, tokens_of
+from pytest_jev.providers.prices import billed_usd, price_tokens, read_count, read_tokens, read_usage
 from pytest_jev.providers.transport.messages import (
     Endpoint,
     PriceContext,
@@ -90,7 +90,7 @@ def with_assumed_prices(endpoint: Endpoint, *, writes_cache: bool = False) -> En
 
 def priced_today(reply: Reply, endpoint: Endpoint) -> tuple[Reply, Endpoint]:
     """Return the reply with the cost to store beside it, and the prices that held for it."""
-    tokens = tokens_of(reply)
+    tokens = read_tokens(reply)
     if tokens is None:
         return reply, endpoint
     usage = read_usage(reply)
@@ -100,7 +100,7 @@ def priced_today(reply: Reply, endpoint: Endpoint) -> tuple[Reply, Endpoint]:
     hour_share = min(for_an_hour / max(tokens.cache_write, 1), 1)
     endpoint = replace(endpoint, price_context=tuple(context.items()))
     endpoint = with_list_prices(endpoint, tokens.input, hour_share)
-    cost = cost_of_tokens(tokens, endpoint)
+    cost = price_tokens(tokens, endpoint)
     if cost is None or billed_usd(reply) is not None:
         return reply, endpoint
     return replace(reply, cost_usd=round(cost, 12)), endpoint

@@ -20,7 +20,7 @@ class Tokens(NamedTuple):
     cache_write: int = 0
 
 
-def tokens_of(reply: Reply) -> Tokens | None:
+def read_tokens(reply: Reply) -> Tokens | None:
     """Read the reply's counts of tokens. Return None if it does not count its input."""
     usage = read_usage(reply)
     stated = amount(usage.get("prompt_tokens", usage.get("input_tokens")))
@@ -78,7 +78,7 @@ def read_count(value: object) -> int:
     return int(amount(value) or 0)
 
 
-def cost_of(reply: Reply, endpoint: Endpoint) -> float | None:
+def price_reply(reply: Reply, endpoint: Endpoint) -> float | None:
     """What the service says the request cost, what it cost when recorded, or else its tokens at the prices.
 
     None if none of these is known.
@@ -88,16 +88,16 @@ def cost_of(reply: Reply, endpoint: Endpoint) -> float | None:
         return billed + upstream_usd(reply)
     if reply.cost_usd is not None:
         return reply.cost_usd
-    tokens = tokens_of(reply)
+    tokens = read_tokens(reply)
     if tokens is not None:
-        return cost_of_tokens(tokens, endpoint)
+        return price_tokens(tokens, endpoint)
     # A request that was turned down, with no word of any usage, was not billed.
     if reply.status >= 300:
         return 0.0
     return None
 
 
-def cost_of_tokens(tokens: Tokens, endpoint: Endpoint) -> float | None:
+def price_tokens(tokens: Tokens, endpoint: Endpoint) -> float | None:
     input_price = endpoint.usd_per_million_input
     if input_price is None:
         return None

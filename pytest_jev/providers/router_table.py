@@ -93,7 +93,7 @@ class RouterTable(SettingsTable):
         return None
 
     def service(self) -> Endpoint | None:
-        """The same, if we send the requests ourselves, over the network."""
+        """Return the endpoint if we send its requests ourselves, and not in process."""
         return None
 
     def sends_server_instructions(self) -> bool:

@@ -70,7 +70,7 @@ class Recording:
         total = [total_line(self.paid)] if len(self.waves_usd) > 1 else []
         return [*total, *map(str, self.paid.findings())]
 
-    def for_router_of(self, target: Target) -> "Recording":
+    def limit_concurrency(self, target: Target) -> "Recording":
         """Return this recording with no more requests at once than that router can take."""
         return replace(self, concurrency=workers_for(target, self.concurrency))
 
@@ -141,7 +141,7 @@ class Recording:
             store.drop_spare_answers()
             retry_store.delete()
         purpose = f"{'try' if store.is_candidate else 'record'} {target.router}/{target.state}"
-        self.for_router_of(target).ask(
+        self.limit_concurrency(target).ask(
             target, store, list(asker.jobs(cases)), purpose, mode, target.deadline_ms
         )
         if not store.is_candidate:
@@ -165,7 +165,7 @@ class Recording:
         paid.purpose, before = purpose, Spending.read(paid)
         # Another process may have written before the lock was taken.
         store.reload()
-        writer = CassetteWriter(store, form_of(target))
+        writer = CassetteWriter(store, choose_form(target))
         plan = self._plan(store, jobs, mode, deadline_ms, writer)
         for file in plan.damaged:
             writer.rebuild(file)
@@ -201,7 +201,7 @@ class Recording:
 def _tidy_retries(asker: Asker, renewed: Sequence[Case]) -> None:
     """Mends conflicts, and drops the retries of renewed steps, since the model may have changed."""
     store, steps = asker.retry_store, {(case.file, case.step.id) for case in renewed}
-    writer = CassetteWriter(store, form_of(asker.target))
+    writer = CassetteWriter(store, choose_form(asker.target))
     files = [file for file in store.files() if not store.open(file).refusal]
     for file in files:
         opened = store.open(file)
@@ -241,7 +241,7 @@ def workers_for(target: Target, concurrency: int) -> int:
     return min(concurrency, max(service.most_at_once or concurrency for service in services))
 
 
-def form_of(target: Target) -> Form:
+def choose_form(target: Target) -> Form:
     # A user's own function may look up the probability of any option.
     is_ours = not any(isinstance(table, PythonTable) for table in target.tables)
     return Form(digests=target.settings.cassette_requests == "digest", drops_zeros=is_ours)

@@ -71,7 +71,7 @@ class Retrier:
             questions = [(case, each) for case in cases for each in self._questions(case.id, steps[case.id])]
             jobs = [job for case, question in questions for job in retries.jobs(case, question)]
             try:
-                self._opened.for_router_of(target).ask(
+                self._opened.limit_concurrency(target).ask(
                     target, asker.retry_store, jobs, f"retry {target.router}/{target.state}", "unanswered"
                 )
             except (ServiceError, SettingsError) as error:

@@ -20,7 +20,7 @@ from pytest_jev.grading.equivalence import Predicate
 from pytest_jev.grading.grader import grade, options_per_tool
 from pytest_jev.grading.logged_calls import failed_call, is_quoted
 from pytest_jev.grading.outcomes import Outcome
-from pytest_jev.providers.chat_replies import flaw_of, is_prompt_cut
+from pytest_jev.providers.chat_replies import find_exchange_flaw, is_prompt_cut
 from pytest_jev.settings.targets import Target
 from pytest_jev.suite.dialogue import DecisionInTurns
 from pytest_jev.suite.state_builder import StepInput
@@ -176,7 +176,7 @@ def _flaw_in_replies(playbacks: Sequence[Playback], target: Target) -> str | Non
         # A planner may have put another router's pick in place of an invalid answer.
         if playback.answer.fallback or len(target.tables) > 1:
             for request, exchange in zip(playback.requests, playback.used, strict=False):
-                flaw = flaw_of(request, exchange.reply)
+                flaw = find_exchange_flaw(request, exchange.reply)
                 if flaw:
                     return flaw
     return None

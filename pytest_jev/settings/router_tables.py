@@ -9,7 +9,7 @@ from pytest_jev.base.errors import FileProblems, Problem, bad_file
 from pytest_jev.base.text import MAX_ROUTERS
 from pytest_jev.base.validation import LineFinder, adapter_of, validated
 from pytest_jev.providers.kinds import BUILT_IN, KINDS, table_class, with_built_in_keys
-from pytest_jev.providers.named_models import fault_in_name, is_named_model, table_of
+from pytest_jev.providers.named_models import describe_named_model, fault_in_name, is_named_model
 from pytest_jev.providers.router_table import RouterTable
 
 
@@ -28,7 +28,7 @@ class RouterTables(dict[str, RouterTable]):
         if name in BUILT_IN:
             kind, keys = table_class(BUILT_IN[name]["kind"]), BUILT_IN[name]
         else:
-            kind, keys = table_of(name)
+            kind, keys = describe_named_model(name)
         # These keys are known to be sound, and checking them would slow every run.
         return self.setdefault(name, kind.model_construct(**keys))
 
@@ -68,7 +68,7 @@ def _kind_and_keys(
         fault = fault_in_name(str(model))
         if fault:
             raise bad_file(path, line_of("routers", name, "model"), fault)
-        named, defaults = table_of(str(model))
+        named, defaults = describe_named_model(str(model))
         if model == name:
             return named, defaults | keys
         return named, defaults | keys | {"model": defaults["model"]}

@@ -12,6 +12,7 @@ from pytest_jev.base.errors import SettingsError
 from pytest_jev.base.text import portable_path
 from pytest_jev.grading.metrics import Gate
 from pytest_jev.providers.chat import ChatTable
+from pytest_jev.providers.named_models import find_bypassed_gateway
 from pytest_jev.providers.router_table import RouterTable
 from pytest_jev.settings.commands import Commands
 from pytest_jev.settings.load import Settings, unknown_name
@@ -170,6 +171,10 @@ def lineup_of(settings: Settings, routers: Sequence[str] = (), state: str | None
     if not routers and settings.agents_routers:
         return Lineup(settings, (target_of(settings, None, state),))
     names = dict.fromkeys(routers or settings.router)
+    for name in names:
+        fault = name not in settings.router and find_bypassed_gateway(name, settings.routers, names)
+        if fault:
+            raise SettingsError(fault)
     return Lineup(settings, tuple(target_of(settings, name, state) for name in names))
 
 

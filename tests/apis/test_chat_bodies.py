@@ -13,7 +13,7 @@ from pytest_jev.cassettes.exchange import asked_by, body_digest
 from pytest_jev.cassettes.request_outlines import outline_of, outline_of_request
 from pytest_jev.providers.apis import chat_bodies
 from pytest_jev.providers.apis.chat_bodies import CHAT_APIS
-from pytest_jev.providers.apis.registry import refusal_of
+from pytest_jev.providers.apis.registry import predict_refusal
 from pytest_jev.providers.chat import ChatRouter
 from pytest_jev.providers.transport.chat_body import Link
 from pytest_jev.providers.transport.messages import Endpoint, Reply, estimated_tokens
@@ -67,7 +67,7 @@ def test_the_text_that_is_written_grows_with_the_run_and_not_with_its_square(api
         run = Run(steps=(Step(user="Hi", calls=(Call("read", result="x" * 500),)),) * length)
         for state in states_of(run, StateBuilder()):
             request = request_of(router, state)
-            for asked_of_a_stale_step in (asked_by, outline_of_request, estimated_tokens, refusal_of):
+            for asked_of_a_stale_step in (asked_by, outline_of_request, estimated_tokens, predict_refusal):
                 asked_of_a_stale_step(request)
         return sum(map(len, written))
 

@@ -10,8 +10,8 @@ from recording_project import number_of
 from pytest_jev import Catalog, State, Tool, evaluate
 from pytest_jev.providers.apis.chat_bodies import CHAT_APIS
 from pytest_jev.providers.chat import ChatRouter
-from pytest_jev.providers.chat_replies import flaw_of, is_prompt_cut
-from pytest_jev.providers.prices import cost_of
+from pytest_jev.providers.chat_replies import find_exchange_flaw, is_prompt_cut
+from pytest_jev.providers.prices import price_reply
 from pytest_jev.providers.transport.failures import is_result
 from pytest_jev.providers.transport.messages import Endpoint, Reply, Request
 from pytest_jev.providers.transport.seam import using_transport
@@ -36,7 +36,7 @@ def read_as(api, data, status=200):
     router = ChatRouter(endpoint, "small", api=CHAT_APIS[api], body={"max_output_tokens": 24})
     with using_transport(lambda request: sent.append(request) or reply):
         decision = router(State("Hello"), Catalog((Tool("read"),)))
-    return decision.fallback, flaw_of(sent[0], reply)
+    return decision.fallback, find_exchange_flaw(sent[0], reply)
 
 
 @pytest.mark.parametrize(
@@ -96,7 +96,7 @@ def test_a_real_servers_reply_is_kept_and_read(name, api, flaw):
     request = Request(Endpoint(NOWHERE, api=CHAT_APIS[api]), '{"max_output_tokens":3}')
     reply = Reply(200, json.dumps(REAL[name]))
     assert is_result(reply, request.endpoint)
-    assert flaw_of(request, reply) == flaw
+    assert find_exchange_flaw(request, reply) == flaw
 
 
 def test_a_prompt_that_a_real_server_cut_is_noticed():
@@ -159,7 +159,7 @@ def test_a_model_without_tools_is_named_and_no_step_is_blamed(project, service, 
 def test_thinking_that_shows_only_in_the_total_is_billed_as_output():
     usage = {"prompt_tokens": 1000, "completion_tokens": 10, "total_tokens": 1500}
     endpoint = Endpoint(NOWHERE, usd_per_million_input=1, usd_per_million_output=10)
-    assert cost_of(Reply(200, json.dumps({"usage": usage})), endpoint) == pytest.approx(0.006)
+    assert price_reply(Reply(200, json.dumps({"usage": usage})), endpoint) == pytest.approx(0.006)
 
 
 @pytest.mark.parametrize(

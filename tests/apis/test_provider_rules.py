@@ -322,6 +322,12 @@ class TestAChangeOfModel:
         with pytest.raises(SettingsError, match=rf"pyproject.toml:3: .*{CLAUDE}, and anthropic:claude-new"):
             settings_at(project.root)
 
+    def test_a_model_from_the_command_line_does_not_go_past_the_gateway(self, project):
+        self.write(project, CLAUDE, CLAUDE)
+        result = project.run("--routing-router=anthropic:claude-new")
+        assert result.ret == 4 and "anthropic:claude-new has no table" in result.text
+        assert project.run("--routing-router=local").ret != 4
+
     @pytest.mark.parametrize(
         ("router", "tables"),
         [

@@ -8,7 +8,7 @@ from provider_samples import FLAT, NOWHERE, READ, UNION
 from pytest_jev import Tool
 from pytest_jev.providers.apis.chat_bodies import CHAT_APIS
 from pytest_jev.providers.apis.quirks import rewrites_for
-from pytest_jev.providers.apis.registry import refusal_of
+from pytest_jev.providers.apis.registry import predict_refusal
 from pytest_jev.providers.transport.messages import Endpoint, Request
 
 
@@ -68,7 +68,7 @@ def test_a_root_that_refers_to_itself_is_flattened():
 def test_over_128_tools_are_not_sent_to_openais_chat_completions():
     def refused(count, url="https://api.openai.com/v1/chat/completions", api="completions"):
         body = CHAT_APIS[api].request("gpt-6", [], [Tool(f"t{n}") for n in range(count)])
-        return refusal_of(Request(Endpoint(url, api=CHAT_APIS[api]), json.dumps(body)))
+        return predict_refusal(Request(Endpoint(url, api=CHAT_APIS[api]), json.dumps(body)))
 
     assert "it has 129 tools and the service takes 128" in refused(129)
     assert refused(128) is refused(129, NOWHERE) is refused(129, api="responses") is None

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from pytest_jev.providers.prices import Tokens, cost_of, tokens_of
+from pytest_jev.providers.prices import Tokens, price_reply, read_tokens
 from pytest_jev.providers.transport.messages import Endpoint, Reply
 
 PRICED = Endpoint(
@@ -35,15 +35,15 @@ def reply(body, status=200):
 
 @pytest.mark.parametrize("api", BODIES)
 def test_every_kind_of_token_has_its_own_price(api):
-    assert tokens_of(reply(BODIES[api])) == Tokens(input=1000, output=20, cache_read=600, cache_write=300)
+    assert read_tokens(reply(BODIES[api])) == Tokens(input=1000, output=20, cache_read=600, cache_write=300)
     by_hand = 100 * 3 + 20 * 15 + 600 * 0.3 + 300 * 3.75
-    assert cost_of(reply(BODIES[api]), PRICED) == pytest.approx(by_hand / 1e6)
+    assert price_reply(reply(BODIES[api]), PRICED) == pytest.approx(by_hand / 1e6)
 
 
 @pytest.mark.parametrize("api", BODIES)
 def test_cached_tokens_without_a_price_cost_what_input_does(api):
     endpoint = Endpoint("http://127.0.0.1/", usd_per_million_input=3)
-    assert cost_of(reply(BODIES[api]), endpoint) == pytest.approx(0.003)
+    assert price_reply(reply(BODIES[api]), endpoint) == pytest.approx(0.003)
 
 
 @pytest.mark.parametrize(
@@ -65,8 +65,8 @@ def test_cached_tokens_without_a_price_cost_what_input_does(api):
     ],
 )
 def test_what_a_reply_costs(usage, status, cost):
-    assert cost_of(reply({"usage": usage}, status), PRICED) == pytest.approx(cost)
+    assert price_reply(reply({"usage": usage}, status), PRICED) == pytest.approx(cost)
 
 
 def test_tokens_without_a_price_have_an_unknown_cost():
-    assert cost_of(reply(BODIES["chat"]), Endpoint("http://127.0.0.1/")) is None
+    assert price_reply(reply(BODIES["chat"]), Endpoint("http://127.0.0.1/")) is None

@@ -11,7 +11,7 @@ from support import choice_answer
 
 from pytest_jev.cassettes.spending.budget import budgeted_transport
 from pytest_jev.cassettes.spending.estimates import estimated_cost
-from pytest_jev.providers.prices import cost_of
+from pytest_jev.providers.prices import price_reply
 from pytest_jev.providers.transport.http import Attempt
 from pytest_jev.providers.transport.messages import Endpoint, Reply, Request
 
@@ -99,7 +99,7 @@ def test_cached_tokens_have_their_own_price(project, service, prices, cached_tok
 
 def test_with_the_users_own_provider_key_the_upstream_cost_is_added():
     usage = {"cost": 0.25, "is_byok": True, "cost_details": {"upstream_inference_cost": 5}}
-    assert cost_of(Reply(200, json.dumps({"usage": usage})), Endpoint("")) == 5.25
+    assert price_reply(Reply(200, json.dumps({"usage": usage})), Endpoint("")) == 5.25
 
 
 def test_git_ignores_the_ledger_and_costs_sums_it(project, service):

@@ -37,7 +37,7 @@ class Charge:
 
 
 def charges_in(entries: Iterable[Json], key_envs: dict[str, list[str]]) -> list[Charge]:
-    """Those that can be looked up. `key_envs` is by URL: a key goes only where the settings send it."""
+    """Return the charges that can be looked up. `key_envs` is by URL, so a key goes nowhere new."""
     recent = (datetime.now(UTC) - _LAG).isoformat()
     return [
         Charge(

@@ -17,7 +17,7 @@ from pytest_jev.cassettes.spending.estimates import CostModel, count_cost, estim
 from pytest_jev.cassettes.spending.ledger import Ledger
 from pytest_jev.cassettes.spending.prompt_cache import CacheUse, PromptCache, saved_by_the_cache
 from pytest_jev.providers.price_list import priced_today
-from pytest_jev.providers.prices import cost_of, tokens_of, usd_in_words
+from pytest_jev.providers.prices import price_reply, read_tokens, usd_in_words
 from pytest_jev.providers.transport.http import Attempt, HttpTransport
 from pytest_jev.providers.transport.messages import Endpoint, Reply, Request
 
@@ -205,7 +205,7 @@ class BudgetedTransport:
             self._in_flight.remove(min(holds, key=lambda each: each.most_usd))
             self._changed.notify_all()
             if expense is None:
-                is_free = attempt.reply is not None and cost_of(attempt.reply, request.endpoint) == 0
+                is_free = attempt.reply is not None and price_reply(attempt.reply, request.endpoint) == 0
                 if attempt.was_sent and not is_free:
                     self._doubtful.append(held)
                 return None
@@ -215,7 +215,7 @@ class BudgetedTransport:
             # An attempt that failed half-way says little of what a whole answer costs.
             if _is_answer(attempt) or expense.usd > held:
                 costs.learn(request, expense.reply, expense.priced, expense.usd)
-            tokens = tokens_of(expense.reply)
+            tokens = read_tokens(expense.reply)
             if tokens:
                 self.cache_uses.append(CacheUse(tokens, saved_by_the_cache(tokens, expense.priced)))
             return expense
@@ -288,8 +288,8 @@ def _find_expense(request: Request, attempt: Attempt) -> Expense | None:
     if attempt.reply is None:
         return None
     reply, priced = priced_today(attempt.reply, request.endpoint)
-    known_usd = cost_of(reply, priced)
-    if not (_is_answer(attempt) or known_usd or (known_usd is None and tokens_of(reply))):
+    known_usd = price_reply(reply, priced)
+    if not (_is_answer(attempt) or known_usd or (known_usd is None and read_tokens(reply))):
         return None
     usd = count_cost(request, reply, priced)
     is_assumed = usd > (known_usd or 0) + _ROUNDING_USD

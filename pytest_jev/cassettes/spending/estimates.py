@@ -9,9 +9,9 @@ from pytest_jev.providers.price_list import with_assumed_prices, with_list_price
 from pytest_jev.providers.prices import (
     Tokens,
     billed_usd,
-    cost_of,
-    cost_of_tokens,
-    tokens_of,
+    price_reply,
+    price_tokens,
+    read_tokens,
     usd_in_words,
 )
 from pytest_jev.providers.transport.chat_body import ChatBody
@@ -71,7 +71,7 @@ class CostModel:
     ) -> None:
         """Take in a bill. A cost that the router declares replaces what was assumed for the same answer."""
         usd = _cost_without_cache(usd, reply, priced)
-        likely_usd, tokens = _likely_usd(request), tokens_of(reply)
+        likely_usd, tokens = _likely_usd(request), read_tokens(reply)
         token_usd = _price_uncached(tokens, priced) if tokens else likely_usd
         has_price = priced.usd_per_million_input is not None
         if not self.has_bill or (is_declared and not self._is_declared):
@@ -84,7 +84,7 @@ class CostModel:
             self._least_usd = max(self._least_usd, usd)
             return
         self._bill_ratio = max(self._bill_ratio, usd / likely_usd)
-        is_guess = tokens is None and cost_of(reply, priced) is None and not is_declared
+        is_guess = tokens is None and price_reply(reply, priced) is None and not is_declared
         self._price_ratio = max(self._price_ratio, 1 if is_guess or not token_usd else usd / token_usd)
 
 
@@ -110,12 +110,12 @@ def estimated_cost(
         for turn in range(1, later_turns + 1)
     ]
     priced = with_assumed_prices(listed)
-    return total(cost_of_tokens(each, priced) for each in [tokens, *later])
+    return total(price_tokens(each, priced) for each in [tokens, *later])
 
 
 def count_cost(request: Request, reply: Reply, priced: Endpoint) -> float:
     """Return what an answer counts against the cap: its cost, with a dear guess for each unknown part."""
-    tokens, known_usd = tokens_of(reply), cost_of(reply, priced)
+    tokens, known_usd = read_tokens(reply), price_reply(reply, priced)
     if known_usd is not None and (tokens is None or billed_usd(reply) is not None):
         return known_usd
     if tokens is None:
@@ -124,7 +124,7 @@ def count_cost(request: Request, reply: Reply, priced: Endpoint) -> float:
     assumed = with_assumed_prices(priced, writes_cache=True)
     if not _lacks_price(tokens, priced):
         return known_usd or 0.0
-    return cost_of_tokens(tokens, assumed) or 0.0
+    return price_tokens(tokens, assumed) or 0.0
 
 
 def find_assumed_prices(request: Request, model: str) -> Finding | None:
@@ -177,19 +177,19 @@ def _price_uncached(tokens: Tokens, endpoint: Endpoint) -> float:
     priced = with_assumed_prices(with_list_prices(endpoint, tokens.input), writes_cache=endpoint.cache)
     plain = Tokens(tokens.input, tokens.output)
     written = plain._replace(cache_write=tokens.input)
-    return max(cost_of_tokens(each, priced) or 0.0 for each in (plain, written))
+    return max(price_tokens(each, priced) or 0.0 for each in (plain, written))
 
 
 def _cost_without_cache(usd: float, reply: Reply, priced: Endpoint) -> float:
     """Return what an answer that cost `usd` would have cost, had the cache held none of its prompt."""
-    tokens = tokens_of(reply)
+    tokens = read_tokens(reply)
     if tokens is None or not (tokens.cache_read or priced.cache):
         return usd
     if billed_usd(reply) is None:
         return max(usd, _price_uncached(tokens, priced))
     if not priced.usd_per_million_cached:
         priced = _STEEPEST
-    used_usd = cost_of_tokens(tokens, priced)
+    used_usd = price_tokens(tokens, priced)
     if not used_usd:
         return usd
     return usd * _price_uncached(tokens, priced) / used_usd

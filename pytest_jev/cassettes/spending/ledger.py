@@ -12,7 +12,7 @@ from pytest_jev.base.text import read_text, write_text
 from pytest_jev.base.validation import require_version
 from pytest_jev.base.workdir import append_line, read_lines
 from pytest_jev.providers.prices import billed_usd
-from pytest_jev.providers.transport.messages import Reply, Request, model_of
+from pytest_jev.providers.transport.messages import Reply, Request, read_model
 
 _VERSION = 1
 # So many requests of earlier runs keep a line each, which `costs --verify` needs.
@@ -39,7 +39,7 @@ class Ledger:
             "purpose": purpose,
             "url": request.endpoint.url,
             "key_env": request.endpoint.key_env,
-            "model": model_of(reply),
+            "model": read_model(reply),
             "id": dig(reply.data, "id") or reply.headers.get("x-typesafe-request-id"),
             "requests": 1,
             "cost_usd": cost_usd,

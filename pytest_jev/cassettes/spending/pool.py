@@ -34,7 +34,7 @@ class _Queue:
         self._changed = threading.Condition()
 
     def take(self) -> int | None:
-        """None when all is done. Each piece that is taken must be given to `finish`."""
+        """Return the next piece of work, or None when all is done. Pass it to `finish` afterwards."""
         with self._changed:
             self._changed.wait_for(lambda: self._ready or not self._running)
             if not self._ready:

@@ -30,7 +30,7 @@ class Prefix(NamedTuple):
     tokens: int
 
 
-def prefixes_of(request: Request) -> Iterator[Prefix]:
+def list_prefixes(request: Request) -> Iterator[Prefix]:
     """Yield the prefixes that the provider could cache, the longest first. It reads the tools first."""
     endpoint, body = request.endpoint, request.content
     if not endpoint.cache or not isinstance(body, ChatBody):
@@ -74,7 +74,7 @@ class SharedPrefixes:
 
     def add(self, request: Request, job: int = 0, later_turns: int = 0) -> Planned:
         own = _Writer(job)
-        for prefix in prefixes_of(request):
+        for prefix in list_prefixes(request):
             writer = self._first_with.setdefault(prefix.key, own)
             if writer is own and prefix.key not in self._warm:
                 continue

@@ -9,9 +9,9 @@ from typing import NamedTuple
 from pytest_jev.base.errors import ServiceError
 from pytest_jev.base.findings import Finding, finding
 from pytest_jev.base.json_values import total
-from pytest_jev.cassettes.spending.prefixes import PrefixKey, SharedPrefixes, prefixes_of
+from pytest_jev.cassettes.spending.prefixes import PrefixKey, SharedPrefixes, list_prefixes
 from pytest_jev.providers.apis.cache_marks import add_marks
-from pytest_jev.providers.prices import Tokens, cost_of_tokens, usd_in_words
+from pytest_jev.providers.prices import Tokens, price_tokens, usd_in_words
 from pytest_jev.providers.transport.chat_body import ChatBody
 from pytest_jev.providers.transport.failures import ReasoningRefused
 from pytest_jev.providers.transport.messages import Endpoint, Reply, Request
@@ -47,7 +47,7 @@ class PromptCache:
         endpoint = self.without_refused_cache(request).endpoint
         if self._wave is None or not endpoint.cache:
             return send(request)
-        marked = [prefix for prefix in prefixes_of(request) if prefix.key in self._wave.shared]
+        marked = [prefix for prefix in list_prefixes(request) if prefix.key in self._wave.shared]
         places = sorted(prefix.place for prefix in marked)
         session = (marked[0].key[1] if marked else None) or "jev-routing"
         messages = request.content.last.messages if isinstance(request.content, ChatBody) else None
@@ -97,7 +97,7 @@ def saved_by_the_cache(tokens: Tokens, endpoint: Endpoint) -> float | None:
     """Return the saving, which is negative where writing cost more, or None if the prices are unknown."""
     if not tokens.cache_read and not tokens.cache_write:
         return 0.0
-    plain, as_used = cost_of_tokens(Tokens(*tokens[:2]), endpoint), cost_of_tokens(tokens, endpoint)
+    plain, as_used = price_tokens(Tokens(*tokens[:2]), endpoint), price_tokens(tokens, endpoint)
     if plain is None or as_used is None or (plain and endpoint.usd_per_million_cached is None):
         return None
     return plain - as_used

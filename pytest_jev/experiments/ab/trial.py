@@ -22,7 +22,7 @@ from pytest_jev.grading.menus import menu
 from pytest_jev.providers.apis.conversation import ChatMessage, calls_in, tool_call
 from pytest_jev.providers.chat import ChatRouter, Completion
 from pytest_jev.providers.chat_replies import call_written_in
-from pytest_jev.providers.prices import Tokens, billed_usd, cost_of, tokens_of
+from pytest_jev.providers.prices import Tokens, billed_usd, price_reply, read_tokens
 from pytest_jev.providers.transport.failures import own_failure
 from pytest_jev.providers.transport.messages import Reply
 from pytest_jev.providers.transport.remedies import service_error
@@ -172,10 +172,10 @@ class Trial:
         return round(self._setup.paid.spent_usd - spent_usd, 12)
 
     def _count(self, reply: Reply) -> None:
-        tally, tokens = self._tally, tokens_of(reply)
+        tally, tokens = self._tally, read_tokens(reply)
         if billed_usd(reply) is None:
             self._require_prices(tokens)
-            if cost_of(reply, self._chat.endpoint):
+            if price_reply(reply, self._chat.endpoint):
                 tally.billed = False
         if tokens is None:
             return

@@ -103,7 +103,7 @@ class Inquiry:
         failure = f"gave no answer within {self._timeout_ms:g} ms"
         try:
             if self.clock.is_live:
-                answer = asked.limiter.result_of(call, allowed_ms)
+                answer = asked.limiter.run_within(call, allowed_ms)
             else:
                 answer = self._by_recorded_time(call(), allowed_ms)
         except Late:

@@ -22,21 +22,21 @@ from pytest_jev.providers.agent.agent_requests import AgentRequest, RequestKey, 
 from pytest_jev.providers.agent.taking import RequestTaker, RunnableAgent
 from pytest_jev.providers.apis.conversation import (
     IS_ERROR,
-    as_object,
-    as_text,
     assistant_message,
     calls_in,
-    messages_of,
     plain_arguments,
     result_message,
+    to_arguments_object,
+    to_text,
     tool_call,
+    write_history,
 )
 from pytest_jev.providers.apis.interface import ChatApi
 from pytest_jev.providers.apis.registry import READABLE_APIS
 from pytest_jev.providers.chat_replies import flaw_in
-from pytest_jev.providers.prices import cost_of
+from pytest_jev.providers.prices import price_reply
 from pytest_jev.providers.transport.failures import own_failure
-from pytest_jev.providers.transport.messages import Endpoint, Reply, Request, model_of
+from pytest_jev.providers.transport.messages import Endpoint, Reply, Request, read_model
 from pytest_jev.providers.transport.seam import send
 
 # The names under which pydantic-ai, Google ADK and LiteLLM ask for a structured answer.
@@ -68,9 +68,9 @@ class AgentRouter:
 
     def start_dialogue(self, state: State, catalog: Catalog) -> "AgentDialogue":
         history = history_of(state)
-        messages: Messages = [{"role": "user", "content": as_text(state.content)}]
+        messages: Messages = [{"role": "user", "content": to_text(state.content)}]
         if history is not None and not history.has_given_state:
-            messages = messages_of(history, _LONGEST_NAME, marks_errors=True)
+            messages = write_history(history, _LONGEST_NAME, marks_errors=True)
         return AgentDialogue(partial(self._ask, self._agents(catalog.name), catalog), messages)
 
     def _load_agent(self, catalog: str) -> RunnableAgent:
@@ -116,7 +116,7 @@ class AgentRouter:
                     "its model a tool; keep random ids out of them, and set `now` if they hold the time"
                 )
             reply = _send(request)
-            costs.append(cost_of(reply, request.endpoint))
+            costs.append(price_reply(reply, request.endpoint))
             if taken.request.offered:
                 decision = _read_decision(taken.request, reply, catalog, agent.output_tools)
                 return replace(decision, cost_usd=total(costs))
@@ -141,7 +141,7 @@ class AgentDialogue:
         """Add the last answer to the run, with the result of each of its calls."""
         first = 1 + sum(message["role"] == "tool" for message in self._messages)
         calls = [
-            tool_call(f"call{number:05}", call.tool, as_text(as_object(call.args)))
+            tool_call(f"call{number:05}", call.tool, to_text(to_arguments_object(call.args)))
             for number, call in enumerate(self._last.calls, first)
         ]
         told = [result_message(call["id"], result) for call, result in zip(calls, results, strict=True)]
@@ -180,7 +180,7 @@ def _read_decision(
     text, calls = text_in((answer.message or {}).get("content")), []
     for call in () if fallback else calls_in(answer.message):
         if call.tool not in catalog and (call.tool in output_tools or _OUTPUT_TOOL.fullmatch(call.tool)):
-            text = "\n".join(filter(None, [text, as_text(call.args)]))
+            text = "\n".join(filter(None, [text, to_text(call.args)]))
         else:
             calls.append(Call(call.tool, plain_arguments(call.args)))
     if calls and calls[0].tool not in catalog and calls[0].tool not in sent.offered:
@@ -191,7 +191,7 @@ def _read_decision(
         chain=chain if len(chain) > 1 else (),
         calls=tuple(calls),
         fallback=fallback,
-        model=model_of(reply),
+        model=read_model(reply),
         latency_ms=reply.latency_ms,
         text=text,
     )

@@ -11,12 +11,12 @@ from pytest_jev.providers.apis.conversation import (
     IS_ERROR,
     OWN_BLOCKS,
     ChatMessage,
-    as_object,
     assistant_message,
     call_parts_in,
-    own_blocks_of,
+    find_own_blocks,
+    read_message_text,
     split_off_system,
-    text_of,
+    to_arguments_object,
     tool_call,
 )
 from pytest_jev.providers.apis.interface import ChatAnswer, ChatApi, Prompt, state_in_messages
@@ -71,7 +71,7 @@ class Messages(ChatApi):
         )
 
     def is_request(self, body: Json) -> bool:
-        """One with neither a system prompt nor tools has the same parts as a chat completion."""
+        """A request with neither a system prompt nor tools reads the same as a chat completion."""
         return "messages" in body and ("system" in body or dig(body, "tools", 0, "input_schema") is not None)
 
     def prompt_in(self, body: Json) -> Prompt:
@@ -96,7 +96,7 @@ def _turns(messages: Sequence[ChatMessage]) -> list[Json]:
     turns: list[Json] = []
     for message in messages:
         role = "assistant" if message.get("role") == "assistant" else "user"
-        blocks = _blocks_of(message)
+        blocks = _write_blocks(message)
         if turns and turns[-1]["role"] == role:
             turns[-1]["content"] += blocks
         elif blocks:
@@ -108,11 +108,11 @@ def _turns(messages: Sequence[ChatMessage]) -> list[Json]:
     return turns
 
 
-def _blocks_of(message: ChatMessage) -> list[Any]:
-    own = own_blocks_of(message, "tool_use", "id")
+def _write_blocks(message: ChatMessage) -> list[Any]:
+    own = find_own_blocks(message, "tool_use", "id")
     if own is not None:
         return list(own)
-    text = text_of(message)
+    text = read_message_text(message)
     if message.get("role") == "tool":
         result = {"type": "tool_result", "tool_use_id": message.get("tool_call_id"), "content": text}
         if message.get(IS_ERROR):
@@ -121,5 +121,7 @@ def _blocks_of(message: ChatMessage) -> list[Any]:
     # A blank text is refused.
     blocks: list[Json] = [{"type": "text", "text": text}] if text.strip() else []
     for call_id, name, arguments in call_parts_in(message):
-        blocks.append({"type": "tool_use", "id": call_id, "name": name, "input": as_object(arguments)})
+        blocks.append(
+            {"type": "tool_use", "id": call_id, "name": name, "input": to_arguments_object(arguments)}
+        )
     return blocks

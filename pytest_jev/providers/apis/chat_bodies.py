@@ -15,8 +15,8 @@ from pytest_jev.providers.apis.conversation import (
     ChatMessage,
     closing_messages,
     described,
-    messages_of_turn,
     wire_name,
+    write_turn,
 )
 from pytest_jev.providers.apis.interface import ChatApi
 from pytest_jev.providers.apis.responses import Responses
@@ -39,7 +39,7 @@ CHAT_APIS: dict[str, ChatApi] = {
 }
 
 
-def body_of(
+def build_body(
     api: ChatApi,
     model: str,
     messages: Sequence[ChatMessage],
@@ -47,12 +47,12 @@ def body_of(
     extra: Json,
     after: Link | None,
 ) -> ChatBody:
-    """With `after`, the messages follow that link, which stands for all that comes before them."""
+    """Build a request's body. `after` stands for all that comes before the messages."""
     # One tool holds the place of all.
     request = api.request(model, messages, catalog.tools[:1]) | extra
-    last = _linked(request[api.messages_key], after or _start_of(api, request))
+    last = _linked(request[api.messages_key], after or _write_start(api, request))
     keys = list(request)
-    tools = _tools_of(api, catalog) if catalog else ""
+    tools = _write_tools(api, catalog) if catalog else ""
     ending = "".join(
         f",{compact_json(key)}:{tools if key == 'tools' else compact_json(request[key])}"
         for key in keys[keys.index(api.messages_key) + 1 :]
@@ -84,7 +84,7 @@ class _Same(Generic[T]):
         return isinstance(other, _Same) and other.value is self.value
 
 
-def _tools_of(api: ChatApi, catalog: Catalog) -> str:
+def _write_tools(api: ChatApi, catalog: Catalog) -> str:
     # A live agent may change a tool's parameters in place.
     if current_transport() is None:
         return _written_tools.__wrapped__(api, _Same(catalog))
@@ -100,7 +100,7 @@ def _written_tools(api: ChatApi, catalog: _Same[Catalog]) -> str:
     return compact_json(api.request("", (), tools)["tools"])
 
 
-def _start_of(api: ChatApi, request: Json) -> Link:
+def _write_start(api: ChatApi, request: Json) -> Link:
     keys = list(request)
     head = {key: request[key] for key in keys[: keys.index(api.messages_key)]}
     text = compact_json(head | {api.messages_key: []}).removesuffix("]}")
@@ -147,7 +147,7 @@ class _WrittenRun:
 
     def _next(self, point: _Point, turn: Turn, history: History) -> _Point:
         api = self._api
-        new = messages_of_turn(turn, point.calls, history.renames, api.longest_name, api.marks_errors)
+        new = write_turn(turn, point.calls, history.renames, api.longest_name, api.marks_errors)
         messages, calls = (*point.open, *new), point.calls + len(turn.calls)
         answers = [at for at, message in enumerate(new, len(point.open)) if message["role"] == "assistant"]
         if answers and self._parts_cleanly(messages, answers[0]):
@@ -175,7 +175,7 @@ def _written_run(
     turns: _Same[Sequence[Turn]],
     renames: frozenset[tuple[str, str]],
 ) -> _WrittenRun:
-    """One for each set of all that decides its bytes."""
+    """Return the cached run for these arguments, which together decide its bytes."""
     messages = [{"role": "system", "content": system}] if system else []
     opening = api.request(model, messages, ()) | json.loads(extra)
-    return _WrittenRun(api, _linked(opening[api.messages_key], _start_of(api, opening)))
+    return _WrittenRun(api, _linked(opening[api.messages_key], _write_start(api, opening)))

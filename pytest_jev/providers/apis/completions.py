@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from pytest_jev.base.json_values import Json, dig, list_in
 from pytest_jev.base.tools import Tool, function_definition
-from pytest_jev.providers.apis.conversation import ChatMessage, as_text, call_parts_in, tool_call
+from pytest_jev.providers.apis.conversation import ChatMessage, call_parts_in, to_text, tool_call
 from pytest_jev.providers.apis.interface import (
     ChatAnswer,
     ChatApi,
@@ -39,7 +39,7 @@ class Completions(ChatApi):
     def to_send_back(self, message: ChatMessage) -> ChatMessage:
         """Strict servers refuse the empty keys that their own replies hold, and want arguments as text."""
         entries = [
-            entry | tool_call(part.id, part.name, as_text(part.arguments or "{}"))
+            entry | tool_call(part.id, part.name, to_text(part.arguments or "{}"))
             for entry, part in zip(message["tool_calls"], call_parts_in(message), strict=True)
         ]
         kept = {key: value for key, value in message.items() if value or key == "content"}

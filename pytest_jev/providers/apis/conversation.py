@@ -52,27 +52,27 @@ def wire_name(name: str, longest: int = 64) -> str:
 
 
 def described(tool: Tool) -> str:
-    """For the APIs that have no place for examples."""
+    """Append the examples to the description, for APIs that have no place for them."""
     return tool.description + "".join(f"\nExample: {example}" for example in tool.examples)
 
 
-def as_text(content: Any) -> str:
+def to_text(content: Any) -> str:
     if isinstance(content, str):
         return content
     return compact_json(content)
 
 
-def messages_of(history: History, longest_name: int, marks_errors: bool) -> list[ChatMessage]:
+def write_history(history: History, longest_name: int, marks_errors: bool) -> list[ChatMessage]:
     """The run before a step, without its system prompt."""
     messages: list[ChatMessage] = []
     calls = 0
     for turn in history.turns:
-        messages += messages_of_turn(turn, calls, history.renames, longest_name, marks_errors)
+        messages += write_turn(turn, calls, history.renames, longest_name, marks_errors)
         calls += len(turn.calls)
     return messages + closing_messages(history, messages)
 
 
-def messages_of_turn(
+def write_turn(
     turn: Turn, calls_before: int, renames: Mapping[str, str], longest_name: int, marks_errors: bool
 ) -> list[ChatMessage]:
     messages: list[ChatMessage] = []
@@ -83,7 +83,7 @@ def messages_of_turn(
         # Some providers take only ids of nine letters and digits.
         call_id = f"call{number:05}"
         name = wire_name(renames.get(call.tool, call.tool), longest_name)
-        entries.append(tool_call(call_id, name, _arguments_json(as_object(call.args))))
+        entries.append(tool_call(call_id, name, _arguments_json(to_arguments_object(call.args))))
         result = result_message(call_id, call.result)
         if marks_errors and call.ok is False:
             result[IS_ERROR] = True
@@ -124,7 +124,7 @@ def with_call_ids(message: ChatMessage, place: int) -> ChatMessage:
 
 
 def plain_arguments(arguments: Any) -> Any:
-    """As JSON can store them. None would mean a router that gives no arguments."""
+    """Convert arguments to plain JSON values. Never return None, which means that none were given."""
     if arguments is None or arguments == {}:
         return {}
     return _PLAIN_READER.decode(_PLAIN_WRITER.encode(arguments))
@@ -158,7 +158,7 @@ def parsed_arguments(arguments: Any) -> Any:
     return value
 
 
-def as_object(arguments: Any) -> Json:
+def to_arguments_object(arguments: Any) -> Json:
     """Every API wants an object, and a log may hold a bare text or nothing."""
     value = parsed_arguments(arguments)
     if value is None:
@@ -168,7 +168,7 @@ def as_object(arguments: Any) -> Json:
     return {"input": value}
 
 
-def text_of(message: ChatMessage) -> str:
+def read_message_text(message: ChatMessage) -> str:
     """Raises InputError for an image or another part that is not text."""
     return "\n".join(_texts_in(message.get("content")))
 
@@ -178,10 +178,10 @@ def split_off_system(messages: Sequence[ChatMessage]) -> tuple[str, Sequence[Cha
     count = 0
     while count < len(messages) and messages[count].get("role") in ("system", "developer"):
         count += 1
-    return "\n\n".join(map(text_of, messages[:count])), messages[count:]
+    return "\n\n".join(map(read_message_text, messages[:count])), messages[count:]
 
 
-def own_blocks_of(message: ChatMessage, call_type: str, id_key: str) -> list[Any] | None:
+def find_own_blocks(message: ChatMessage, call_type: str, id_key: str) -> list[Any] | None:
     """The blocks that the API sent for this message, unless its calls have been changed since."""
     blocks = message.get(OWN_BLOCKS)
     if not isinstance(blocks, list):
@@ -200,7 +200,7 @@ def _texts_in(content: Any) -> Iterator[str]:
                 raise InputError('a message holds a part that is not text, which needs api = "completions"')
             yield text
     elif content is not None:
-        yield as_text(content)
+        yield to_text(content)
 
 
 def _arguments_json(arguments: Json) -> str:
@@ -221,7 +221,7 @@ def with_server_instructions(
         for server, text in truncate_instructions(instructions).items()
     ]
     if messages and messages[0].get("role") == "system":
-        parts, messages = [text_of(messages[0]), *parts], messages[1:]
+        parts, messages = [read_message_text(messages[0]), *parts], messages[1:]
     return [{"role": "system", "content": "\n\n".join(parts)}, *messages]
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from pytest_jev.base.decision import text_in
 from pytest_jev.base.json_values import Json, compact_json, dig, list_in
 from pytest_jev.base.tools import Tool
-from pytest_jev.providers.apis.conversation import as_text, described
+from pytest_jev.providers.apis.conversation import described, to_text
 from pytest_jev.providers.apis.interface import QUESTION_ID, Choice, DecisionsApi, Prompt, is_zero, state_in
 
 
@@ -23,7 +23,7 @@ class OpenAiDecisions(DecisionsApi):
 
     def request(self, model: str, state: Any, questions: str) -> str:
         # As text, since a JSON part has limits of size and depth that a state need not keep.
-        text = compact_json(as_text(state))
+        text = compact_json(to_text(state))
         return f'{{"model":{compact_json(model)},"input":{text},"questions":{questions}}}'
 
     def has_shape(self, data: Json) -> bool:

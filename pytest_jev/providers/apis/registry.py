@@ -9,7 +9,7 @@ from pytest_jev.providers.apis.gemini import GenerateContent
 from pytest_jev.providers.apis.interface import Api, ChatApi, DecisionsApi, Prompt
 from pytest_jev.providers.apis.openai_decisions import OpenAiDecisions
 from pytest_jev.providers.apis.quirks import most_tools
-from pytest_jev.providers.apis.services import service_of
+from pytest_jev.providers.apis.services import find_service
 from pytest_jev.providers.apis.typesafe import TypeSafeDecisions
 from pytest_jev.providers.transport.messages import Request, estimated_tokens
 
@@ -44,12 +44,12 @@ def model_in_url(url: str) -> str | None:
 
 
 def prompt_in(body: Json) -> Prompt:
-    return _api_of(body).prompt_in(body)
+    return _find_api(body).prompt_in(body)
 
 
 def settings_of(body: Json) -> Json:
     """What a request holds besides its prompt and its model, such as a router's `body`."""
-    own_keys = ("model", *_api_of(body).own_keys)
+    own_keys = ("model", *_find_api(body).own_keys)
     return {key: value for key, value in body.items() if key not in own_keys}
 
 
@@ -61,7 +61,7 @@ def without_zero_probabilities(data: Json) -> Json:
     return data
 
 
-def refusal_of(request: Request) -> str | None:
+def predict_refusal(request: Request) -> str | None:
     """Why the service would refuse this request, if that is plain beforehand."""
     endpoint, body = request.endpoint, json_object(request.abridged_body) or {}
     tools, most = len(list_in(body.get("tools"))), most_tools(endpoint)
@@ -76,7 +76,7 @@ def refusal_of(request: Request) -> str | None:
             f"it has {options} options and the service takes {api.most_options}; "
             "offer fewer tools, or use a planner with a shortlist"
         )
-    limit, tokens = service_of(endpoint.url, body.get("model")).most_tokens, estimated_tokens(request)
+    limit, tokens = find_service(endpoint.url, body.get("model")).most_tokens, estimated_tokens(request)
     if limit and tokens > _FAR_OVER * limit and _LONG_CONTEXT_HEADER not in map(str.lower, endpoint.headers):
         return (
             f"it has about {tokens:,} tokens and the service takes {limit:,}; "
@@ -85,6 +85,6 @@ def refusal_of(request: Request) -> str | None:
     return None
 
 
-def _api_of(body: Json) -> Api:
+def _find_api(body: Json) -> Api:
     apis = [*DECISIONS_APIS.values(), *READABLE_APIS.values()]
     return next((api for api in apis if api.is_request(body)), apis[-1])

@@ -9,12 +9,12 @@ from pytest_jev.base.tools import Tool, function_definition
 from pytest_jev.providers.apis.conversation import (
     OWN_BLOCKS,
     ChatMessage,
-    as_text,
     assistant_message,
     call_parts_in,
-    own_blocks_of,
+    find_own_blocks,
+    read_message_text,
     split_off_system,
-    text_of,
+    to_text,
     tool_call,
 )
 from pytest_jev.providers.apis.interface import (
@@ -40,7 +40,7 @@ class Responses(ChatApi):
         body: Json = {"model": model}
         if system:
             body["instructions"] = system
-        body["input"] = [item for message in rest for item in _items_of(message)]
+        body["input"] = [item for message in rest for item in _write_items(message)]
         if tools:
             # A strict tool must have a schema of a special form.
             body["tools"] = [
@@ -103,15 +103,15 @@ class Responses(ChatApi):
         return Prompt(state_in_messages(items), prompt, options)
 
 
-def _items_of(message: ChatMessage) -> Iterator[Json]:
-    own = own_blocks_of(message, "function_call", "call_id")
+def _write_items(message: ChatMessage) -> Iterator[Json]:
+    own = find_own_blocks(message, "function_call", "call_id")
     if own is not None:
         yield from own
         return
-    role, text = message.get("role"), text_of(message)
+    role, text = message.get("role"), read_message_text(message)
     if role == "tool":
         yield {"type": "function_call_output", "call_id": message.get("tool_call_id"), "output": text}
     elif text or role != "assistant":
         yield {"role": role, "content": text}
     for call_id, name, arguments in call_parts_in(message):
-        yield {"type": "function_call", "call_id": call_id, "name": name, "arguments": as_text(arguments)}
+        yield {"type": "function_call", "call_id": call_id, "name": name, "arguments": to_text(arguments)}

@@ -8,7 +8,7 @@ _JEV = re.compile(r"(~?typesafe(-ai)?/)?jev(-.*)?", re.IGNORECASE)
 
 
 class Service(NamedTuple):
-    """None is unknown."""
+    """A decision model's price and limits. None means unknown."""
 
     usd_per_million_input: float | None = None
     most_tokens: int | None = None
@@ -19,7 +19,7 @@ def is_jev(model: object) -> bool:
     return isinstance(model, str) and bool(_JEV.fullmatch(model))
 
 
-def service_of(url: str, model: object) -> Service:
+def find_service(url: str, model: object) -> Service:
     # Cloudflare's address names the model.
     path = url.partition("?")[0].rstrip("/")
     if path.endswith("/@cf/cloudflare/clef"):

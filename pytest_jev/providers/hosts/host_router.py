@@ -16,7 +16,7 @@ from pytest_jev.base.run import Call, Expectation
 from pytest_jev.base.tools import Catalog
 from pytest_jev.base.validation import Name, Seconds
 from pytest_jev.providers.hosts.host_requests import Script, write_body, write_script
-from pytest_jev.providers.prices import cost_of
+from pytest_jev.providers.prices import price_reply
 from pytest_jev.providers.router_table import BuildContext, PriceTable, RouterTable
 from pytest_jev.providers.transport.messages import Endpoint, Reply, Request
 from pytest_jev.providers.transport.seam import send
@@ -79,7 +79,7 @@ class HostDialogue:
             fallback=None if calls else answer.get("fallback"),
             model=f"{answer.get('model')} ({self._router.host} {answer.get('version')})",
             latency_ms=reply.latency_ms,
-            cost_usd=0.0 if self._turn else cost_of(reply, self._router.endpoint),
+            cost_usd=0.0 if self._turn else price_reply(reply, self._router.endpoint),
             notes=(f"the host also tried its own tools: {own_tools}",) if own_tools else (),
             text="" if calls else answer.get("text", ""),
         )

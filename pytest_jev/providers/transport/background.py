@@ -42,7 +42,7 @@ class TimeLimiter:
         self._left_behind: set[object] = set()
         reset_after_fork(self, TimeLimiter._forget)
 
-    def result_of(self, call: Callable[[], T], milliseconds: float) -> T:
+    def run_within(self, call: Callable[[], T], milliseconds: float) -> T:
         if milliseconds <= 0 or len(self._left_behind) >= MOST_LEFT_BEHIND:
             raise Late
         future = started(call)

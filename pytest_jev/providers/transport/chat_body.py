@@ -53,7 +53,7 @@ class ChatBody:
         return self.last.whole_text() + self._ending
 
     def abridged(self) -> str:
-        """With no message but the first."""
+        """Return the body with no message but the first."""
         return (self.last.first or self.last).whole_text() + self._ending
 
     @cached_property

@@ -99,7 +99,7 @@ class Request(NamedTuple):
 
     @property
     def body(self) -> str:
-        """A long run's is slow to put together, so a replay asks for `size` or `abridged_body` instead."""
+        """The whole body. It is slow to build for a long run, so a replay uses `size` or `abridged_body`."""
         return str(self.content)
 
     @property
@@ -110,7 +110,7 @@ class Request(NamedTuple):
 
     @property
     def abridged_body(self) -> str:
-        """Of a conversation, it may hold only the first message."""
+        """The body, with a conversation cut down to its first message."""
         if isinstance(self.content, ChatBody):
             return self.content.abridged()
         return self.content
@@ -156,7 +156,7 @@ def unwrapped(data: Json | None) -> Json:
     return data
 
 
-def model_of(reply: Reply) -> str | None:
+def read_model(reply: Reply) -> str | None:
     model = unwrapped(reply.data).get("model")
     if isinstance(model, str):
         return model
