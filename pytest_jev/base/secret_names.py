@@ -60,7 +60,7 @@ def is_secret_pair(name: str, value: str) -> bool:
 
 
 def _names_an_entry(snake: str, value: str) -> bool:
-    """As in `STORAGE_KEY = 'todos'` and `THEME_KEY = 'app-theme'`."""
+    """Whether the value only names an entry, as in `STORAGE_KEY = 'todos'` and `THEME_KEY = 'app-theme'`."""
     if not snake.endswith("_key") or _KEY.search(snake) or not _WORDS.fullmatch(value):
         return False
     words = re.split(r"[^a-z]+", _snake_case(value))

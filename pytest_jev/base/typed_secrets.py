@@ -188,7 +188,7 @@ def _is_setting(before: str, name: str, sign: str, value: str) -> bool:
 
 
 def _is_code(name: str, value: str, after: str) -> bool:
-    """As in `token=self.token`, `login(password=password)` and the usage line `--token TOKEN`."""
+    """Whether the value is code, as in `token=self.token` or the usage line `--token TOKEN`."""
     if name.startswith("-"):
         return value.isupper() and value.replace("_", "").isalpha() and is_secret_name(value)
     if _CODE.match(value):

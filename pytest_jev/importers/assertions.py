@@ -7,7 +7,7 @@ from pytest_jev.base.run import Expectation, Step
 from pytest_jev.importers.asserted import Asserted, exactly
 from pytest_jev.importers.cells import split_names
 from pytest_jev.importers.reading import Reading
-from pytest_jev.importers.values import as_name, as_object, as_objects, decoded, first_of
+from pytest_jev.importers.values import decoded, get_first, read_name, read_object, read_objects
 
 
 def read_assertions(assertions: list[dict[str, Any]], threshold: Any, reading: Reading) -> Step:
@@ -26,12 +26,12 @@ def _read_set(members: list[dict[str, Any]], threshold: Any, asserted: Asserted,
     if is_one_enough and _read_any_of(members, asserted, reading):
         return
     for member in members:
-        kind = as_name(member.get("type"))[:60] or "without a type"
+        kind = read_name(member.get("type"))[:60] or "without a type"
         # Rounding must not make a member needed that is just not.
         if total - _weight(member) >= least - 1e-9:
             reading.choices.unread_assertions[f"{kind} that its threshold lets fail"] += 1
         elif kind == "assert-set":
-            _read_set(as_objects(member.get("assert")), member.get("threshold"), asserted, reading)
+            _read_set(read_objects(member.get("assert")), member.get("threshold"), asserted, reading)
         elif not _read(member, asserted, reading):
             reading.choices.unread_assertions[kind] += 1
 
@@ -50,7 +50,7 @@ def _threshold(assertion: dict[str, Any]) -> float:
 
 def _read(assertion: dict[str, Any], asserted: Asserted, reading: Reading) -> bool:
     """Add what the assertion asks for, and return whether a case can assert it."""
-    written, value = as_name(assertion.get("type")), decoded(assertion.get("value"))
+    written, value = read_name(assertion.get("type")), decoded(assertion.get("value"))
     kind = written.removeprefix("not-")
     is_negated = kind != written
     if any(sign in str(value) for sign in ("file://", "package:", "{{", "{%")):
@@ -62,7 +62,7 @@ def _read(assertion: dict[str, Any], asserted: Asserted, reading: Reading) -> bo
         were_read = [_read_use(written, item, asserted, reading) for item in items]
         return all(were_read)
     if kind == "trajectory:tool-args-match":
-        return _read_arguments(written, as_object(value), asserted, reading)
+        return _read_arguments(written, read_object(value), asserted, reading)
     if written == "trajectory:tool-sequence":
         return _read_sequence(value, asserted, reading)
     if written == "trajectory:step-count" and value == {"type": "tool", "max": 0}:
@@ -95,7 +95,7 @@ def _read_f1(value: Any, threshold: float, is_negated: bool, asserted: Asserted,
 
 
 def _read_use(kind: str, item: Any, asserted: Asserted, reading: Reading) -> bool:
-    bounds = as_object(item)
+    bounds = read_object(item)
     least, most = bounds.get("min"), bounds.get("max")
     entries = [Expectation(name) for name in _matching(item, kind, reading)]
     if not entries:
@@ -110,10 +110,10 @@ def _read_use(kind: str, item: Any, asserted: Asserted, reading: Reading) -> boo
 
 def _read_arguments(kind: str, value: dict[str, Any], asserted: Asserted, reading: Reading) -> bool:
     ignored = value.get("ignore") or []
-    patterns = list(map(as_name, ignored if isinstance(ignored, list) else [ignored]))
-    given = as_object(first_of(value, "args", "arguments"))
+    patterns = list(map(read_name, ignored if isinstance(ignored, list) else [ignored]))
+    given = read_object(get_first(value, "args", "arguments"))
     args = {key: item for key, item in given.items() if not any(fnmatchcase(key, each) for each in patterns)}
-    optional = [*patterns, *as_object(value.get("defaults"))]
+    optional = [*patterns, *read_object(value.get("defaults"))]
     schema = exactly(args, optional) if value.get("mode") == "exact" else None
     entries = [Expectation(name, args or None, schema) for name in _matching(value, kind, reading)]
     if not kind.startswith("not-"):
@@ -124,12 +124,12 @@ def _read_arguments(kind: str, value: dict[str, Any], asserted: Asserted, readin
 
 
 def _read_sequence(value: Any, asserted: Asserted, reading: Reading) -> bool:
-    steps = value if isinstance(value, list) else as_object(value).get("steps")
+    steps = value if isinstance(value, list) else read_object(value).get("steps")
     names = [_matching(step, "", reading) for step in steps] if isinstance(steps, list) else []
     if not names or asserted.sequence or any(len(each) != 1 or "*" in each[0] for each in names):
         return False
     asserted.sequence = [Expectation(name) for [name] in names]
-    asserted.only = asserted.only or as_object(value).get("mode") == "exact"
+    asserted.only = asserted.only or read_object(value).get("mode") == "exact"
     return True
 
 
@@ -146,8 +146,8 @@ def _read_any_of(members: list[dict[str, Any]], asserted: Asserted, reading: Rea
 
 def _matching(item: Any, kind: str, reading: Reading) -> list[str]:
     """The tools that a name or a pattern stands for."""
-    fields = as_object(item)
-    name = as_name(first_of(fields, "name", "pattern") if fields else item)
+    fields = read_object(item)
+    name = read_name(get_first(fields, "name", "pattern") if fields else item)
     if not name:
         return []
     if reading.shipped is None or not ("*" in name or "?" in name):

@@ -11,7 +11,7 @@ from pytest_jev.catalogs.tool_definitions import namespaced
 from pytest_jev.importers.messages.parts import joined
 from pytest_jev.importers.reading import Logged
 from pytest_jev.importers.scripts import find_script_calls
-from pytest_jev.importers.values import as_name, as_object, first_of
+from pytest_jev.importers.values import get_first, read_name, read_object
 
 # The tool through which a host starts a skill, and the arguments that may name the skill.
 _SKILL_TOOLS = {
@@ -40,7 +40,7 @@ def split_prefix(name: str) -> Iterator[tuple[str, str]]:
 
 
 def find_in_catalog(name: str, catalog: Catalog, known_as: Callable[[str], str]) -> tuple[str, str] | None:
-    """For a name that the catalog lacks, the prefix that it has too many and the catalog's own name."""
+    """Match a name to the catalog's by a host's prefix. Return the prefix taken off, and that name."""
     for prefix, bare in split_prefix(name):
         if known_as(bare) in catalog:
             return prefix, bare
@@ -158,15 +158,15 @@ def _spellings(namespace: str, server: str, tool: str) -> list[str]:
 
 def _find_skill(call: Call, catalog: Catalog) -> str | None:
     """A catalog names a skill's plugin only where two skills share a name."""
-    given = as_name(first_of(as_object(call.args), *_SKILL_TOOLS[call.tool.lower()])).removeprefix("/")
+    given = read_name(get_first(read_object(call.args), *_SKILL_TOOLS[call.tool.lower()])).removeprefix("/")
     in_plugins = [name for name in catalog.names if name.endswith(f":{given}")]
     only_one = in_plugins if len(in_plugins) == 1 else []
     return _first_in(catalog, [given, given.rpartition(":")[2], *only_one])
 
 
 def _find_mcp_tool(call: Call, catalog: Catalog) -> str | None:
-    args = as_object(call.args)
-    server, tool = as_name(first_of(args, "server", "namespace")), as_name(args.get("toolName"))
+    args = read_object(call.args)
+    server, tool = read_name(get_first(args, "server", "namespace")), read_name(args.get("toolName"))
     # Cursor puts user- before the servers of its global settings.
     return _first_in(catalog, [*_spellings(server, server.removeprefix("user-"), tool), tool])
 

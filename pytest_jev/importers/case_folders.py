@@ -7,7 +7,7 @@ from typing import Any
 from pytest_jev.base.strict_yaml import parse_yaml
 from pytest_jev.base.text import MAX_SETTINGS_BYTES, read_text
 from pytest_jev.importers.records import Record, with_json_types
-from pytest_jev.importers.values import as_object, as_objects
+from pytest_jev.importers.values import read_object, read_objects
 
 _PROMPT, _CASE = "prompt.md", "case.yaml"
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$(.*)", re.DOTALL | re.MULTILINE)
@@ -29,7 +29,7 @@ def read_case_folder(path: Path) -> Record:
         front, body = _read_markdown(file)
         case |= front | {"prompt": body}
     graders = [_read_markdown(file)[0] for file in sorted(path.with_name("graders").glob("*.md"))]
-    return Record(path, None, case | {"graders": as_objects(case.get("graders")) + graders}, alone=True)
+    return Record(path, None, case | {"graders": read_objects(case.get("graders")) + graders}, alone=True)
 
 
 def _read_markdown(path: Path) -> tuple[dict[str, Any], str]:
@@ -42,4 +42,4 @@ def _read_markdown(path: Path) -> tuple[dict[str, Any], str]:
 
 
 def _parse(text: str, path: Path) -> dict[str, Any]:
-    return as_object(with_json_types(parse_yaml(text, path).data))
+    return read_object(with_json_types(parse_yaml(text, path).data))

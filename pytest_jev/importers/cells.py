@@ -14,7 +14,7 @@ from pytest_jev.importers.matchers import read_matchers
 from pytest_jev.importers.reading import Reading
 from pytest_jev.importers.records import Record
 from pytest_jev.importers.rows import labelled_step
-from pytest_jev.importers.values import as_name, as_object, decoded, first_of
+from pytest_jev.importers.values import decoded, get_first, read_name, read_object
 
 LABEL_COLUMNS = (
     "expected",
@@ -87,7 +87,7 @@ def tags_in(columns: Columns) -> tuple[str, ...]:
         if isinstance(value, str) and meaning == "tags":
             value = split_names(value)
         tags += value if isinstance(value, list) else [value]
-    return tuple(dict.fromkeys(filter(None, map(as_name, tags))))
+    return tuple(dict.fromkeys(filter(None, map(read_name, tags))))
 
 
 def the_one(cells: list[Cell], record: Record, option: str) -> Cell | None:
@@ -123,7 +123,7 @@ def label_in(columns: Columns, record: Record, reading: Reading, skill: str = ""
         reading.choices.null_as_other_skill += 1
         _needs_a_tool(columns, record, names_tools=False)
         return labelled_step(reading, alternatives or None, [*forbidden, Expectation(skill)])
-    if cell and forbidden and as_name(cell.value).lower() == "neither":
+    if cell and forbidden and read_name(cell.value).lower() == "neither":
         return labelled_step(reading, alternatives or None, forbidden)
     if not expected and columns.has("allowed"):
         # Nothing has to be called, and nothing else may be.
@@ -166,7 +166,9 @@ def refuse_unread_label(columns: Columns, record: Record, reading: Reading) -> N
         items = (
             value if isinstance(value, list) else split_names(value) if isinstance(value, str) else [value]
         )
-        names = [as_name(first_of(by_column_name(as_object(item)), *_NAME_KEYS) or item) for item in items]
+        names = [
+            read_name(get_first(by_column_name(read_object(item)), *_NAME_KEYS) or item) for item in items
+        ]
         is_about_tools = bool(_ENDS_IN_TOOLS.search(cell.name))
         if reading.shipped is None:
             names_a_tool = is_about_tools and all(_NAME.fullmatch(name) for name in names)
@@ -194,11 +196,11 @@ def _needs_a_tool(columns: Columns, record: Record, names_tools: bool) -> bool |
     said = [flag == with_a_tool for _, flag, with_a_tool in flags if flag is not None]
     if said:
         return all(said)
-    outcomes = [column_name(as_name(cell.value)) for cell in columns.peek("outcome")]
+    outcomes = [column_name(read_name(cell.value)) for cell in columns.peek("outcome")]
     if not names_tools and any(outcome in WITHOUT_A_TOOL.split() for outcome in outcomes):
         columns.take("outcome")
         return False
-    if not names_tools and _FLAGS.get(as_name(columns.value("abstains")).lower()):
+    if not names_tools and _FLAGS.get(read_name(columns.value("abstains")).lower()):
         return False
     return None
 
@@ -247,10 +249,10 @@ def _entry(item: Any, cell: Cell, record: Record) -> Expectation:
         return Expectation(NO_TOOL)
     if isinstance(item, str):
         return Expectation(item.strip())
-    fields = by_column_name(as_object(as_object(item).get("function")) or as_object(item))
+    fields = by_column_name(read_object(read_object(item).get("function")) or read_object(item))
     name, args = (
-        first_of(fields, *_NAME_KEYS),
-        decoded(first_of(fields, *_ARGUMENT_KEYS, *_MORE_ARGUMENT_KEYS)),
+        get_first(fields, *_NAME_KEYS),
+        decoded(get_first(fields, *_ARGUMENT_KEYS, *_MORE_ARGUMENT_KEYS)),
     )
     if name is None and _says_no_tool(fields):
         return Expectation(NO_TOOL)
@@ -274,7 +276,7 @@ def _read_arguments(entry: Expectation, record: Record, reading: Reading) -> Exp
     """Leave out the arguments that are placeholders, and turn matchers into a schema."""
     if not entry.args:
         return entry
-    args = {key: value for key, value in entry.args.items() if not _PLACEHOLDER.fullmatch(as_name(value))}
+    args = {key: value for key, value in entry.args.items() if not _PLACEHOLDER.fullmatch(read_name(value))}
     if len(args) < len(entry.args):
         reading.report(finding("placeholder-arguments", path=record.path))
     return read_matchers(replace(entry, args=args or None), record, reading)
@@ -294,4 +296,4 @@ def _with_arguments(expected: list[Expectation], columns: Columns) -> list[Expec
         return expected
     columns.take("arguments")
     pairs = zip(expected, given, strict=True)
-    return [replace(entry, args=entry.args or as_object(args) or None) for entry, args in pairs]
+    return [replace(entry, args=entry.args or read_object(args) or None) for entry, args in pairs]

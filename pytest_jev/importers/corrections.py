@@ -71,7 +71,7 @@ def read_corrections(path: Path, suite: Suite) -> list[Correction]:
 
 
 def effective(correction: Correction, renames: Renames) -> Correction | None:
-    """Without what the case file already says. None if that is all of it."""
+    """Leave out what the case file already says, and return None if nothing remains."""
     case, expect, skip = correction.case, correction.expect, correction.skip
     # Confirming the label of a failed call is a change: the step is then no longer suspect.
     if (

@@ -21,7 +21,7 @@ from pytest_jev.importers.formats.table_rows import holds_rows, is_table, is_tab
 from pytest_jev.importers.formats.triggers import is_saved_result, is_trigger
 from pytest_jev.importers.formats.wrapped import holds_messages
 from pytest_jev.importers.lookalikes import looks_like
-from pytest_jev.importers.opening import file_records, is_sqlite, start_of
+from pytest_jev.importers.opening import file_records, is_sqlite, read_start
 from pytest_jev.importers.reading import Logged, Reading
 from pytest_jev.importers.records import Record, holds_json, is_yaml
 from pytest_jev.importers.skill_folders import skill_file_above, skills_near
@@ -98,7 +98,7 @@ def _is_about_skills(name: str, path: Path) -> bool:
     return (
         name == "triggers"
         or is_case_folders_file(path)
-        or bool(_SIGN_OF_SKILLS.search(start_of(path, _BYTES_TRIED)))
+        or bool(_SIGN_OF_SKILLS.search(read_start(path, _BYTES_TRIED)))
     )
 
 
@@ -136,7 +136,7 @@ def _is_a_bystander(path: Path, folder: Path) -> bool:
     is_likely_other = is_yaml(path) or (skill is not None and skill.is_relative_to(os.path.abspath(folder)))
     if "trigger" in path.name.lower():
         return False
-    return is_likely_other and not _SIGN_OF_TESTS.search(start_of(path, _BYTES_TRIED))
+    return is_likely_other and not _SIGN_OF_TESTS.search(read_start(path, _BYTES_TRIED))
 
 
 def _in_natural_order(path: Path) -> list[str]:

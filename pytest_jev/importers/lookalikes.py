@@ -6,7 +6,7 @@ from typing import Any
 
 from pytest_jev.importers.columns import Columns
 from pytest_jev.importers.messages.evidence import shows_tool_use
-from pytest_jev.importers.values import as_object, as_objects
+from pytest_jev.importers.values import read_object, read_objects
 
 EXPORT = "export it as OpenAI chat messages with `tool_calls`, or as OpenTelemetry GenAI spans"
 _MOST_KEYS = 8
@@ -49,7 +49,7 @@ _BY_START = (
 
 
 def what_file_is(path: Path, start: bytes) -> str | None:
-    """For a file that gave no records. None for one that may be meant as a table."""
+    """Say what a file that gave no records is, or return None if it may be meant as a table."""
     kinds = [(kind, remedy) for suffixes, kind, remedy in _BY_SUFFIX if path.suffix.lower() in suffixes]
     kinds += [(kind, remedy) for sign, kind, remedy in _BY_START if start.startswith(sign)]
     if b"\0" in start:
@@ -60,30 +60,32 @@ def what_file_is(path: Path, start: bytes) -> str | None:
 
 
 def looks_like(data: dict[str, Any], columns_wanted: str) -> str:
-    """For a file's first record."""
+    """Say what a file looks like from its first record, and what to do about it."""
     kind, remedy = _kind_and_remedy(data, columns_wanted)
-    rows = [item for value in data.values() for item in as_objects(value)[:1] if Columns(item).has("request")]
+    rows = [
+        item for value in data.values() for item in read_objects(value)[:1] if Columns(item).has("request")
+    ]
     keys = ", ".join(list([*rows, data][0])[:_MOST_KEYS])[:200]
     return f"is in no format that can be imported. It looks like {kind} (its keys: {keys}); {remedy}"
 
 
 def _kind_and_remedy(data: dict[str, Any], columns_wanted: str) -> tuple[str, str]:
-    inner = [item for value in data.values() for item in as_objects(value)[:1]]
+    inner = [item for value in data.values() for item in read_objects(value)[:1]]
     for keys, kind, remedy in _BY_KEYS:
         if any(keys <= each.keys() for each in [data, *inner]):
             return kind, remedy
     if is_requests_by_key(data):
         return "lists of requests", "if each key is the right tool of its list, add --format table"
-    if "entries" in as_object(data.get("log")):
+    if "entries" in read_object(data.get("log")):
         return "an HTTP archive", "write each model call as a line with `request` and `response`"
     if data.keys() & {"choices", "candidates", "stopReason", "stop_reason"}:
         return "model responses without their requests", "log each with its `request`, under `response`"
     rows = [columns for columns in map(Columns, [data, *inner]) if columns.has("request")]
     if rows and rows[0].likely_label():
         return "a table", f"{columns_wanted}. Try: --expected-column {shlex.quote(rows[0].likely_label())}"
-    if not rows and any(map(_is_definition, [data, *as_objects(data.get("tools"))[:1]])):
+    if not rows and any(map(_is_definition, [data, *read_objects(data.get("tools"))[:1]])):
         return "a catalog of tools", "give it with --catalog, beside a log"
-    if rows or not any(isinstance(value, dict) or as_objects(value) for value in data.values()):
+    if rows or not any(isinstance(value, dict) or read_objects(value) for value in data.values()):
         return "a table", columns_wanted
     if shows_tool_use(data):
         remedy = EXPORT
@@ -94,7 +96,7 @@ def _kind_and_remedy(data: dict[str, Any], columns_wanted: str) -> tuple[str, st
 
 
 def is_case_file(data: dict[str, Any]) -> bool:
-    steps = as_objects(data.get("steps"))
+    steps = read_objects(data.get("steps"))
     has_our_labels = any(step.keys() & {"expect", "expect_all", "forbid"} for step in steps)
     return has_our_labels and not any(Columns(step).has("request") for step in steps)
 
@@ -107,5 +109,5 @@ def is_requests_by_key(data: dict[str, Any]) -> bool:
 
 
 def _is_definition(data: dict[str, Any]) -> bool:
-    fields = as_object(data.get("function")) or as_object(data.get("toolSpec")) or data
+    fields = read_object(data.get("function")) or read_object(data.get("toolSpec")) or data
     return fields.keys() >= {"name", "description"}

@@ -8,14 +8,14 @@ from pytest_jev.base.findings import finding
 from pytest_jev.base.run import Expectation
 from pytest_jev.importers.reading import Reading
 from pytest_jev.importers.records import Record
-from pytest_jev.importers.values import as_object
+from pytest_jev.importers.values import read_object
 
 _BOUNDS = {"$gt": "exclusiveMinimum", "$gte": "minimum", "$lt": "exclusiveMaximum", "$lte": "maximum"}
 _TYPES = ("string", "number", "integer", "boolean", "array", "object", "null")
 
 
 def read_matchers(entry: Expectation, record: Record, reading: Reading) -> Expectation:
-    """As literal values, no right call could meet them. A matcher that is not known is reported."""
+    """Move the matchers out of the literal arguments, where no right call could meet them."""
     if not entry.args or "'$" not in str(entry.args):
         return entry
     catalog = reading.shipped
@@ -33,7 +33,7 @@ def _split(
     """The arguments that are literal, and a schema for the others."""
     literal, properties = {}, {}
     for key, value in args.items():
-        parameter = as_object(as_object(parameters.get("properties")).get(key))
+        parameter = read_object(read_object(parameters.get("properties")).get(key))
         # A tool that takes any object, such as a database's filter, may well be given $gt itself.
         is_free_form = parameter.get("type") == "object" and "properties" not in parameter
         if is_free_form or "'$" not in str(value):

@@ -14,7 +14,7 @@ from pytest_jev.importers.case_folders import is_case_folders_file, read_case_fo
 from pytest_jev.importers.delimited import delimited_records
 from pytest_jev.importers.lookalikes import EXPORT, what_file_is
 from pytest_jev.importers.records import Record, holds_json, is_yaml, json_records
-from pytest_jev.importers.values import as_name, as_object
+from pytest_jev.importers.values import read_name, read_object
 
 _SQLITE_START = b"SQLite format 3\0"
 # The user chooses the tables' names, but not their columns'.
@@ -38,19 +38,19 @@ def file_records(
         else:
             yield from delimited_records(path, is_header, wanted, str.strip)
     except FileProblems as error:
-        kind = None if is_sqlite(path) else what_file_is(path, start_of(path))
+        kind = None if is_sqlite(path) else what_file_is(path, read_start(path))
         if kind:
             raise bad_file(path, None, kind) from error
         raise
 
 
-def start_of(path: Path, size: int = 512) -> bytes:
+def read_start(path: Path, size: int = 512) -> bytes:
     with open(path, "rb") as file:
         return file.read(size)
 
 
 def is_sqlite(path: Path) -> bool:
-    return start_of(path).startswith(_SQLITE_START)
+    return read_start(path).startswith(_SQLITE_START)
 
 
 def _sessions(path: Path) -> Iterator[Record]:
@@ -64,8 +64,8 @@ def _sessions(path: Path) -> Iterator[Record]:
             for table in _message_tables(database, path):
                 name = table.replace('"', '""')
                 rows = database.execute(f'select session_id, message_data from "{name}" order by 1, rowid')
-                for session, stored in groupby(rows, lambda row: as_name(row[0])):
-                    messages = [as_object(text) for _, text in stored]
+                for session, stored in groupby(rows, lambda row: read_name(row[0])):
+                    messages = [read_object(text) for _, text in stored]
                     if not all(messages):
                         cause = (
                             f"has a message that is not JSON in the session {session[:60]!r}; delete its row"

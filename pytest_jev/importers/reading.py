@@ -15,7 +15,7 @@ from pytest_jev.base.run import Run
 from pytest_jev.base.tools import Catalog
 from pytest_jev.catalogs.tool_definitions import catalog_from, namespaced
 from pytest_jev.importers.records import Record
-from pytest_jev.importers.values import as_name, as_object, as_objects, first_of
+from pytest_jev.importers.values import get_first, read_name, read_object, read_objects
 
 _TOOL_KEYS = ("name", "description", "type", "examples", "kind", "server", "priority")
 _SCHEMA_KEYS = ("parameters", "inputSchema", "input_schema", "parametersJsonSchema", "parameters_json_schema")
@@ -141,31 +141,31 @@ def _by_name(entries: list[tuple[str, dict[str, Any]]]) -> dict[str, dict[str, A
 
 
 def _tool_entries(tools: Any, namespace: str = "") -> Iterator[tuple[str, dict[str, Any]]]:
-    listed = tools if isinstance(tools, list) else as_objects(tools)
+    listed = tools if isinstance(tools, list) else read_objects(tools)
     for item in listed:
-        tool = as_object(item) or {"name": item}
-        members = first_of(tool, "function_declarations", "functionDeclarations", "tools")
+        tool = read_object(item) or {"name": item}
+        members = get_first(tool, "function_declarations", "functionDeclarations", "tools")
         if members:
-            yield from _tool_entries(members, as_name(tool.get("name")))
+            yield from _tool_entries(members, read_name(tool.get("name")))
             continue
-        tool = as_object(first_of(tool, "function", "custom", "toolSpec")) or tool
+        tool = read_object(get_first(tool, "function", "custom", "toolSpec")) or tool
         entry = {key: tool[key] for key in _TOOL_KEYS if key in tool}
-        entry["name"] = _name_of(tool)
-        schema = as_object(first_of(tool, *_SCHEMA_KEYS))
+        entry["name"] = _read_tool_name(tool)
+        schema = read_object(get_first(tool, *_SCHEMA_KEYS))
         if schema.keys() == {"json"}:
             # Bedrock's wrapper.
-            schema = as_object(schema["json"])
+            schema = read_object(schema["json"])
         if entry["name"]:
             yield namespace, entry | {"parameters": schema or None}
 
 
-def _name_of(tool: dict[str, Any]) -> str:
+def _read_tool_name(tool: dict[str, Any]) -> str:
     """A provider's own tool has a type for its name or, with Gemini, a key."""
     for key, name in _GEMINI_TOOLS.items():
         if tool.get(key, tool.get(name)) is not None:
             return name
     kind = tool.get("type")
-    return as_name(tool.get("name") or ("" if kind == "function" else kind))
+    return read_name(tool.get("name") or ("" if kind == "function" else kind))
 
 
 def slug(text: str, longest: int = 48) -> str:

@@ -12,7 +12,7 @@ from pytest_jev.importers.messages.items import KNOWN_ROLES
 from pytest_jev.importers.messages.parts import LoggedCall, LoggedMessage, ToolResult, joined
 from pytest_jev.importers.reading import Logged, Reading, name_folder, slug
 from pytest_jev.importers.records import Record
-from pytest_jev.importers.values import as_name, as_object, digest, first_of
+from pytest_jev.importers.values import digest, get_first, read_name, read_object
 
 HISTORY = "replayed history, not a logged model call"
 NOT_OFFERED = "the model was offered no tools"
@@ -80,17 +80,17 @@ class Conversation:
 
     def describe(self, wrapper: dict[str, Any]) -> None:
         """Take the run's name, task and grade from the record around its messages."""
-        facts = as_object(wrapper.get("metadata")) | wrapper
-        task = as_name(first_of(facts, "task_id", "instance_id", "_ng_task_index"))
-        trial = as_name(first_of(facts, "trial", "_ng_rollout_index"))
+        facts = read_object(wrapper.get("metadata")) | wrapper
+        task = read_name(get_first(facts, "task_id", "instance_id", "_ng_task_index"))
+        trial = read_name(get_first(facts, "trial", "_ng_rollout_index"))
         if task:
             self.group = f"task-{task}"
             self.name = f"task-{task}-trial-{trial}" if trial else self.group
         else:
-            own = first_of(facts, "run_id", "conversation_id", "session_id", "thread_id", "id")
-            self.name = as_name(own) or self.name
-        self.agent = as_name(facts.get("agent") or as_object(facts.get("agent_ref")).get("name"))
-        reward = first_of(as_object(facts.get("reward_info")) | facts, "reward")
+            own = get_first(facts, "run_id", "conversation_id", "session_id", "thread_id", "id")
+            self.name = read_name(own) or self.name
+        self.agent = read_name(facts.get("agent") or read_object(facts.get("agent_ref")).get("name"))
+        reward = get_first(read_object(facts.get("reward_info")) | facts, "reward")
         if isinstance(reward, int | float):
             self.tags = ("run-passed" if reward >= 1 else "run-failed",)
 

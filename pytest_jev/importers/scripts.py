@@ -19,7 +19,7 @@ def find_script_calls(script: str) -> list[Call]:
 
 
 def _read_arguments(script: str, start: int) -> Any:
-    """None unless they are written out as a literal."""
+    """Parse a call's arguments, or return None if they are not written out as a literal."""
     import json5
 
     depth = 1

@@ -29,7 +29,7 @@ def nanoseconds(value: Any) -> int | None:
         count = int(number * scale)
     else:
         try:
-            moment = datetime.fromisoformat(_as_iso(text.upper()))
+            moment = datetime.fromisoformat(_spell_in_iso(text.upper()))
         except ValueError:
             return None
         count = (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1) * 1000
@@ -46,7 +46,7 @@ def ambiguous_date(value: Any) -> str | None:
     return found[1]
 
 
-def _as_iso(text: str) -> str:
+def _spell_in_iso(text: str) -> str:
     named = _MONTH_BY_NAME.match(text)
     if named:
         month = _MONTHS.index(named["month"]) + 1

@@ -8,7 +8,7 @@ from typing import Any
 from pytest_jev.base.json_values import list_in
 
 
-def first_of(data: Mapping[str, Any], *keys: str) -> Any:
+def get_first(data: Mapping[str, Any], *keys: str) -> Any:
     """The value of the first of these keys that has one."""
     for key in keys:
         value = data.get(key)
@@ -17,18 +17,18 @@ def first_of(data: Mapping[str, Any], *keys: str) -> Any:
     return None
 
 
-def as_object(value: Any) -> dict[str, Any]:
+def read_object(value: Any) -> dict[str, Any]:
     value = decoded(value)
     if isinstance(value, dict):
         return value
     return {}
 
 
-def as_objects(value: Any) -> list[dict[str, Any]]:
+def read_objects(value: Any) -> list[dict[str, Any]]:
     return [item for item in list_in(decoded(value)) if isinstance(item, dict)]
 
 
-def as_name(value: Any) -> str:
+def read_name(value: Any) -> str:
     """An id or a name, which producers write as text or as a number; else empty."""
     if isinstance(value, str | int | float):
         return str(value).strip()

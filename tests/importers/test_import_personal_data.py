@@ -90,6 +90,7 @@ def test_a_personal_value_is_replaced(before, value, after):
         "id 123e4567-e89b-12d3-a456-426614174000, sizes 100 200 3000 4000, +12345 lines",
         '{"name": "Blue Shirt", "price": 3}, {"name": "get_user", "email": true}, {"address": "0x7ffe"}',
         'first_name: str, last_name = models.CharField(), {"first_name": {"type": "string"}}',
+        "Pay with gift_card_7486644, the gift card ending in 6644",
         "The lease is ending in 2027. Customer: Hello There. file_name: Report Final",
     ],
 )

@@ -13,7 +13,7 @@ from pytest_jev.importers.reading import Logged, Reading
 from pytest_jev.importers.records import Record
 from pytest_jev.importers.rows import MOST_WRITTEN_ROWS, UNLABELLED
 from pytest_jev.importers.run_builder import Conversation
-from pytest_jev.importers.values import as_name, as_object, as_objects, first_of
+from pytest_jev.importers.values import get_first, read_name, read_object, read_objects
 
 _SIMULATED = (
     "has eval cases with a scenario and no conversation, so they record no steps; "
@@ -23,13 +23,13 @@ _SIMULATED = (
 
 def is_adk(data: dict[str, Any]) -> bool:
     fields = _fields(data)
-    turns = [data, *as_objects(data.get("data"))]
+    turns = [data, *read_objects(data.get("data"))]
     return "evalcases" in fields or _is_case(fields) or any(map(_is_early_turn, turns))
 
 
 def _fields(value: Any) -> dict[str, Any]:
     """ADK writes its keys in snake case or in camel case."""
-    return by_column_name(as_object(value))
+    return by_column_name(read_object(value))
 
 
 def _is_case(fields: dict[str, Any]) -> bool:
@@ -46,23 +46,23 @@ def read_adk(records: Iterable[Record], reading: Reading) -> Iterator[Logged]:
             yield _run({"data": [record.data for record in group]}, Record(path, None, {}), reading)
             continue
         for record in group:
-            cases = as_objects(_fields(record.data).get("evalcases")) or [record.data]
+            cases = read_objects(_fields(record.data).get("evalcases")) or [record.data]
             for case in cases:
                 yield _run(_fields(case), record, reading, is_sample=len(cases) > MOST_WRITTEN_ROWS)
 
 
 def _run(case: dict[str, Any], record: Record, reading: Reading, *, is_sample: bool = False) -> Logged:
     stem = record.path.name.partition(".")[0]
-    conversation = Conversation(record, reading, as_name(first_of(case, "evalid", "name")) or stem)
+    conversation = Conversation(record, reading, read_name(get_first(case, "evalid", "name")) or stem)
     conversation.folder = stem
     if case.get("conversationscenario") and not case.get("conversation"):
         reading.gap(record, _SIMULATED)
-    for turn in as_objects(case.get("data")):
+    for turn in read_objects(case.get("data")):
         conversation.add(_early_turn(turn))
-    invocations = list(map(_fields, as_objects(case.get("conversation"))))
+    invocations = list(map(_fields, read_objects(case.get("conversation"))))
     for invocation in invocations:
-        agents = as_object(_fields(invocation.get("appdetails")).get("agentdetails")).values()
-        declared = [tool for agent in agents for tool in as_objects(_fields(agent).get("tooldeclarations"))]
+        agents = read_object(_fields(invocation.get("appdetails")).get("agentdetails")).values()
+        declared = [tool for agent in agents for tool in read_objects(_fields(agent).get("tooldeclarations"))]
         conversation.tools = reading.catalog(declared, record) or conversation.tools
         messages = list(_invocation(invocation))
         conversation.add(messages)
@@ -75,22 +75,22 @@ def _run(case: dict[str, Any], record: Record, reading: Reading, *, is_sample: b
 
 
 def _early_turn(turn: dict[str, Any]) -> Iterator[LoggedMessage]:
-    yield LoggedMessage("user", as_name(turn.get("query")))
-    for use in as_objects(turn.get("expected_tool_use")):
+    yield LoggedMessage("user", read_name(turn.get("query")))
+    for use in read_objects(turn.get("expected_tool_use")):
         yield LoggedMessage(
-            "assistant", calls=[LoggedCall("", as_name(use.get("tool_name")), use.get("tool_input"))]
+            "assistant", calls=[LoggedCall("", read_name(use.get("tool_name")), use.get("tool_input"))]
         )
     if turn.get("reference") or turn.get("expected_tool_use") == []:
-        yield LoggedMessage("assistant", as_name(turn.get("reference")))
+        yield LoggedMessage("assistant", read_name(turn.get("reference")))
 
 
 def _invocation(invocation: dict[str, Any]) -> Iterator[LoggedMessage]:
-    yield read_message(as_object(invocation.get("usercontent")) | {"role": "user"})
+    yield read_message(read_object(invocation.get("usercontent")) | {"role": "user"})
     between = _fields(invocation.get("intermediatedata"))
     expects_no_tool = [] in (between.get("tooluses"), between.get("invocationevents"))
     uses, responses = (
-        as_objects(between.pop("tooluses", None)),
-        as_objects(between.pop("toolresponses", None)),
+        read_objects(between.pop("tooluses", None)),
+        read_objects(between.pop("toolresponses", None)),
     )
     for use in uses:
         yield LoggedMessage("assistant", calls=[read_call(use)])
@@ -99,8 +99,10 @@ def _invocation(invocation: dict[str, Any]) -> Iterator[LoggedMessage]:
         if response:
             responses.remove(response)
             yield read_message({"role": "tool", "parts": [{"function_response": response}]})
-    final = read_message(as_object(invocation.get("finalresponse")) | {"role": "assistant"})
-    events = [as_object(event.get("content")) for event in as_objects(between.pop("invocationevents", None))]
+    final = read_message(read_object(invocation.get("finalresponse")) | {"role": "assistant"})
+    events = [
+        read_object(event.get("content")) for event in read_objects(between.pop("invocationevents", None))
+    ]
     messages = [read_message({"role": "model"} | content) for content in events if content]
     if messages and messages[-1] == final:
         messages.pop()

@@ -9,13 +9,13 @@ from pytest_jev.importers.messages.parts import ToolResult, result_text
 from pytest_jev.importers.reading import Logged, Reading
 from pytest_jev.importers.records import Record
 from pytest_jev.importers.run_builder import HISTORY, WRITTEN, Conversation
-from pytest_jev.importers.values import as_name, as_object, as_objects, first_of
+from pytest_jev.importers.values import get_first, read_name, read_object, read_objects
 
 _FOLDED = "the log folds several model calls into this entry"
 
 
 def is_atif(data: dict[str, Any]) -> bool:
-    return as_name(data.get("schema_version")).upper().startswith("ATIF")
+    return read_name(data.get("schema_version")).upper().startswith("ATIF")
 
 
 def read_atif(records: Iterable[Record], reading: Reading) -> Iterator[Logged]:
@@ -24,16 +24,16 @@ def read_atif(records: Iterable[Record], reading: Reading) -> Iterator[Logged]:
 
 
 def _runs(data: dict[str, Any], record: Record, reading: Reading, parent: Logged | None) -> Iterator[Logged]:
-    entries, agent = as_objects(data.get("steps")), as_object(data.get("agent"))
-    name = as_name(first_of(data, "trajectory_id", "session_id")) or record.path.stem
+    entries, agent = read_objects(data.get("steps")), read_object(data.get("agent"))
+    name = read_name(get_first(data, "trajectory_id", "session_id")) or record.path.stem
     conversation = Conversation(record, reading, name, entries[0].get("timestamp") if entries else None)
-    conversation.agent = as_name(agent.get("name"))
+    conversation.agent = read_name(agent.get("name"))
     conversation.folder = parent.folder if parent else conversation.agent or conversation.folder
     conversation.group = (parent.run.group or "") if parent else ""
     conversation.tools = reading.catalog(agent.get("tool_definitions"), record)
     has_user = False
     for entry in entries:
-        source = as_name(entry.get("source"))
+        source = read_name(entry.get("source"))
         role = "assistant" if source == "agent" else source
         message = read_message(
             {"role": role, "content": entry.get("message"), "tool_calls": entry.get("tool_calls")}
@@ -47,8 +47,8 @@ def _runs(data: dict[str, Any], record: Record, reading: Reading, parent: Logged
             continue
         if message.calls:
             message.answers = [
-                ToolResult(as_name(result.get("source_call_id")), "", result_text(result.get("content")))
-                for result in as_objects(as_object(entry.get("observation")).get("results"))
+                ToolResult(read_name(result.get("source_call_id")), "", result_text(result.get("content")))
+                for result in read_objects(read_object(entry.get("observation")).get("results"))
             ]
             message.answers.sort(key=lambda answer: not answer.id)
         is_folded = isinstance(model_calls, int) and model_calls > 1
@@ -58,9 +58,13 @@ def _runs(data: dict[str, Any], record: Record, reading: Reading, parent: Logged
             conversation.add([message], _FOLDED)
         else:
             conversation.add([message])
-        if role == "assistant" and not message.unread and as_object(entry.get("observation")).get("results"):
+        if (
+            role == "assistant"
+            and not message.unread
+            and read_object(entry.get("observation")).get("results")
+        ):
             conversation.doubt(WRITTEN)
     logged = conversation.finish()
     yield logged
-    for embedded in as_objects(data.get("subagent_trajectories")):
+    for embedded in read_objects(data.get("subagent_trajectories")):
         yield from _runs(embedded, record, reading, logged)

@@ -12,7 +12,7 @@ from pytest_jev.importers.messages.parts import joined
 from pytest_jev.importers.reading import Logged, Reading
 from pytest_jev.importers.records import Record, json_records
 from pytest_jev.importers.rows import MOST_WRITTEN_ROWS
-from pytest_jev.importers.values import as_name, as_objects
+from pytest_jev.importers.values import read_name, read_objects
 
 
 def is_bfcl(data: dict[str, Any]) -> bool:
@@ -47,12 +47,12 @@ def _answers(path: Path, reading: Reading) -> dict[str, Any]:
     if not _answer_path(path).is_file():
         return {}
     records = json_records(_answer_path(path), reading.report)
-    return {as_name(record.data.get("id")): record.data.get("ground_truth") for record in records}
+    return {read_name(record.data.get("id")): record.data.get("ground_truth") for record in records}
 
 
 def _case(record: Record, answers: dict[str, Any], reading: Reading) -> Step:
     data, redactor = record.data, reading.redactor
-    case_id, turns = as_name(data.get("id")), data.get("question")
+    case_id, turns = read_name(data.get("id")), data.get("question")
     if not case_id or not isinstance(turns, list):
         raise record.problem("is not a BFCL case; it needs `id`, `question` and `function`")
     if "function" not in data or (len(turns) > 1 and isinstance(turns[0], list)):
@@ -63,12 +63,12 @@ def _case(record: Record, answers: dict[str, Any], reading: Reading) -> Step:
     if truth is None and "relevance" not in case_id:
         message = f"has no answer for {case_id}; BFCL's answers belong in {_answer_path(record.path)}"
         raise bad_file(record.path, record.line, message)
-    messages = read_messages(as_objects(turns[0] if turns and isinstance(turns[0], list) else turns))
+    messages = read_messages(read_objects(turns[0] if turns and isinstance(turns[0], list) else turns))
     listed = data["function"]
     tools = reading.catalog([listed] if isinstance(listed, dict) else listed, record)
     calls = tuple(
         Call(tool, redactor.value(_first_accepted(accepted), redactor.clip))
-        for call in as_objects(truth)
+        for call in read_objects(truth)
         for tool, accepted in call.items()
     )
     if truth and not calls:

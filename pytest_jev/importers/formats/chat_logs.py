@@ -27,7 +27,7 @@ from pytest_jev.importers.reading import Logged, Reading
 from pytest_jev.importers.records import Record
 from pytest_jev.importers.run_builder import HISTORY, NOT_OFFERED, UNREAD_CALL, Conversation
 from pytest_jev.importers.spool import Spool, spooling
-from pytest_jev.importers.values import as_name, as_object, as_objects, decoded, first_of
+from pytest_jev.importers.values import decoded, get_first, read_name, read_object, read_objects
 
 _MESSAGE_KEYS = (
     "messages",
@@ -86,7 +86,7 @@ def read_chats(records: Iterable[Record], reading: Reading) -> Iterator[Logged]:
                 for item in update:
                     loose.add((record.path, ""), replace(record, data=item))
             elif is_message(record.data):
-                loose.add((record.path, as_name(first_of(record.data, *_CONVERSATION_KEYS))), record)
+                loose.add((record.path, read_name(get_first(record.data, *_CONVERSATION_KEYS))), record)
             elif is_built_like_a_call(record.data) or names_tool_use(record.data):
                 reading.refuse(record, UNREAD_CALL)
             else:
@@ -114,7 +114,7 @@ def _refuse_unread_label(record: Record, items: list[dict[str, Any]], reading: R
 
 def _items(data: dict[str, Any]) -> list[dict[str, Any]]:
     for key in _MESSAGE_KEYS:
-        items = as_objects(data.get(key))
+        items = read_objects(data.get(key))
         if any(map(is_message, items)):
             return items
     return _in_state(data, _DEEPEST_STATE)
@@ -124,8 +124,8 @@ def _in_state(data: dict[str, Any], depth: int) -> list[dict[str, Any]]:
     if not depth:
         return []
     for key in _STATE_KEYS:
-        state = as_object(data.get(key))
-        items = as_objects(state.get("messages"))
+        state = read_object(data.get(key))
+        items = read_objects(state.get("messages"))
         found = items if any(map(is_message, items)) else _in_state(state, depth - 1)
         if found:
             return found
@@ -135,7 +135,7 @@ def _in_state(data: dict[str, Any], depth: int) -> list[dict[str, Any]]:
 def _thread(items: list[dict[str, Any]]) -> str:
     """LangGraph saves a thread's state after every node. The id of the first message tells the thread."""
     first = (rewritten(items[0]) or [{}])[0]
-    message_id = as_name(first.get("id"))
+    message_id = read_name(first.get("id"))
     if len(message_id) >= _SHORTEST_UNIQUE_ID:
         return message_id
     return ""
@@ -145,7 +145,7 @@ def _update(data: dict[str, Any]) -> list[dict[str, Any]]:
     """The messages that one node of a graph added, as `stream_mode="updates"` gives them."""
     if len(data) != 1:
         return []
-    items = as_objects(as_object(*data.values()).get("messages"))
+    items = read_objects(read_object(*data.values()).get("messages"))
     if items and all(map(rewritten, items)):
         return items
     return []
@@ -166,11 +166,11 @@ def _whole(record: Record, items: Iterable[dict[str, Any]], reading: Reading) ->
 
 
 def _agents_side(items: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
-    """Without tau2's scripted greeting and its simulated user's tools, and SWE-agent's demonstrations."""
+    """Leave out tau2's scripted greeting and its simulated user's tools, and SWE-agent's demonstrations."""
     for index, item in enumerate(items):
         is_scripted = index == 0 and item.get("role") == "assistant" and item.get("raw_data", True) is None
         if not (is_scripted or item.get("is_demo")):
-            parts = as_objects(item.get("tool_messages")) or [item]
+            parts = read_objects(item.get("tool_messages")) or [item]
             yield from (
                 part for part in parts if (part.get("role"), part.get("requestor")) != ("tool", "user")
             )
@@ -189,14 +189,14 @@ def _is_exchange(data: dict[str, Any]) -> bool:
         return False
     response = _response(data)
     # A graph returns its whole state, which is a conversation.
-    if any(message.role == "user" for message in read_messages(as_objects(response.get("messages")))):
+    if any(message.role == "user" for message in read_messages(read_objects(response.get("messages")))):
         return False
     # A whole conversation may stand beside a `response` that is only its last words.
     return request is not data or bool(output_messages(response)) or "error" in response
 
 
 def _request(data: dict[str, Any]) -> dict[str, Any]:
-    for request in (*(as_object(_body(data[key])) for key in _REQUEST_KEYS if key in data), data):
+    for request in (*(read_object(_body(data[key])) for key in _REQUEST_KEYS if key in data), data):
         if any(isinstance(request.get(key), list) for key in PROMPT_KEYS):
             return request
         if isinstance(request.get("input"), str) and (request is not data or "model" in data):
@@ -205,7 +205,7 @@ def _request(data: dict[str, Any]) -> dict[str, Any]:
 
 
 def _response(data: dict[str, Any]) -> dict[str, Any]:
-    body = decoded(_body(first_of(data, *_RESPONSE_KEYS)))
+    body = decoded(_body(get_first(data, *_RESPONSE_KEYS)))
     if isinstance(body, dict):
         return response_from_stream(body.get("stream")) or body
     return response_from_stream(body) or {"output": body}
@@ -239,19 +239,19 @@ class _Threads:
             return
         answered[-1].unread |= names_tool_use(data) and not any(message.calls for message in answered)
         said = input_messages(request)
-        facts = as_object(request.get("metadata")) | as_object(data.get("metadata")) | data
+        facts = read_object(request.get("metadata")) | read_object(data.get("metadata")) | data
         facts = {key: facts[key] for key in (*_FACTS, "reward", *_CONVERSATION_KEYS) if key in facts}
         known = repr([facts.get(key) for key in _CONVERSATION_KEYS]).encode()
         prints = list(accumulate([*said, *answered], _fingerprint, initial=known))
         new = after_last_step(said)
         self._count += 1
-        thread = self._continued([as_name(request.get("previous_response_id"))])
+        thread = self._continued([read_name(request.get("previous_response_id"))])
         if thread is None and new:
             thread = self._continued(_ends(prints[new], said[new - 1]))
             said = said if thread is None else said[new:]
         thread = thread or self._count
         self._latest[thread] = self._count
-        for key in filter(None, [*_ends(prints[-1], answered[-1]), as_name(response.get("id"))]):
+        for key in filter(None, [*_ends(prints[-1], answered[-1]), read_name(response.get("id"))]):
             self._ends.setdefault(key, []).append((thread, self._count))
         listed = tools_listed(request)
         tools = self._reading.catalog(listed or data.get("tools") or response.get("tools"), record)

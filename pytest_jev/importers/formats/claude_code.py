@@ -12,7 +12,7 @@ from pytest_jev.importers.reading import Logged, Reading
 from pytest_jev.importers.records import Record
 from pytest_jev.importers.run_builder import HISTORY, Conversation
 from pytest_jev.importers.spool import spooling
-from pytest_jev.importers.values import as_name, as_object, first_of
+from pytest_jev.importers.values import get_first, read_name, read_object
 
 _BOOKKEEPING = ("summary", "file-history-snapshot", "queue-operation")
 # What the host adds to the user's messages.
@@ -47,8 +47,8 @@ def read_claude_code(records: Iterable[Record], reading: Reading) -> Iterator[Lo
         session_of: dict[str, str] = {}
         for record in records:
             data = record.data
-            uuid, logged = as_name(data.get("uuid")), as_object(data.get("message"))
-            key = (as_name(first_of(data, "sessionId", "session_id")), _sidechain(data, chain_of))
+            uuid, logged = read_name(data.get("uuid")), read_object(data.get("message"))
+            key = (read_name(get_first(data, "sessionId", "session_id")), _sidechain(data, chain_of))
             if uuid and chain_of.get(uuid) == key:
                 continue
             chain_of[uuid] = key
@@ -58,7 +58,7 @@ def read_claude_code(records: Iterable[Record], reading: Reading) -> Iterator[Lo
             if message.role == "user":
                 is_machines = data.get("isMeta") or data.get("isCompactSummary")
                 message.text = "" if is_machines else HOSTS_WORDS.sub("", message.text).strip()
-            response = as_name(logged.get("id")) or uuid
+            response = read_name(logged.get("id")) or uuid
             is_repeat = bool(uuid) and session_of.setdefault(uuid, key[0]) != key[0]
             where = replace(record, data={"timestamp": data.get("timestamp")})
             spool.add(key, _Line(where, *key, message, response, is_repeat))
@@ -69,10 +69,10 @@ def read_claude_code(records: Iterable[Record], reading: Reading) -> Iterator[Lo
 def _sidechain(data: dict[str, Any], chain_of: dict[str, tuple[str, str]]) -> str:
     """What tells a sub-agent from the others: its id or, in early versions, its first line."""
     if not data.get("isSidechain"):
-        return as_name(data.get("parent_tool_use_id"))
-    parent = as_name(data.get("parentUuid"))
+        return read_name(data.get("parent_tool_use_id"))
+    parent = read_name(data.get("parentUuid"))
     inherited = chain_of[parent][1] if parent and parent in chain_of else ""
-    return as_name(data.get("agentId")) or inherited or as_name(data.get("uuid"))
+    return read_name(data.get("agentId")) or inherited or read_name(data.get("uuid"))
 
 
 def _run(lines: Iterator[_Line], reading: Reading) -> Logged:

@@ -9,7 +9,7 @@ from pytest_jev.importers.messages.items import read_messages
 from pytest_jev.importers.reading import Logged, Reading
 from pytest_jev.importers.records import Record
 from pytest_jev.importers.run_builder import Conversation
-from pytest_jev.importers.values import as_name, as_object, as_objects, first_of
+from pytest_jev.importers.values import get_first, read_name, read_object, read_objects
 
 EXEC_STREAM = (
     "is the output of `codex exec --json`, which records neither the prompt nor where a model call begins "
@@ -42,15 +42,15 @@ def read_codex(records: Iterable[Record], reading: Reading) -> Iterator[Logged]:
 
 def _run(lines: Iterator[Record], reading: Reading) -> Logged:
     first = next(lines)
-    meta = as_object(first.data.get("payload")) if first.data.get("type") == "session_meta" else {}
-    name = as_name(meta.get("id")) or first.path.stem
-    spawn = as_object(as_object(as_object(meta.get("source")).get("subagent")).get("thread_spawn"))
+    meta = read_object(first.data.get("payload")) if first.data.get("type") == "session_meta" else {}
+    name = read_name(meta.get("id")) or first.path.stem
+    spawn = read_object(read_object(read_object(meta.get("source")).get("subagent")).get("thread_spawn"))
     conversation = Conversation(first, reading, name, first.data.get("timestamp"))
     conversation.folder = "codex"
     conversation.agent = "codex-subagent" if spawn else "codex"
-    conversation.group = as_name(spawn.get("parent_thread_id")) or name
-    instructions = first_of(meta, "base_instructions", "instructions")
-    conversation.instruct(as_name(as_object(instructions).get("text") or instructions))
+    conversation.group = read_name(spawn.get("parent_thread_id")) or name
+    instructions = get_first(meta, "base_instructions", "instructions")
+    conversation.instruct(read_name(read_object(instructions).get("text") or instructions))
     succeeded: dict[str, bool] = {}
     for message in read_messages(_items(chain([first], lines), succeeded)):
         for index, answer in enumerate(message.answers):
@@ -63,20 +63,20 @@ def _run(lines: Iterator[Record], reading: Reading) -> Logged:
 
 def _items(lines: Iterable[Record], succeeded: dict[str, bool]) -> Iterator[dict[str, Any]]:
     for line in lines:
-        payload = as_object(line.data.get("payload"))
+        payload = read_object(line.data.get("payload"))
         if line.data.get("type") == "response_item":
-            if payload.get("role") == "user" and (parts := as_objects(payload.get("content"))):
-                payload["content"] = [p for p in parts if not _MACHINE_MADE.match(as_name(p.get("text")))]
+            if payload.get("role") == "user" and (parts := read_objects(payload.get("content"))):
+                payload["content"] = [p for p in parts if not _MACHINE_MADE.match(read_name(p.get("text")))]
             yield payload
         elif payload.get("type") == "exec_command_end" and isinstance(payload.get("exit_code"), int):
-            succeeded[as_name(payload.get("call_id"))] = payload["exit_code"] == 0
+            succeeded[read_name(payload.get("call_id"))] = payload["exit_code"] == 0
 
 
 def _ok(output: str) -> bool | None:
     found = _EXIT_CODE.search(output.partition("Output:")[0][:300])
     if found:
         return found[1] == "0"
-    code = as_object(as_object(output).get("metadata")).get("exit_code")
+    code = read_object(read_object(output).get("metadata")).get("exit_code")
     if code is None:
         return None
     return bool(code == 0)

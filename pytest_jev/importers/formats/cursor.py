@@ -9,16 +9,16 @@ from pytest_jev.importers.messages.items import read_messages
 from pytest_jev.importers.reading import Logged, Reading
 from pytest_jev.importers.records import Record
 from pytest_jev.importers.run_builder import Conversation
-from pytest_jev.importers.values import as_object, as_objects
+from pytest_jev.importers.values import read_object, read_objects
 
 _QUERY_START = "<user_query>"
 _QUERY_END = re.compile(r"</user_query>.*", re.DOTALL)
 
 
 def is_cursor(data: dict[str, Any]) -> bool:
-    lines = as_objects(data.get("messages"))
+    lines = read_objects(data.get("messages"))
     first = lines[0] if lines and len(data) == 1 else data
-    return "role" in first and "content" not in first and "content" in as_object(first.get("message"))
+    return "role" in first and "content" not in first and "content" in read_object(first.get("message"))
 
 
 def read_cursor(records: Iterable[Record], reading: Reading) -> Iterator[Logged]:
@@ -36,9 +36,9 @@ def _run(lines: Iterator[Record], reading: Reading) -> Logged:
     elif first.path.parent.name == first.path.stem:
         conversation.group = first.path.stem
     for line in chain([first], lines):
-        items = as_objects(line.data.get("messages")) or [line.data]
+        items = read_objects(line.data.get("messages")) or [line.data]
         # Lines without a role only mark the end of a turn.
-        spoken = (as_object(item.get("message")) | item for item in items if "role" in item)
+        spoken = (read_object(item.get("message")) | item for item in items if "role" in item)
         for message in read_messages(spoken):
             if message.role == "user" and _QUERY_START in message.text:
                 # The rest is context that the editor attached.

@@ -15,7 +15,7 @@ from pytest_jev.importers.records import Record
 from pytest_jev.importers.run_builder import HISTORY, Conversation
 from pytest_jev.importers.spool import spooling
 from pytest_jev.importers.timestamps import ambiguous_date, nanoseconds
-from pytest_jev.importers.values import as_name, as_object, decoded, first_of
+from pytest_jev.importers.values import decoded, get_first, read_name, read_object
 
 _VERSION = 1
 _SHORTEST_UNIQUE_ID = 8
@@ -70,9 +70,9 @@ def is_event_header(data: dict[str, Any]) -> bool:
 
 def _event(data: dict[str, Any]) -> dict[str, Any]:
     row = by_column_name(data)
-    row = by_column_name(as_object(first_of(row, "data", "payload"))) | row
-    event = {field: first_of(row, *spellings) for field, spellings in _SPELLINGS.items()}
-    kind = as_name(event["event"])
+    row = by_column_name(read_object(get_first(row, "data", "payload"))) | row
+    event = {field: get_first(row, *spellings) for field, spellings in _SPELLINGS.items()}
+    kind = read_name(event["event"])
     event["event"] = _EVENT_OF.get(column_name(kind), kind)
     return event
 
@@ -100,7 +100,7 @@ def read_events(records: Iterable[Record], reading: Reading) -> Iterator[Logged]
                 event["event"] = _UNREAD_CALL if is_call else _UNREAD
             event["shows_calls"] = event["event"].startswith("model") and names_tool_use(record.data)
             # A rotated log goes on in the folder's next file, but a short id such as 1 recurs.
-            run = as_name(event["run"])
+            run = read_name(event["run"])
             key = (
                 record.path.parent if is_recorders or len(run) >= _SHORTEST_UNIQUE_ID else record.path,
                 run,
@@ -142,7 +142,7 @@ class _Agents:
 
     def add(self, record: Record) -> None:
         event = record.data
-        kind, name, call_id = event["event"], as_name(event["agent"]), as_name(event["call_id"])
+        kind, name, call_id = event["event"], read_name(event["agent"]), read_name(event["call_id"])
         unnamed_acts = "" in self._agents and self._agents[""].has_model_calls
         if kind == "decision":
             return
@@ -175,7 +175,7 @@ class _Agents:
 
 class _Agent:
     def __init__(self, first: Record, name: str, reading: Reading) -> None:
-        run = as_name(first.data["run"]) or first.path.stem
+        run = read_name(first.data["run"]) or first.path.stem
         started = nanoseconds(first.data["timestamp"])
         self.conversation = Conversation(first, reading, run, started)
         # Not after the file, which rotation renames.
@@ -188,11 +188,11 @@ class _Agent:
 
     def add(self, record: Record) -> None:
         event, conversation = record.data, self.conversation
-        kind, tool, call_id = event["event"], as_name(event["tool"]), as_name(event["call_id"])
+        kind, tool, call_id = event["event"], read_name(event["tool"]), read_name(event["call_id"])
         text = result_text(event["text"])
         conversation.where = record
         if kind in ("tool_result", "tool_error"):
-            result = result_text(first_of(event | {"error": _error_text(event)}, "result", "text", "error"))
+            result = result_text(get_first(event | {"error": _error_text(event)}, "result", "text", "error"))
             self._results.append(ToolResult(call_id, tool, result, kind != "tool_error" and _ok(event)))
             return
         self.pair_results()

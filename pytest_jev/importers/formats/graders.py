@@ -19,7 +19,7 @@ from pytest_jev.importers.reading import Logged, Reading
 from pytest_jev.importers.records import Record, json_values
 from pytest_jev.importers.rows import Row, build_runs, is_labelled
 from pytest_jev.importers.skill_folders import find_own_skill
-from pytest_jev.importers.values import as_name, as_object, as_objects, first_of
+from pytest_jev.importers.values import get_first, read_name, read_object, read_objects
 
 _GRADER_KEYS = ("graders", "evaluators")
 _HISTORY = "it goes on from a history file, which was not read"
@@ -49,7 +49,7 @@ def holds_graded(data: dict[str, Any]) -> bool:
 
 def _find_cases(data: dict[str, Any]) -> Iterator[tuple[dict[str, Any], str, int]]:
     for key, value in data.items():
-        items = as_objects(value) if isinstance(value, list) else []
+        items = read_objects(value) if isinstance(value, list) else []
         if any(map(is_graded, items)):
             yield from ((item, key, index) for index, item in enumerate(items))
 
@@ -64,7 +64,7 @@ def _read_file(path: Path, records: list[Record], reading: Reading) -> Iterator[
     first = records[0]
     is_one_case = first.alone and not first.place and is_graded(first.data)
     # The graders above the cases judge each of them.
-    head = as_object(next(json_values(path, reading.report))[1]) if first.place else first.data
+    head = read_object(next(json_values(path, reading.report))[1]) if first.place else first.data
     shared = [] if is_one_case or not (first.alone or first.place) else _list_graders(head)
     cases = [
         case
@@ -91,7 +91,7 @@ def _list_graders(data: dict[str, Any]) -> list[Any]:
 
 
 def _read_case(record: Record, shared: list[Any], reading: Reading) -> Row:
-    data = as_object(record.data.get("execution")) | record.data
+    data = read_object(record.data.get("execution")) | record.data
     asserted = Asserted()
     for grader in shared + _list_graders(data):
         kind, fields = _read_grader(grader)
@@ -100,9 +100,9 @@ def _read_case(record: Record, shared: list[Any], reading: Reading) -> Row:
             reading.choices.unread_assertions[name[:60] or "without a type"] += 1
     columns = Columns(data, reading.columns)
     request = _read_request(columns, data, record)
-    skip = _HISTORY if "history_file" in as_object(data.get("context")) else None
+    skip = _HISTORY if "history_file" in read_object(data.get("context")) else None
     step = replace(asserted.label(reading), user=request, skip=skip)
-    return Row(record, [step], as_name(first_of(data, "id", "name")), request, tags_in(columns))
+    return Row(record, [step], read_name(get_first(data, "id", "name")), request, tags_in(columns))
 
 
 def _read_request(columns: Columns, data: dict[str, Any], record: Record) -> str:
@@ -110,17 +110,17 @@ def _read_request(columns: Columns, data: dict[str, Any], record: Record) -> str
     value = cell.value if cell else data.get("inputs")
     if isinstance(value, dict) and len(value) == 1:
         [value] = value.values()
-    if not as_name(value):
+    if not read_name(value):
         raise record.problem("has a case whose request is not one text; name it with --request-column")
-    return as_name(value)
+    return read_name(value)
 
 
 def _read_grader(grader: Any) -> tuple[str, dict[str, Any]]:
     """The grader's type and its settings."""
     if not isinstance(grader, dict):
-        return as_name(grader), {}
+        return read_name(grader), {}
     if "type" in grader or len(grader) != 1:
-        return as_name(grader.get("type")), grader | as_object(grader.get("config"))
+        return read_name(grader.get("type")), grader | read_object(grader.get("config"))
     [(kind, value)] = grader.items()
     return kind, value if isinstance(value, dict) else {_FIRST_ARGUMENTS.get(kind, ""): value}
 
@@ -139,7 +139,7 @@ def _read_tool_used(fields: dict[str, Any], asserted: Asserted, reading: Reading
 
 
 def _read_tool_order(fields: dict[str, Any], asserted: Asserted, reading: Reading) -> bool:
-    sides = [as_object(fields.get(key)) or {"tool": fields.get(key)} for key in ("before", "after")]
+    sides = [read_object(fields.get(key)) or {"tool": fields.get(key)} for key in ("before", "after")]
     tools = [_find_tools(side, reading) for side in sides]
     if asserted.sequence or any(len(each) != 1 for each in tools):
         return False
@@ -148,9 +148,9 @@ def _read_tool_order(fields: dict[str, Any], asserted: Asserted, reading: Readin
 
 
 def _find_tools(fields: dict[str, Any], reading: Reading) -> list[Expectation]:
-    tool, catalog = as_name(fields.get("tool")), reading.shipped
+    tool, catalog = read_name(fields.get("tool")), reading.shipped
     if tool == "Skill":
-        return list(map(Expectation, _match_skills(as_name(fields.get("input_match")), reading)))
+        return list(map(Expectation, _match_skills(read_name(fields.get("input_match")), reading)))
     if not tool or (_HOSTS_TOOL.fullmatch(tool) and not (catalog and tool in catalog)):
         return []
     return [Expectation(tool)]
@@ -188,7 +188,7 @@ def _read_required(fields: dict[str, Any], asserted: Asserted, _: Reading) -> bo
 
 
 def _read_expected_tools(fields: dict[str, Any], asserted: Asserted, _: Reading) -> bool:
-    listed_tools = first_of(fields, "expected_tools", "expected_trajectory")
+    listed_tools = get_first(fields, "expected_tools", "expected_trajectory")
     entries = _read_names(listed_tools)
     is_trajectory = "expected_trajectory" in fields
     only = fields.get("order") == "exact" if is_trajectory else not fields.get("allow_extra")
@@ -205,7 +205,7 @@ def _read_expected_tools(fields: dict[str, Any], asserted: Asserted, _: Reading)
 
 
 def _read_arguments(fields: dict[str, Any], asserted: Asserted, _: Reading) -> bool:
-    tool, args = as_name(fields.get("tool_name")), as_object(fields.get("expected_arguments"))
+    tool, args = read_name(fields.get("tool_name")), read_object(fields.get("expected_arguments"))
     schema = exactly(args) if fields.get("match_mode") == "exact" else None
     return bool(tool) and asserted.expect("", [Expectation(tool, args or None, schema)])
 
@@ -218,7 +218,7 @@ def _read_max_calls(fields: dict[str, Any], asserted: Asserted, _: Reading) -> b
 
 def _read_names(value: Any) -> list[Expectation]:
     items = value if isinstance(value, list) else [value]
-    names = (as_name(item.get("name") if isinstance(item, dict) else item) for item in items)
+    names = (read_name(item.get("name") if isinstance(item, dict) else item) for item in items)
     return [Expectation(name) for name in names if name]
 
 

@@ -23,7 +23,7 @@ from pytest_jev.importers.reading import Logged, Reading
 from pytest_jev.importers.records import Record, json_values
 from pytest_jev.importers.rows import Row, build_runs, is_labelled
 from pytest_jev.importers.skill_folders import find_own_skill
-from pytest_jev.importers.values import as_name, as_object, as_objects, decoded, first_of
+from pytest_jev.importers.values import decoded, get_first, read_name, read_object, read_objects
 
 _FILE = "file://"
 _DATA_SUFFIXES = (".yaml", ".yml", ".json", ".jsonl")
@@ -43,7 +43,7 @@ def is_promptfoo(data: dict[str, Any]) -> bool:
 
 
 def _is_configuration(data: dict[str, Any]) -> bool:
-    if any("assert" in test and "vars" in test for test in as_objects(data.get("tests"))):
+    if any("assert" in test and "vars" in test for test in read_objects(data.get("tests"))):
         return True
     runs_a_model = "defaultTest" in data or ("prompts" in data and data.keys() & {"providers", "targets"})
     return bool(runs_a_model and data.keys() & {"tests", "scenarios"})
@@ -87,7 +87,7 @@ class _Suite:
         self._folder = configuration.path.parent
         self._read = read
         self._reading = reading
-        self._default = as_object(self._loaded(configuration.data.get("defaultTest")))
+        self._default = read_object(self._loaded(configuration.data.get("defaultTest")))
         self._prompt = self._only_prompt()
         fixed = [m for m in self._prompt if m.role == "system" and not _TEMPLATE.search(m.text)]
         self.instructions = joined(message.text for message in fixed)
@@ -95,7 +95,7 @@ class _Suite:
 
     def _loaded(self, value: Any) -> Any:
         """What a reference to a file of data or text stands for. Any other value stays as it is."""
-        if isinstance(value, dict) and as_name(value.get("$ref")).startswith("#/"):
+        if isinstance(value, dict) and read_name(value.get("$ref")).startswith("#/"):
             return dig(self._configuration.data, *value["$ref"][2:].split("/")) or value
         if not (isinstance(value, str) and value.startswith(_FILE)):
             return value
@@ -121,7 +121,7 @@ class _Suite:
         prompts = _listed(self._configuration.data.get("prompts"))
         if len(prompts) != 1 or "request" in self._reading.columns:
             return []
-        written = first_of(prompts[0], "raw", "id") if isinstance(prompts[0], dict) else prompts[0]
+        written = get_first(prompts[0], "raw", "id") if isinstance(prompts[0], dict) else prompts[0]
         if isinstance(written, str) and written.startswith(_FILE) and written.endswith(".json"):
             # With its variables in it, such a file need not be JSON yet.
             path = self._folder / written.removeprefix(_FILE)
@@ -129,7 +129,7 @@ class _Suite:
         prompt = decoded(self._loaded(written))
         if isinstance(prompt, str) and not prompt.lstrip().startswith("["):
             prompt = [{"role": "user", "content": prompt}]
-        messages = list(read_messages(filter(is_message, as_objects(prompt))))
+        messages = list(read_messages(filter(is_message, read_objects(prompt))))
         text = joined(message.text for message in messages)
         is_usable = text and not _TEMPLATE.search(_VARIABLE.sub("", text)) and "\n---\n" not in text
         if is_usable and not _PROMPT_IN_A_FILE.fullmatch(text) and messages[-1].role == "user":
@@ -144,22 +144,22 @@ class _Suite:
         yield from self._tests_in(whole, "tests")
         for index, item in enumerate(_listed(whole.data.get("scenarios"))):
             for scenario in _listed(self._loaded(item)):
-                record = whole.inner(as_object(scenario), "scenarios", index)
+                record = whole.inner(read_object(scenario), "scenarios", index)
                 if not record.data:
                     self._reading.gap(record, "has a scenario that cannot be read; write it in the file")
                 tests = list(self._tests_in(record, "tests"))
                 for shared, test in product(
-                    as_objects(self._loaded(record.data.get("config"))) or [{}], tests
+                    read_objects(self._loaded(record.data.get("config"))) or [{}], tests
                 ):
                     yield replace(test, data=self._merged(shared, test.data))
 
     def _tests_in(self, holder: Record, key: str) -> Iterator[Record]:
         for index, item in enumerate(_listed(holder.data.get(key))):
-            where = holder.inner(as_object(item), key, index)
+            where = holder.inner(read_object(item), key, index)
             if isinstance(item, dict) and "path" not in item:
                 yield where
                 continue
-            source = as_name(item.get("path") if isinstance(item, dict) else item).removeprefix(_FILE)
+            source = read_name(item.get("path") if isinstance(item, dict) else item).removeprefix(_FILE)
             if Path(source).suffix.lower() not in (*_DATA_SUFFIXES, ".csv") or "://" in source:
                 cause = f"takes tests from {source[:100]}, which is never run or fetched; save them as YAML"
                 self._reading.gap(where, cause)
@@ -179,7 +179,9 @@ class _Suite:
     def _merged(self, shared: dict[str, Any], test: dict[str, Any]) -> dict[str, Any]:
         merged = shared | test
         for key in ("vars", "metadata", "options"):
-            merged[key] = as_object(self._loaded(shared.get(key))) | as_object(self._loaded(test.get(key)))
+            merged[key] = read_object(self._loaded(shared.get(key))) | read_object(
+                self._loaded(test.get(key))
+            )
         inherited = [] if merged["options"].get("disableDefaultAsserts") else _listed(shared.get("assert"))
         listed_here = [self._loaded(item) for item in inherited + _listed(test.get("assert"))]
         merged["assert"] = [item for each in listed_here for item in _listed(each)]
@@ -203,12 +205,12 @@ class _Suite:
             lists = {}
         if prod(map(len, lists.values())) > _MOST_COMBINATIONS:
             raise record.problem(f"has lists that give over {_MOST_COMBINATIONS:,} tests; shorten them")
-        tags = [as_name(tag) for key in ("category", "tags") for tag in _listed(test["metadata"].get(key))]
+        tags = [read_name(tag) for key in ("category", "tags") for tag in _listed(test["metadata"].get(key))]
         for values in product(*lists.values()):
             chosen = variables | dict(zip(lists, values, strict=True))
             *earlier, last = _messages(prompt, chosen)
-            is_from_code = any(as_name(chosen.get(name)).startswith(_FILE) for name in in_prompt)
-            assertions = [_rendered(as_object(each), chosen) for each in test["assert"]]
+            is_from_code = any(read_name(chosen.get(name)).startswith(_FILE) for name in in_prompt)
+            assertions = [_rendered(read_object(each), chosen) for each in test["assert"]]
             label = read_assertions(assertions, test.get("threshold"), self._reading)
             if last.role != "user" or not last.text or is_from_code:
                 cause = "has a test whose request is empty, or is in a file that is missing or not text"
@@ -244,7 +246,7 @@ def _variables_in(template: str) -> set[str]:
 def _messages(prompt: list[LoggedMessage], variables: dict[str, Any]) -> list[LoggedMessage]:
     """A prompt that comes out as a JSON list of messages is those messages."""
     said = [replace(each, text=_filled(each.text, variables, missing="").strip()) for each in prompt]
-    return said[:-1] + (list(read_messages(filter(is_message, as_objects(said[-1].text)))) or said[-1:])
+    return said[:-1] + (list(read_messages(filter(is_message, read_objects(said[-1].text)))) or said[-1:])
 
 
 def _listed(value: Any) -> list[Any]:
@@ -271,12 +273,12 @@ def _read_test(record: Record) -> Record:
     test: dict[str, Any] = {
         "vars": {key: cell for key, cell in row.items() if not key.startswith("__")},
         "assert": [
-            _in_cell(as_name(cell)) for key, cell in row.items() if key.startswith("__expected") and cell
+            _in_cell(read_name(cell)) for key, cell in row.items() if key.startswith("__expected") and cell
         ],
         "metadata": {"category": row.get("__metadata:category")},
         "options": {key: row[f"__{key}"] for key in ("prefix", "suffix") if row.get(f"__{key}")},
     }
-    if re.fullmatch(r"[0-9]*\.?[0-9]+", as_name(row.get("__threshold"))):
+    if re.fullmatch(r"[0-9]*\.?[0-9]+", read_name(row.get("__threshold"))):
         test["threshold"] = float(row["__threshold"])
     return replace(record, data=test)
 

@@ -70,15 +70,19 @@ def read_spans(records: Iterable[Record], reading: Reading) -> Iterator[Logged]:
 def _node(span: Span, record: Record, reading: Reading) -> _Node:
     bare = replace(span, attributes={}, events=[])
     node = _Node(
-        record, bare, vocabulary.work_of(span), vocabulary.agent_of(span), vocabulary.conversation_of(span)
+        record,
+        bare,
+        vocabulary.classify_work(span),
+        vocabulary.read_agent(span),
+        vocabulary.read_conversation(span),
     )
     if node.kind == "model":
         node.said, node.output = vocabulary.said_to_model(span), vocabulary.said_by_model(span)
         node.tools = reading.catalog(vocabulary.tools_offered(span), record)
     elif node.kind == "tool":
-        node.answer = vocabulary.answer_of(span)
+        node.answer = vocabulary.read_result(span)
     elif not span.parent:
-        node.state = vocabulary.state_of(span)
+        node.state = vocabulary.read_state(span)
     return node
 
 

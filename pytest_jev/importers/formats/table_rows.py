@@ -21,7 +21,7 @@ from pytest_jev.importers.reading import Logged, Reading
 from pytest_jev.importers.records import Record, json_values
 from pytest_jev.importers.rows import Row, RowTurn, build_runs, is_labelled
 from pytest_jev.importers.skill_folders import find_own_skill
-from pytest_jev.importers.values import as_name, as_object, as_objects, decoded, first_of
+from pytest_jev.importers.values import decoded, get_first, read_name, read_object, read_objects
 
 _DEEPEST_ROWS = 3
 # How many entries of a list are looked at, to tell whether it holds rows.
@@ -38,7 +38,7 @@ def is_table(data: dict[str, Any], named: Mapping[str, str] | None = None) -> bo
         return True
     if data.keys() == {"messages"}:
         # Rows with a `role` column were taken for messages.
-        return any(_is_row(row, named) and "content" not in row for row in as_objects(data["messages"])[:1])
+        return any(_is_row(row, named) and "content" not in row for row in read_objects(data["messages"])[:1])
     if not _is_row(data, named) or is_event(data):
         return False
     columns = Columns(data, named)
@@ -46,7 +46,7 @@ def is_table(data: dict[str, Any], named: Mapping[str, str] | None = None) -> bo
         return True
     # A log may carry the question that it answers, and what was expected.
     is_about_tools = [column_name(cell.name) for cell in columns.peek("expected")] != ["expected"]
-    request = next((as_name(cell.value) for cell in columns.peek("request")), "")
+    request = next((read_name(cell.value) for cell in columns.peek("request")), "")
     return is_about_tools and not is_logged_answer(data, request)
 
 
@@ -75,7 +75,7 @@ def _is_row(data: dict[str, Any], named: Mapping[str, str] | None) -> bool:
         return True
     if is_case_file(data):
         return False
-    turns = (turn for cell in columns.peek("turns") for turn in as_objects(cell.value)[:_ROWS_TRIED])
+    turns = (turn for cell in columns.peek("turns") for turn in read_objects(cell.value)[:_ROWS_TRIED])
     return any(Columns(turn, named).has(*LABEL_COLUMNS) for turn in turns)
 
 
@@ -101,8 +101,8 @@ def read_tables(records: Iterable[Record], reading: Reading) -> Iterator[Logged]
         first = next(rest)
         with reading.refusing(path):
             head = by_column_name(_read_head(first, reading))
-            skill = find_own_skill(path, reading, as_name(head.get("skillname")))
-            context = as_name(first_of(head, "systemprompt", "system"))
+            skill = find_own_skill(path, reading, read_name(head.get("skillname")))
+            context = read_name(get_first(head, "systemprompt", "system"))
             rows = _rows(chain([first], rest), reading, skill)
             yield from build_runs(rows, reading, path, path.stem, context=context, owner=skill, is_table=True)
 
@@ -110,7 +110,7 @@ def read_tables(records: Iterable[Record], reading: Reading) -> Iterator[Logged]
 def _read_head(first: Record, reading: Reading) -> dict[str, Any]:
     """The keys that stand above the rows of a document."""
     if first.place and isinstance(first.place[0], str):
-        return as_object(next(json_values(first.path, reading.report))[1])
+        return read_object(next(json_values(first.path, reading.report))[1])
     return first.data if first.alone else {}
 
 
@@ -152,7 +152,7 @@ def _rows_held(record: Record, named: Mapping[str, str]) -> list[_Placed]:
     # Requests in a list beside them are rows too, so that the import says that they have no label.
     read = {place[0] for _, place in rows}
     for key in (key for key in data if rows and key not in read):
-        items = enumerate(as_objects(data[key]))
+        items = enumerate(read_objects(data[key]))
         rows += [(item, (key, index)) for index, item in items if Columns(item, named).has("request")]
     return rows
 
@@ -161,7 +161,7 @@ def _transpose(data: dict[str, Any], named: Mapping[str, str]) -> list[_Placed]:
     """The rows of a document that has a list for each column, as a data frame's `to_dict("list")` does."""
     requests = Columns(data, named).peek("request")
     lengths = {len(list_in(column)) for column in data.values()}
-    if not requests or len(lengths) > 1 or lengths == {0} or as_objects(requests[0].value):
+    if not requests or len(lengths) > 1 or lengths == {0} or read_objects(requests[0].value):
         return []
     rows = enumerate(zip(*data.values(), strict=True))
     return [(dict(zip(data, cells, strict=True)), (*requests[0].keys, index)) for index, cells in rows]
@@ -194,8 +194,8 @@ def _row(columns: Columns, record: Record, reading: Reading, skill: str) -> Row 
             raise record.problem(f"has no text under `{name}`; fill it in or remove the row")
         reading.gap(record, "has a row without a request")
         return None
-    own_id = as_name(columns.value("id")) or as_name(columns.value("other_id"))
-    row = Row(record, turns, own_id, request, tags_in(columns), as_name(columns.value("group")))
+    own_id = read_name(columns.value("id")) or read_name(columns.value("other_id"))
+    row = Row(record, turns, own_id, request, tags_in(columns), read_name(columns.value("group")))
     refuse_unread_label(columns, record, reading)
     reading.choices.unused_columns.update(dict.fromkeys(columns.unused()))
     return row
@@ -209,7 +209,7 @@ def _read_turns(columns: Columns, record: Record, reading: Reading, skill: str) 
         asked = [asked]
     elif _is_conversation(decoded(asked)):
         asked = decoded(asked)
-    request = as_name(asked)
+    request = read_name(asked)
     if request and not columns.has("history", "context", "turns"):
         return [replace(label_in(columns, record, reading, skill), user=request)], request
     context, earlier = _context(columns)
@@ -266,7 +266,7 @@ def _label_last(turns: list[RowTurn], own: Step) -> None:
 
 
 def _is_conversation(value: Any) -> bool:
-    return isinstance(value, list) and any(is_message(item) or "user" in item for item in as_objects(value))
+    return isinstance(value, list) and any(is_message(item) or "user" in item for item in read_objects(value))
 
 
 def _context(columns: Columns) -> tuple[str, list[Any]]:
@@ -276,11 +276,11 @@ def _context(columns: Columns) -> tuple[str, list[Any]]:
         for cell in columns.take(meaning):
             value = decoded(cell.value)
             are_requests = meaning == "history" and all(
-                Columns(each).has("request") for each in as_objects(value)
+                Columns(each).has("request") for each in read_objects(value)
             )
             if isinstance(value, list) and (are_requests or _is_conversation(value)):
                 earlier += value
-            elif not is_blank(value) and as_name(value).lower() not in _NOTHING:
+            elif not is_blank(value) and read_name(value).lower() not in _NOTHING:
                 parts = value if isinstance(value, list) else [value]
                 texts += [
                     p.strip() if isinstance(p, str) else json.dumps(p, ensure_ascii=False) for p in parts
@@ -291,7 +291,7 @@ def _context(columns: Columns) -> tuple[str, list[Any]]:
 def _listed_turns(columns: Columns, reading: Reading, *, has_request: bool) -> list[Any]:
     """Beside a request, a list of texts or of other objects may be anything, such as a plan."""
     listed: list[Any] = next((decoded(cell.value) for cell in columns.peek("turns")), [])
-    are_turns = any(_is_row(item, reading.columns) for item in as_objects(listed))
+    are_turns = any(_is_row(item, reading.columns) for item in read_objects(listed))
     if has_request and not (are_turns or _is_conversation(listed)):
         return []
     columns.take("turns")
@@ -302,7 +302,7 @@ def _turns(items: list[Any], record: Record, reading: Reading) -> list[RowTurn]:
     turns: list[RowTurn] = []
     for item in items:
         if not isinstance(item, dict):
-            turns += [Step(user=as_name(item))] if as_name(item) else []
+            turns += [Step(user=read_name(item))] if read_name(item) else []
             continue
         columns = Columns(item, reading.columns)
         own = label_in(columns, record, reading)
@@ -310,7 +310,7 @@ def _turns(items: list[Any], record: Record, reading: Reading) -> list[RowTurn]:
             _add_message(item, own, turns)
             continue
         cell = the_one(columns.take("request") or columns.take("said"), record, "--request-column")
-        request, reply = as_name(cell.value if cell else None), as_name(columns.value("reply"))
+        request, reply = read_name(cell.value if cell else None), read_name(columns.value("reply"))
         if not request and not reply:
             keys = ", ".join(item)[:200]
             raise record.problem(
@@ -329,7 +329,7 @@ def _add_message(item: dict[str, Any], own: Step, turns: list[RowTurn]) -> None:
     if item.get("role") in _CALL_ROLES:
         item = {"role": "assistant", "tool_calls": [{"name": item.get("tool")} | item]}
     elif "role" in item and not item.keys() & {"content", "parts"}:
-        item = item | {"content": first_of(item, "text", "message")}
+        item = item | {"content": get_first(item, "text", "message")}
     for message in read_messages([item]):
         previous = turns[-1] if turns else None
         if message.role == "user" and message.text and not message.answers:

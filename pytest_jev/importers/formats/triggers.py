@@ -15,7 +15,7 @@ from pytest_jev.importers.reading import Logged, Reading
 from pytest_jev.importers.records import Record, holds_json, is_yaml, json_values
 from pytest_jev.importers.rows import Row, build_runs, labelled_step
 from pytest_jev.importers.skill_folders import find_own_skill
-from pytest_jev.importers.values import as_name, as_object, as_objects, digest, first_of
+from pytest_jev.importers.values import digest, get_first, read_name, read_object, read_objects
 
 _FLAGS = ("shouldtrigger", "shouldactivate", "shouldinvoke", "expecttrigger", "expectedtrigger")
 # What `expected` or `expect` may say in place of a flag, and what a list of requests may be called.
@@ -86,7 +86,7 @@ def holds_triggers(data: dict[str, Any]) -> bool:
 
 def _find_own_evals(data: dict[str, Any]) -> list[dict[str, Any]]:
     """The rows of skill-creator's evals.json, unless one of them has a label."""
-    rows = as_objects(data.get("evals")) if data.get("skill_name") else []
+    rows = read_objects(data.get("evals")) if data.get("skill_name") else []
     for row in rows:
         columns = Columns(row)
         is_task = columns.has("request") and by_column_name(row).keys() & _ABOUT_THE_ANSWER
@@ -105,17 +105,17 @@ def _triggers_in(
     """Rows under any key, each with its place. Two lists of requests give the same rows."""
     if isinstance(value, dict) and is_trigger(value):
         yield value, place
-    elif isinstance(value, list) and any(map(is_trigger, as_objects(value))):
+    elif isinstance(value, list) and any(map(is_trigger, read_objects(value))):
         # With the rows that lack their flag, so that the import can say so.
         yield from ((row, (*place, index)) for index, row in enumerate(value) if isinstance(row, dict))
     elif isinstance(value, dict | list) and len(place) < _DEEPEST:
-        fields = by_column_name(as_object(value))
+        fields = by_column_name(read_object(value))
         has_request = has_request or not fields.keys().isdisjoint(_REQUESTS)
         is_row = isinstance(value, dict) and Columns(value).has("request") and Columns(value).has("expected")
         # In a table's row, such a list holds skills, and not requests.
         words = {} if is_row else _list_names(fields, has_request)
         # A file of several skills' sets names each beside its rows, or in their key.
-        names = [as_name(fields.get(key)) for key in ("skill", "skillname", "name")]
+        names = [read_name(fields.get(key)) for key in ("skill", "skillname", "name")]
         for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
             name = _LIST_SUFFIX.sub("", column_name(str(key)))
             found = _triggers_in(inner, (*place, key), skills, has_request=has_request)
@@ -141,7 +141,7 @@ def _listed_rows(
     items: list[Any], should_trigger: bool, place: tuple[str | int, ...]
 ) -> Iterator[tuple[dict[str, Any], tuple[str | int, ...]]]:
     for index, item in enumerate(items):
-        yield (as_object(item) or {"query": item}) | {"should_trigger": should_trigger}, (*place, index)
+        yield (read_object(item) or {"query": item}) | {"should_trigger": should_trigger}, (*place, index)
 
 
 def read_triggers(records: Iterable[Record], reading: Reading) -> Iterator[Logged]:
@@ -199,7 +199,7 @@ def _read_row(record: Record, files_skill: str, reading: Reading) -> Iterator[tu
     """Yield the row with its skill, unless it has no label."""
     columns = Columns(record.data)
     cell = the_one(columns.take("request"), record, "--request-column")
-    request = as_name(cell.value if cell else None)
+    request = read_name(cell.value if cell else None)
     flag = _find_flag(record.data)
     if flag is None and any(map(columns.fills, LABEL_COLUMNS)):
         raise record.problem(f"{_NO_FLAG}, among rows that have it; add it")
@@ -209,8 +209,8 @@ def _read_row(record: Record, files_skill: str, reading: Reading) -> Iterator[tu
     should_trigger = flag_in(flag, record)
     known = reading.shipped.names if reading.shipped else ()
     names_a_skill = any("skill" in cell.name.lower() for cell in columns.peek("expected"))
-    other = as_name(columns.value("expected")) if names_a_skill else ""
-    own = as_name(columns.value("skill"))
+    other = read_name(columns.value("expected")) if names_a_skill else ""
+    own = read_name(columns.value("skill"))
     skill = own if own in known else files_skill or own or other or _only_skill(reading)
     if not skill:
         raise record.problem(_NO_SKILL)
@@ -242,7 +242,7 @@ def _find_skill(path: Path, reading: Reading) -> str:
     declared = ""
     if is_yaml(path) or holds_json(path):
         _, document, alone = next(json_values(path, reading.report))
-        declared = as_name(first_of(as_object(document), "skill_name", "skill")) if alone else ""
+        declared = read_name(get_first(read_object(document), "skill_name", "skill")) if alone else ""
     if own := find_own_skill(path, reading, declared):
         return own
     parts = path.absolute().parts

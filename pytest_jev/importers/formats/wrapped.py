@@ -13,7 +13,7 @@ from pytest_jev.importers.reading import Logged, Reading
 from pytest_jev.importers.records import Record
 from pytest_jev.importers.run_builder import Conversation
 from pytest_jev.importers.spool import spooling
-from pytest_jev.importers.values import as_name, as_object, as_objects, first_of
+from pytest_jev.importers.values import get_first, read_name, read_object, read_objects
 
 _CONTENT_KEYS = {"content", "parts", "tool_calls", "toolCalls"}
 _SESSION_KEYS = ("sessionId", "session_id", "conversation_id", "conversationId", "thread_id", "run_id")
@@ -45,13 +45,13 @@ def _wrappers(data: dict[str, Any]) -> list[dict[str, Any]]:
     """A document lists them under a key, and a line is one."""
     if not _message_in(data):
         for value in data.values():
-            if isinstance(value, list) and any(map(_message_in, as_objects(value))):
-                return as_objects(value)
+            if isinstance(value, list) and any(map(_message_in, read_objects(value))):
+                return read_objects(value)
     return [data]
 
 
 def _message_in(wrapper: dict[str, Any]) -> dict[str, Any]:
-    inner = {key: as_object(value) for key, value in wrapper.items()}
+    inner = {key: read_object(value) for key, value in wrapper.items()}
     keys = [
         key
         for key, each in inner.items()
@@ -82,24 +82,24 @@ def read_wrapped(records: Iterable[Record], reading: Reading) -> Iterator[Logged
 def _entries(lines: Iterable[Record]) -> Iterator[_Entry]:
     session = ""
     for line in lines:
-        is_header = as_name(line.data.get("type")) in ("session", "session_start")
+        is_header = read_name(line.data.get("type")) in ("session", "session_start")
         session = (
-            as_name(first_of(line.data, *_SESSION_KEYS) or (line.data.get("id") if is_header else ""))
+            read_name(get_first(line.data, *_SESSION_KEYS) or (line.data.get("id") if is_header else ""))
             or session
         )
         for wrapper in _wrappers(line.data):
-            parent = as_name(first_of(wrapper, "parentId", "parent_id"))
+            parent = read_name(get_first(wrapper, "parentId", "parent_id"))
             where = replace(line, data={"timestamp": line.data.get("timestamp")}, alone=True)
-            yield _Entry(where, session, as_name(wrapper.get("id")), parent, _items(wrapper))
+            yield _Entry(where, session, read_name(wrapper.get("id")), parent, _items(wrapper))
 
 
 def _items(wrapper: dict[str, Any]) -> list[dict[str, Any]]:
-    kind, message = as_name(wrapper.get("type")), _message_in(wrapper)
+    kind, message = read_name(wrapper.get("type")), _message_in(wrapper)
     if kind.endswith(_PREVIEWS) or message.get("role") == "thinking":
         return []
     if not message:
         return _items_beside_messages(wrapper, kind)
-    states = as_objects(wrapper.get("toolCallStates"))
+    states = read_objects(wrapper.get("toolCallStates"))
     if states and not message.get("toolCalls"):
         message = message | {"toolCalls": [state.get("toolCall") for state in states]}
     return [message, *(_result(state) for state in states if state.get("output") is not None)]
@@ -107,15 +107,15 @@ def _items(wrapper: dict[str, Any]) -> list[dict[str, Any]]:
 
 def _items_beside_messages(record: dict[str, Any], kind: str) -> list[dict[str, Any]]:
     """OpenHands keeps each call and each result in a record of its own."""
-    call = read_call(as_object(record.get("tool_call")))
+    call = read_call(read_object(record.get("tool_call")))
     if call.tool and call.id:
         thought = {"type": "message", "role": "assistant", "content": record.get("thought")}
         made = {"type": "function_call", "call_id": call.id, "name": call.tool, "arguments": call.args}
         return [thought, made] if record.get("thought") else [made]
     if record.get("tool_call_id") and record.keys() & {"observation", "error"}:
-        outcome = as_object(record.get("observation")) or record
-        content = first_of(outcome, "content", "error") or record.get("observation")
-        is_error = first_of(outcome, "is_error", "error")
+        outcome = read_object(record.get("observation")) or record
+        content = get_first(outcome, "content", "error") or record.get("observation")
+        is_error = get_first(outcome, "is_error", "error")
         return [
             {"role": "tool", "tool_call_id": record["tool_call_id"], "content": content, "is_error": is_error}
         ]
@@ -128,7 +128,7 @@ def _items_beside_messages(record: dict[str, Any], kind: str) -> list[dict[str, 
 
 def _result(state: dict[str, Any]) -> dict[str, Any]:
     """Continue keeps a call's result beside the message that made it."""
-    texts = [result_text(item.get("content")) for item in as_objects(state["output"])]
+    texts = [result_text(item.get("content")) for item in read_objects(state["output"])]
     return {
         "role": "tool",
         "toolCallId": state.get("toolCallId"),

@@ -5,15 +5,15 @@ from typing import Any
 from pytest_jev.importers.messages.evidence import names_tool_use
 from pytest_jev.importers.messages.items import is_message, read_message, read_messages
 from pytest_jev.importers.messages.parts import LoggedCall, LoggedMessage, ToolResult
-from pytest_jev.importers.values import as_name, as_object, as_objects, decoded, first_of
+from pytest_jev.importers.values import decoded, get_first, read_name, read_object, read_objects
 
 PROMPT_KEYS = ("messages", "input", "contents")
 _CONTENT_KEYS = {"content", "parts", "tool_calls", "toolCalls", "function_call"}
 
 
 def system_messages(request: dict[str, Any]) -> list[LoggedMessage]:
-    config = as_object(request.get("config")) | request
-    system = first_of(config, "system", "instructions", "system_instruction", "systemInstruction")
+    config = read_object(request.get("config")) | request
+    system = get_first(config, "system", "instructions", "system_instruction", "systemInstruction")
     if isinstance(system, dict):
         system = system.get("parts")
     if not system:
@@ -22,7 +22,7 @@ def system_messages(request: dict[str, Any]) -> list[LoggedMessage]:
 
 
 def input_messages(request: dict[str, Any]) -> list[LoggedMessage]:
-    prompt = first_of(request, *PROMPT_KEYS)
+    prompt = get_first(request, *PROMPT_KEYS)
     said = (
         [LoggedMessage("user", prompt)] if isinstance(prompt, str) else read_messages(_first_of_batch(prompt))
     )
@@ -30,13 +30,13 @@ def input_messages(request: dict[str, Any]) -> list[LoggedMessage]:
 
 
 def tools_listed(request: dict[str, Any]) -> Any:
-    places = as_object(request.get("toolConfig")) | as_object(request.get("config")) | request
-    return first_of(places, "tools", "functions")
+    places = read_object(request.get("toolConfig")) | read_object(request.get("config")) | request
+    return get_first(places, "tools", "functions")
 
 
 def output_messages(response: dict[str, Any]) -> list[LoggedMessage]:
-    """Empty where the response holds nothing that is read as a model's output."""
-    choices = as_objects(first_of(response, "choices", "candidates")) or _first_of_batch(
+    """Read the model's messages in a response. There are none if its shape is not known."""
+    choices = read_objects(get_first(response, "choices", "candidates")) or _first_of_batch(
         response.get("generations")
     )
     choice = choices[0] if choices else response
@@ -48,10 +48,10 @@ def output_messages(response: dict[str, Any]) -> list[LoggedMessage]:
 
 
 def _messages_in(response: dict[str, Any], *, is_choice: bool) -> list[LoggedMessage]:
-    items = as_objects(response.get("output")) or as_objects(response.get("messages"))
+    items = read_objects(response.get("output")) or read_objects(response.get("messages"))
     if items and not is_choice:
         return list(read_messages(items))
-    inner = first_of(as_object(response.get("output")) | response, "message", "content")
+    inner = get_first(read_object(response.get("output")) | response, "message", "content")
     message = inner if isinstance(inner, dict) else response
     if "role" not in message and is_message(message):
         return list(read_messages([message]))
@@ -62,8 +62,8 @@ def _messages_in(response: dict[str, Any], *, is_choice: bool) -> list[LoggedMes
 
 def _add_grounding(candidate: dict[str, Any], message: LoggedMessage) -> None:
     """Gemini runs its search itself, and tells of it only beside the message."""
-    grounding = as_object(first_of(candidate, "groundingMetadata", "grounding_metadata"))
-    queries = first_of(grounding, "webSearchQueries", "web_search_queries")
+    grounding = read_object(get_first(candidate, "groundingMetadata", "grounding_metadata"))
+    queries = get_first(grounding, "webSearchQueries", "web_search_queries")
     if queries:
         message.calls.append(LoggedCall("", "google_search", {"queries": queries}))
         message.answers.append(ToolResult("", "google_search", None, True))
@@ -76,7 +76,7 @@ def _first_of_batch(value: Any) -> list[dict[str, Any]]:
     value = decoded(value)
     if isinstance(value, list) and value and isinstance(value[0], list):
         value = value[0]
-    return as_objects(value)
+    return read_objects(value)
 
 
 def after_last_step(messages: list[LoggedMessage]) -> int:
@@ -87,20 +87,20 @@ def after_last_step(messages: list[LoggedMessage]) -> int:
 def response_from_stream(body: Any) -> dict[str, Any] | None:
     """`body` is the stream's text or a list of its events. None if it is neither, or never finished."""
     if isinstance(body, str):
-        body = [as_object(line[5:]) for line in body.split("\n") if line.startswith("data:")]
-    events = as_objects(body)
+        body = [read_object(line[5:]) for line in body.split("\n") if line.startswith("data:")]
+    events = read_objects(body)
     for event in reversed(events):
         if event.get("type") == "response.completed":
-            return as_object(event.get("response"))
+            return read_object(event.get("response"))
         if event.get("type") == "message_stop":
             return _anthropic(events)
         if "messageStop" in event:
-            return _bedrock(events) | as_object(event["messageStop"])
-        for choice in as_objects(event.get("choices")):
+            return _bedrock(events) | read_object(event["messageStop"])
+        for choice in read_objects(event.get("choices")):
             if choice.get("finish_reason"):
                 return _openai_chat(events) | {"finish_reason": choice["finish_reason"]}
         for candidate in _candidates(event):
-            if first_of(candidate, "finishReason", "finish_reason"):
+            if get_first(candidate, "finishReason", "finish_reason"):
                 return {"candidates": [candidate | {"content": _gemini(events)}]}
     return None
 
@@ -110,10 +110,10 @@ def _anthropic(events: list[dict[str, Any]]) -> dict[str, Any]:
     by_index: dict[str, dict[str, Any]] = {}
     stop_reason = None
     for event in events:
-        index, delta = as_name(event.get("index")), as_object(event.get("delta"))
+        index, delta = read_name(event.get("index")), read_object(event.get("delta"))
         stop_reason = delta.get("stop_reason") or stop_reason
         if event.get("type") == "content_block_start":
-            by_index[index] = as_object(event.get("content_block")) | {"text": "", "input": ""}
+            by_index[index] = read_object(event.get("content_block")) | {"text": "", "input": ""}
             blocks.append(by_index[index])
         elif index in by_index:
             by_index[index]["text"] += _piece(delta, "text")
@@ -126,28 +126,28 @@ def _bedrock(events: list[dict[str, Any]]) -> dict[str, Any]:
     calls: list[dict[str, Any]] = []
     by_index: dict[str, dict[str, Any]] = {}
     for event in events:
-        block = as_object(first_of(event, "contentBlockStart", "contentBlockDelta"))
-        index, delta = as_name(block.get("contentBlockIndex")), as_object(block.get("delta"))
-        started = as_object(as_object(block.get("start")).get("toolUse"))
+        block = read_object(get_first(event, "contentBlockStart", "contentBlockDelta"))
+        index, delta = read_name(block.get("contentBlockIndex")), read_object(block.get("delta"))
+        started = read_object(read_object(block.get("start")).get("toolUse"))
         text += _piece(delta, "text")
         if started:
             by_index[index] = started | {"input": ""}
             calls.append(by_index[index])
         elif index in by_index:
-            by_index[index]["input"] += _piece(as_object(delta.get("toolUse")), "input")
+            by_index[index]["input"] += _piece(read_object(delta.get("toolUse")), "input")
     return {"content": text, "tool_calls": calls}
 
 
 def _candidates(event: dict[str, Any]) -> list[dict[str, Any]]:
     """Only the first of several alternatives."""
-    candidates = as_objects((as_object(event.get("response")) or event).get("candidates"))
+    candidates = read_objects((read_object(event.get("response")) or event).get("candidates"))
     return [candidate for candidate in candidates if not candidate.get("index")][:1]
 
 
 def _gemini(events: list[dict[str, Any]]) -> dict[str, Any]:
     text, others = "", []
     for candidate in (candidate for event in events for candidate in _candidates(event)):
-        for part in as_objects(as_object(candidate.get("content")).get("parts")):
+        for part in read_objects(read_object(candidate.get("content")).get("parts")):
             if isinstance(part.get("text"), str) and not part.get("thought"):
                 text += part["text"]
             else:
@@ -159,12 +159,12 @@ def _openai_chat(events: list[dict[str, Any]]) -> dict[str, Any]:
     text = ""
     calls: list[dict[str, str]] = []
     by_index: dict[str, dict[str, str]] = {}
-    for choice in (choice for event in events for choice in as_objects(event.get("choices"))):
-        delta = {} if choice.get("index") else as_object(choice.get("delta"))
+    for choice in (choice for event in events for choice in read_objects(event.get("choices"))):
+        delta = {} if choice.get("index") else read_object(choice.get("delta"))
         text += _piece(delta, "content")
-        legacy = [{"function": call} for call in as_objects([delta.get("function_call")])]
-        for part in as_objects(delta.get("tool_calls")) or legacy:
-            index, function = as_name(part.get("index")), as_object(part.get("function"))
+        legacy = [{"function": call} for call in read_objects([delta.get("function_call")])]
+        for part in read_objects(delta.get("tool_calls")) or legacy:
+            index, function = read_name(part.get("index")), read_object(part.get("function"))
             piece = {"id": _piece(part, "id")} | {key: _piece(function, key) for key in ("name", "arguments")}
             call = _continued(piece, by_index.get(index), calls)
             if call is None:
@@ -188,7 +188,7 @@ def _continued(
     if call is None or not call["name"]:
         return call
     is_another = piece["name"] != call["name"] or piece["id"] not in ("", call["id"])
-    is_complete = call["arguments"].rstrip().endswith("}") and as_object(call["arguments"]) != {}
+    is_complete = call["arguments"].rstrip().endswith("}") and read_object(call["arguments"]) != {}
     starts_anew = is_complete and (piece["arguments"].lstrip().startswith("{") or call is not at_index)
     if is_another or starts_anew:
         return None

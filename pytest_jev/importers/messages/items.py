@@ -20,7 +20,7 @@ from pytest_jev.importers.messages.parts import (
     result_text,
     succeeded,
 )
-from pytest_jev.importers.values import as_name, as_object, as_objects, first_of
+from pytest_jev.importers.values import get_first, read_name, read_object, read_objects
 
 KNOWN_ROLES = ("system", "user", "assistant", "tool")
 _ROLES = {
@@ -47,7 +47,7 @@ SHAPES = (
 def is_message(item: Any) -> bool:
     if not isinstance(item, dict):
         return False
-    kind = as_name(item.get("type"))
+    kind = read_name(item.get("type"))
     is_item = kind.endswith(("_call", "_call_output")) and ("call_id" in item or "action" in item)
     # A plain event log may also have a `type` of tool_call.
     if "role" in item or kind == "reasoning" or (is_item and kind not in ("tool_call", "model_call")):
@@ -60,7 +60,7 @@ def read_messages(items: Iterable[dict[str, Any]]) -> Iterator[LoggedMessage]:
     held: LoggedMessage | None = None
     in_stretch = is_thinking = False
     for item in _plain(items):
-        kind = as_name(item.get("type"))
+        kind = read_name(item.get("type"))
         message = read_message(item)
         is_call = "role" not in item and bool(message.calls or message.unread) and kind != "message"
         is_item = is_call or kind == "reasoning" or (kind == "message" and "stop_reason" not in item)
@@ -86,20 +86,20 @@ def _plain(items: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
 
 
 def read_message(item: dict[str, Any]) -> LoggedMessage:
-    kind = as_name(item.get("type"))
+    kind = read_name(item.get("type"))
     if kind == "reasoning":
         return LoggedMessage("assistant")
     if "role" not in item and kind.endswith("_call"):
         return call_item(item, kind)
     if "role" not in item and kind.endswith("_output"):
-        answer = ToolResult(as_name(item.get("call_id")), "", result_text(item.get("output")))
+        answer = ToolResult(read_name(item.get("call_id")), "", result_text(item.get("output")))
         return LoggedMessage("tool", answers=[answer])
     # Gemini lets a request leave out the user's role.
-    role = as_name(item.get("role") or kind).lower() or ("user" if "parts" in item else "")
+    role = read_name(item.get("role") or kind).lower() or ("user" if "parts" in item else "")
     message = LoggedMessage(_ROLES.get(role, role))
-    content = first_of(item, "content", "parts", "contents", "refusal")
+    content = get_first(item, "content", "parts", "contents", "refusal")
     if content is None and isinstance(item.get("message"), dict):
-        content = first_of(item["message"], "content", "parts")
+        content = get_first(item["message"], "content", "parts")
     parts = content if isinstance(content, list) else [content]
     texts = [read_part(part, message) for part in parts]
     if message.role == "tool" and not message.answers:
@@ -119,29 +119,29 @@ def read_message(item: dict[str, Any]) -> LoggedMessage:
 
 def _is_mute(item: dict[str, Any], message: LoggedMessage) -> bool:
     """A model that said nothing did something else, which a list under an unknown key may tell."""
-    lists = [key for key, value in item.items() if isinstance(value, list) and as_objects(value)]
+    lists = [key for key, value in item.items() if isinstance(value, list) and read_objects(value)]
     return not message.text and not all(key.startswith(_WORDS_AND_THOUGHTS) for key in lists)
 
 
 def _answers(item: dict[str, Any], content: Any) -> list[ToolResult]:
-    ids = first_of(item, "tool_call_id", "tool_call_ids", "toolCallId", "tool_use_id", "call_id", "id")
+    ids = get_first(item, "tool_call_id", "tool_call_ids", "toolCallId", "tool_use_id", "call_id", "id")
     text = "" if content is None else result_text(content)
     return [
-        ToolResult(as_name(call_id), as_name(first_of(item, "name", "toolName")), text, succeeded(item))
+        ToolResult(read_name(call_id), read_name(get_first(item, "name", "toolName")), text, succeeded(item))
         for call_id in (ids if isinstance(ids, list) else [ids])
     ]
 
 
 def _add_listed_calls(item: dict[str, Any], message: LoggedMessage) -> None:
     """Some frameworks write a call both as a part and under tool_calls. A provider's own is only a part."""
-    listed = _listed_calls(item) or _listed_calls(as_object(item.get("additional_kwargs")))
+    listed = _listed_calls(item) or _listed_calls(read_object(item.get("additional_kwargs")))
     if listed:
         answered = {answer.id for answer in message.answers} - {call.id for call in listed}
         message.calls = [call for call in message.calls if call.id in answered] + listed
 
 
 def _listed_calls(fields: dict[str, Any]) -> list[LoggedCall]:
-    calls = as_objects(first_of(fields, "tool_calls", "toolCalls")) or as_objects(
+    calls = read_objects(get_first(fields, "tool_calls", "toolCalls")) or read_objects(
         [fields.get("function_call")]
     )
     return list(map(read_call, calls))

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pytest_jev.importers.values import as_name, as_object, as_objects
+from pytest_jev.importers.values import read_name, read_object, read_objects
 
 _ROLES = {
     "human": "user",
@@ -26,7 +26,7 @@ def plain_messages(item: dict[str, Any]) -> list[dict[str, Any]] | None:
     message = {key: value for key, value in fields.items() if key != "type"}
     message["role"] = role or fields.get("role")
     # A call whose arguments did not parse still shows which tool the model chose.
-    calls = as_objects(fields.get("tool_calls")) + as_objects(fields.get("invalid_tool_calls"))
+    calls = read_objects(fields.get("tool_calls")) + read_objects(fields.get("invalid_tool_calls"))
     message["tool_calls"] = [call for call in calls if call.get("name") or call.get("function")]
     return [message]
 
@@ -34,7 +34,7 @@ def plain_messages(item: dict[str, Any]) -> list[dict[str, Any]] | None:
 def _unwrapped(item: dict[str, Any]) -> tuple[str, dict[str, Any]]:
     path = item.get("id")
     if item.get("type") == "constructor" and isinstance(path, list) and path:
-        return as_name(path[-1]), as_object(item.get("kwargs"))
+        return read_name(path[-1]), read_object(item.get("kwargs"))
     if item.keys() == {"type", "data"}:
-        return as_name(item["type"]), as_object(item["data"])
-    return as_name(item.get("type")), item
+        return read_name(item["type"]), read_object(item["data"])
+    return read_name(item.get("type")), item

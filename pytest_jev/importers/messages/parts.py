@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from pytest_jev.importers.messages.evidence import is_about_results, is_about_tools, is_built_like_a_call
-from pytest_jev.importers.values import as_name, as_object, decoded, first_of
+from pytest_jev.importers.values import decoded, get_first, read_name, read_object
 
 _CALL_TYPES = (
     "tool_use",
@@ -75,12 +75,12 @@ def read_part(part: Any, message: LoggedMessage) -> str:
         message.unread |= isinstance(part, list) and bool(part)
         if isinstance(part, str):
             return part
-        return as_name(part)
-    kind = as_name(part.get("type"))
-    call = part if kind in _CALL_TYPES else as_object(first_of(part, *_CALL_KEYS))
-    result = part if _is_result(kind) else as_object(first_of(part, *_RESULT_KEYS))
-    code = as_object(first_of(part, "executableCode", "executable_code"))
-    outcome = as_object(first_of(part, "codeExecutionResult", "code_execution_result"))
+        return read_name(part)
+    kind = read_name(part.get("type"))
+    call = part if kind in _CALL_TYPES else read_object(get_first(part, *_CALL_KEYS))
+    result = part if _is_result(kind) else read_object(get_first(part, *_RESULT_KEYS))
+    code = read_object(get_first(part, "executableCode", "executable_code"))
+    outcome = read_object(get_first(part, "codeExecutionResult", "code_execution_result"))
     if call:
         message.calls.append(read_call(call))
     elif result:
@@ -96,7 +96,7 @@ def read_part(part: Any, message: LoggedMessage) -> str:
         if not _is_inert(part, kind):
             message.unread = True
             message.unread_calls += find_unread_call(part)
-        text = first_of(part, "text", "content", "refusal")
+        text = get_first(part, "text", "content", "refusal")
         if kind in _TEXT_TYPES and not part.get("thought") and isinstance(text, str):
             return text
     return ""
@@ -104,10 +104,10 @@ def read_part(part: Any, message: LoggedMessage) -> str:
 
 def find_unread_call(record: dict[str, Any]) -> list[str]:
     """The id of the call in a record of an unknown shape, in a list that is empty if it holds none."""
-    kind = as_name(first_of(record, "type", "role", "kind"))
+    kind = read_name(get_first(record, "type", "role", "kind"))
     if is_about_results(kind) or not is_built_like_a_call(record):
         return []
-    return [as_name(first_of(record, "tool_call_id", "call_id", "toolCallId", "toolUseId", "tool_use_id"))]
+    return [read_name(get_first(record, "tool_call_id", "call_id", "toolCallId", "toolUseId", "tool_use_id"))]
 
 
 def _is_result(kind: str) -> bool:
@@ -123,41 +123,41 @@ def _is_inert(part: dict[str, Any], kind: str) -> bool:
 
 
 def may_be_a_result(part: Any) -> bool:
-    """For a user's message, whose unknown parts are mostly attachments."""
+    """Whether an unknown part of a user's message may be a tool's result, and not an attachment."""
     if not isinstance(part, dict):
         return False
-    names = [as_name(part.get("type")), *(key for key, value in part.items() if value)]
+    names = [read_name(part.get("type")), *(key for key, value in part.items() if value)]
     return any(is_about_tools(name) or is_about_results(name) for name in names)
 
 
 def read_call(call: dict[str, Any]) -> LoggedCall:
-    inner = as_object(first_of(call, "function", "custom")) or call
+    inner = read_object(get_first(call, "function", "custom")) or call
     return LoggedCall(
-        as_name(first_of(call, "tool_call_id", "call_id", "toolCallId", "toolUseId", "id")),
-        as_name(first_of(inner, "name", "function_name", "toolName", "function")),
-        decoded(first_of(inner, "arguments", "input", "args", "server_tool_call")),
+        read_name(get_first(call, "tool_call_id", "call_id", "toolCallId", "toolUseId", "id")),
+        read_name(get_first(inner, "name", "function_name", "toolName", "function")),
+        decoded(get_first(inner, "arguments", "input", "args", "server_tool_call")),
         _namespace(inner),
     )
 
 
 def _namespace(call: dict[str, Any]) -> str:
-    server = as_name(first_of(call, "server_name", "server_label"))
+    server = read_name(get_first(call, "server_name", "server_label"))
     if server:
         return f"mcp__{server}"
-    return as_name(call.get("namespace"))
+    return read_name(call.get("namespace"))
 
 
 def _answer(part: dict[str, Any]) -> ToolResult:
     return ToolResult(
-        as_name(first_of(part, "tool_use_id", "tool_call_id", "toolCallId", "toolUseId", "id")),
-        as_name(first_of(part, "name", "toolName")),
-        result_text(first_of(part, "content", "result", "response", "output", "server_tool_call_response")),
+        read_name(get_first(part, "tool_use_id", "tool_call_id", "toolCallId", "toolUseId", "id")),
+        read_name(get_first(part, "name", "toolName")),
+        result_text(get_first(part, "content", "result", "response", "output", "server_tool_call_response")),
         succeeded(part),
     )
 
 
 def succeeded(result: dict[str, Any]) -> bool | None:
-    failed = first_of(result, "is_error", "isError", "error")
+    failed = get_first(result, "is_error", "isError", "error")
     if isinstance(failed, bool):
         return not failed
     if failed or result.get("status") == "error":
@@ -167,13 +167,13 @@ def succeeded(result: dict[str, Any]) -> bool | None:
 
 def call_item(item: dict[str, Any], kind: str) -> LoggedMessage:
     """An item of the Responses API, whose type ends in _call."""
-    tool = as_name(item.get("name")) or kind.removesuffix("_call")
-    call_id = as_name(first_of(item, "call_id", "id"))
-    args = decoded(first_of(item, "arguments", "input", "action"))
+    tool = read_name(item.get("name")) or kind.removesuffix("_call")
+    call_id = read_name(get_first(item, "call_id", "id"))
+    args = decoded(get_first(item, "arguments", "input", "action"))
     message = LoggedMessage("assistant", calls=[LoggedCall(call_id, tool, args, _namespace(item))])
     if "call_id" not in item and kind != "function_call":
         # The provider ran it, so no output item follows.
-        output = first_of(item, "output", "results", "outputs")
+        output = get_first(item, "output", "results", "outputs")
         ok = not item.get("error") and item.get("status") != "failed"
         message.answers.append(ToolResult(call_id, tool, None if output is None else result_text(output), ok))
     return message

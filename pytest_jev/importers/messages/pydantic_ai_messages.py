@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from typing import Any
 
-from pytest_jev.importers.values import as_name, as_objects
+from pytest_jev.importers.values import read_name, read_objects
 
 
 def plain_messages(item: dict[str, Any]) -> list[dict[str, Any]] | None:
     if item.get("kind") not in ("request", "response") or not isinstance(item.get("parts"), list):
         return None
-    parts = as_objects(item["parts"])
+    parts = read_objects(item["parts"])
     if item["kind"] == "request":
         return list(_request(item, parts))
     content = list(map(_response_part, parts))
@@ -20,7 +20,7 @@ def _request(item: dict[str, Any], parts: list[dict[str, Any]]) -> Iterator[dict
     if item.get("instructions"):
         yield {"role": "system", "content": item["instructions"]}
     for part in parts:
-        kind = as_name(part.get("part_kind"))
+        kind = read_name(part.get("part_kind"))
         if kind == "system-prompt":
             yield {"role": "system", "content": part.get("content")}
         elif kind == "user-prompt":
@@ -31,7 +31,7 @@ def _request(item: dict[str, Any], parts: list[dict[str, Any]]) -> Iterator[dict
 
 
 def _response_part(part: dict[str, Any]) -> dict[str, Any]:
-    kind = as_name(part.get("part_kind"))
+    kind = read_name(part.get("part_kind"))
     if kind.endswith("tool-call"):
         name, args = part.get("tool_name"), part.get("args")
         return {"type": "tool_call", "id": part.get("tool_call_id"), "name": name, "args": args}

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from pytest_jev.importers.values import as_name, as_object, first_of
+from pytest_jev.importers.values import get_first, read_name, read_object
 
 _ROLES = {"user": "user", "assistant": "assistant", "system": "system", "tool_result": "tool"}
 # An event log has these types too, but beside a time or the id of a run.
@@ -22,10 +22,10 @@ def plain_messages(item: dict[str, Any]) -> list[dict[str, Any]] | None:
     if not (_CALL.fullmatch(kind) or _RESULT.fullmatch(kind)):
         return None
     # watsonx Orchestrate writes the call or the result as JSON in the content.
-    content = as_object(item.get("content"))
+    content = read_object(item.get("content"))
     fields = content if content.get("type") == kind or (_CALL.fullmatch(kind) and content) else item
-    name = as_name(fields.get("name"))
+    name = read_name(fields.get("name"))
     if _CALL.fullmatch(kind):
         return [{"role": "assistant", "tool_calls": [fields]}] if name else None
-    result = first_of(fields, "content", "response", "result")
+    result = get_first(fields, "content", "response", "result")
     return [{**fields, "role": "tool", "type": None, "name": name, "content": result}]

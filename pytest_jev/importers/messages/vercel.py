@@ -3,7 +3,7 @@
 from itertools import groupby
 from typing import Any
 
-from pytest_jev.importers.values import as_name, as_object, as_objects, first_of
+from pytest_jev.importers.values import get_first, read_name, read_object, read_objects
 
 _STEP_START = "step-start"
 _FAILED = ("output-error", "output-denied")
@@ -12,7 +12,7 @@ _FAILED = ("output-error", "output-denied")
 def plain_messages(item: dict[str, Any]) -> list[dict[str, Any]] | None:
     if item.get("role") != "assistant" or not item.keys() & {"parts", "toolInvocations"}:
         return None
-    parts = as_objects(item.get("parts")) or _parts_of_version_3(item)
+    parts = read_objects(item.get("parts")) or _parts_of_version_3(item)
     has_starts = any(part.get("type") == _STEP_START for part in parts)
     if not has_starts and not any(map(_invocation, parts)):
         return None
@@ -32,7 +32,7 @@ def plain_messages(item: dict[str, Any]) -> list[dict[str, Any]] | None:
 
 def _parts_of_version_3(item: dict[str, Any]) -> list[dict[str, Any]]:
     parts: list[dict[str, Any]] = []
-    for _, invocations in groupby(as_objects(item.get("toolInvocations")), lambda each: each.get("step")):
+    for _, invocations in groupby(read_objects(item.get("toolInvocations")), lambda each: each.get("step")):
         parts.append({"type": _STEP_START})
         parts += [{"type": "tool-invocation", "toolInvocation": each} for each in invocations]
     if parts and item.get("content"):
@@ -41,10 +41,10 @@ def _parts_of_version_3(item: dict[str, Any]) -> list[dict[str, Any]]:
 
 
 def _invocation(part: dict[str, Any]) -> dict[str, Any]:
-    """Empty for any other part, such as the tool-call of a model message, which has no state."""
-    kind = as_name(part.get("type"))
+    """Read the call in a UI part. Any other part, such as a model message's tool-call, gives nothing."""
+    kind = read_name(part.get("type"))
     if "toolInvocation" in part:
-        return as_object(part["toolInvocation"])
+        return read_object(part["toolInvocation"])
     if kind == "dynamic-tool":
         return part
     if kind.startswith("tool-") and "state" in part:
@@ -54,11 +54,11 @@ def _invocation(part: dict[str, Any]) -> dict[str, Any]:
 
 def _call_and_result(invocation: dict[str, Any]) -> list[dict[str, Any]]:
     named = {"id": invocation.get("toolCallId"), "name": invocation.get("toolName")}
-    call = {"type": "tool_call", **named, "args": first_of(invocation, "input", "args", "rawInput")}
+    call = {"type": "tool_call", **named, "args": get_first(invocation, "input", "args", "rawInput")}
     result = {
         "type": "tool_result",
         **named,
-        "content": first_of(invocation, "output", "result", "errorText"),
+        "content": get_first(invocation, "output", "result", "errorText"),
     }
     if invocation.get("state") in _FAILED:
         return [call, result | {"is_error": True}]
@@ -72,4 +72,4 @@ def _is_result(part: dict[str, Any]) -> bool:
 
 
 def _is_for_display(part: dict[str, Any]) -> bool:
-    return as_name(part.get("type")).startswith(("data-", "source"))
+    return read_name(part.get("type")).startswith(("data-", "source"))

@@ -20,7 +20,8 @@ _PEOPLE = (
 # A word that each of the keys below contains, and then what ties a key to its value.
 _KEY_END = re.compile(
     rf"(?:name|addr|street|line|zip|post|dob|birth|born|phone|mobile|tel|cell|fax|last|ending|ends|ssn"
-    rf"|number|passport|licen|national|tax|iban|sort|account|routing|{_PEOPLE})"
+    r"|card.?n|cc.?n|id.number|security.n|insurance.n|passport|licen|national|tax|iban|sort|account|routing"
+    rf"|{_PEOPLE})"
     r"[a-z0-9_-]{0,14}+(?: (?:code|number|date|digits|name|id|[12]))?"
     r"""(?P<tie>\\*+["']?\**+ ?[:=]\**+[ ]*+|>|[ ](?:is|are|on|in|with):?[ ]+|[ ](?=[*#0-9]))"""
 )
@@ -88,18 +89,25 @@ _NUMBERS: dict[Kind, re.Pattern[str]] = {
     "national id": re.compile(r"[A-Z]{0,5}-?\d(?:[ .-]?\d|[A-Z]){5,20}(?!\w)"),
 }
 _ABOUT_CARDS = re.compile(r"card|visa|amex|account|discover|ssn")
+_ID_ENDING = re.compile(r"_[0-9]{1,8}([0-9]{4})(?![0-9])")
 _MASKED_CARD = re.compile(r"(?:\*\*\*\*|••••|xxxx)[ -]?(\d{4})(?![\w-])")
 
 
 def find_by_key(text: str, lowered: str) -> Iterator[Found]:
     """`lowered` is the text in lower case, with each character in its place."""
+    id_endings: set[str] | None = None
     for key in _KEY_END.finditer(lowered):
         near = text[max(key.start("tie") - _LONGEST_KEY, 0) : key.start("tie")]
         before = near.rstrip(_KEY_CHARACTERS)
         # The letter of an escaped line break is no part of the key.
         meaning = _classify(near[len(before) + before.endswith("\\") :])
         if meaning:
-            yield from _find_values(meaning, key, text)
+            found = _find_values(meaning, key, text)
+            if key[0].startswith("end"):
+                # "The gift card ending in 6644" may speak of an id, which must still end so.
+                id_endings = set(_ID_ENDING.findall(text)) if id_endings is None else id_endings
+                found = (each for each in found if each.value not in id_endings)
+            yield from found
     for match in _MASKED_CARD.finditer(lowered):
         yield Found(match.start(1), "card ending", match[1])
 

@@ -2,7 +2,6 @@
 
 import ipaddress
 import re
-import string
 from collections.abc import Iterator
 from functools import lru_cache
 from importlib import import_module
@@ -30,6 +29,7 @@ class Found(NamedTuple):
     value: str
 
 
+_NOT_DIGITS = re.compile("[^0-9]+")
 _DOMAIN = re.compile(r"@(?:[^\W_][\w-]{0,62}+\.){1,8}[^\W\d_]{2,24}(?![\w(])")
 _MAILBOX = re.compile(r"(?:\\[nrt]|\\u[0-9a-f]{4}|%[23][0-9A-F])?([^\W_][\w.+'-]*)\Z")
 _LONGEST_MAILBOX = 64
@@ -44,7 +44,7 @@ _FILE_TYPES = ("png", "jpg", "jpeg", "gif", "svg", "webp", "js", "ts", "css", "j
 # Each pattern begins with a character and only then looks behind it, which is several times faster.
 _ALONE = r"(?:(?<![\w.,+/-].)|(?<=\\[nrt].)|(?<=\D,.))"
 _END = r"(?![\w-]|[.,:]\d)"
-_MANY_DIGITS = re.compile(r"[0-9](?:[ ()./-]{0,2}[0-9]){8}")
+_MANY_DIGITS = re.compile(r"[0-9](?:[ ()./-]{0,2}[0-9]){8,}")
 _PHONE = re.compile(
     rf"\+{_ALONE}[1-9](?:[ ().-]{{0,2}}[0-9]){{7,14}}{_END}"
     rf"|(?:\({_ALONE}[2-9][0-9]{{2}}\) ?|[2-9](?:{_ALONE}|(?<=\b1[.-].))[0-9]{{2}}[.-])"
@@ -81,6 +81,8 @@ _NATIONAL_ID = re.compile(
     re.ASCII,
 )
 _DIGITS_AND_A_LETTER = re.compile(r"[0-9][0-9](?:[0-9]-?| )?[A-Z](?!\w)")
+# How far the letters of an IBAN or an id may stand from its digits.
+_MARGIN = 34
 _IPV4 = re.compile(rf"[0-9]{_ALONE}[0-9]{{0,2}}(?:\.[0-9]{{1,3}}){{3}}(?![\w-]|\.\d)")
 _IPV4_IN_URL = re.compile(r"://([0-9]{1,3}(?:\.[0-9]{1,3}){3})(?![\w-]|\.\w)")
 _IPV6 = re.compile(r"[23](?<![\w:].)[0-9a-fA-F]{3}(?::[0-9a-fA-F]{0,4}){2,7}(?![\w:])")
@@ -91,14 +93,21 @@ _VERSION = re.compile(r"(?i:version\W{0,6}|[=<>~]=|section |§ ?)\Z")
 def find_by_shape(text: str) -> Iterator[Found]:
     if "@" in text:
         yield from _find_emails(text)
-    has_long_number = _MANY_DIGITS.search(text)
-    if has_long_number:
-        yield from _find_long_numbers(text)
-    if has_long_number or _DIGITS_AND_A_LETTER.search(text):
-        for match in _NATIONAL_ID.finditer(text):
-            if national_id_checker(match[0]) or re.fullmatch(_NINO, match[0]):
-                yield Found(match.start(), "national id", match[0])
+    for start, end in _find_stretches_with_numbers(text):
+        yield from _find_long_numbers(text, start, end)
     yield from _find_ip_addresses(text)
+
+
+def _find_stretches_with_numbers(text: str) -> list[tuple[int, int]]:
+    """The parts that may hold a long number. The exact patterns are too slow for a whole log."""
+    signs = (match.span() for sign in (_MANY_DIGITS, _DIGITS_AND_A_LETTER) for match in sign.finditer(text))
+    stretches: list[tuple[int, int]] = []
+    for start, end in sorted(signs):
+        if stretches and start - _MARGIN <= stretches[-1][1]:
+            stretches[-1] = stretches[-1][0], max(stretches[-1][1], end + _MARGIN)
+        else:
+            stretches.append((max(start - _MARGIN, 0), end + _MARGIN))
+    return stretches
 
 
 def _find_emails(text: str) -> Iterator[Found]:
@@ -115,15 +124,18 @@ def _find_emails(text: str) -> Iterator[Found]:
             yield Found(at - len(name), "email", name + domain[0])
 
 
-def _find_long_numbers(text: str) -> Iterator[Found]:
-    for match in _PHONE.finditer(text):
+def _find_long_numbers(text: str, start: int, end: int) -> Iterator[Found]:
+    for match in _NATIONAL_ID.finditer(text, start, end):
+        if national_id_checker(match[0]) or re.fullmatch(_NINO, match[0]):
+            yield Found(match.start(), "national id", match[0])
+    for match in _PHONE.finditer(text, start, end):
         if _is_phone_number(match[0]):
             yield Found(match.start(), "phone number", match[0])
-    for match in _CARD.finditer(text):
+    for match in _CARD.finditer(text, start, end):
         digits = only_digits(match[0])
         if _CARD_BRAND.fullmatch(digits) and passes_check("luhn", digits):
             yield Found(match.start(), "card number", match[0])
-    for match in _IBAN.finditer(text):
+    for match in _IBAN.finditer(text, start, end):
         # The last group may be the next word, such as a currency.
         for candidate in (match[0], match[0].rpartition(" ")[0]):
             if passes_check("iban", candidate):
@@ -180,4 +192,4 @@ def passes_check(checker: str, written: str) -> bool:
 
 
 def only_digits(text: str) -> str:
-    return "".join(character for character in text if character in string.digits)
+    return _NOT_DIGITS.sub("", text)

@@ -3,13 +3,17 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import lru_cache
 
 from pytest_jev.base.run import Expectation, Step
 from pytest_jev.importers.personal.by_shape import Kind
-from pytest_jev.importers.personal.stand_ins import StandIns, after_tool
+from pytest_jev.importers.personal.stand_ins import StandIns, after_tool, find_personal
 from pytest_jev.importers.reading import Logged, slug
 from pytest_jev.importers.rows import case_id_from
 from pytest_jev.importers.values import digest
+
+# Most runs of a log share a long context.
+_find_in_context = lru_cache(maxsize=16)(find_personal)
 
 
 def without_personal_data(logged: Logged, counts: Counter[Kind]) -> Logged:
@@ -17,7 +21,8 @@ def without_personal_data(logged: Logged, counts: Counter[Kind]) -> Logged:
     run = logged.run
     stand_ins = StandIns()
     # Before the run's own seed is set, so that runs with one context still have one.
-    stand_ins.learn(run.context or "")
+    for found in _find_in_context(run.context or ""):
+        stand_ins.add(found)
     if not run.independent:
         _learn(stand_ins, run.steps, logged.title, run.group or "")
     counts.update(stand_ins.counts)

@@ -34,6 +34,7 @@ _ORDINARY_WORDS = frozenset(
         "he do an so to no go in on or me be can sun song min you",
     )
 )
+_MANY_TOKENS = 100
 _LONGEST_CODE = 3
 _MOST_ATTEMPTS = 40
 _NAMES = ("first name", "last name")
@@ -82,6 +83,7 @@ class StandIns:
         # By length. They are found whatever stands between their digits.
         self._numbers: dict[int, dict[str, str]] = {}
         self._dates: dict[date, date] = {}
+        self._years: set[str] = set()
         self._known: set[str] = set()
         self._taken: set[str] = set()
         self._last_name: tuple[str, str] | None = None
@@ -93,7 +95,7 @@ class StandIns:
         return _identity(found.value) in self._known
 
     def learn(self, text: str) -> None:
-        for found in find_personal(text):
+        for found in dict.fromkeys(Found(0, *each[1:]) for each in find_personal(text)):
             self.add(found)
 
     def add(self, found: Found) -> None:
@@ -111,7 +113,7 @@ class StandIns:
             self._add_spellings(kind, value, stand_in)
 
     def _invent(self, kind: Kind, value: str, make: Callable[[Random], str] | None = None) -> str | None:
-        """None for a value that has its stand-in already."""
+        """Invent a stand-in that the run does not use yet, or return None if the value has one."""
         identity = _identity(value)
         if identity in self._known:
             return None
@@ -134,6 +136,7 @@ class StandIns:
 
         if stand_in := self._invent("birth date", day.isoformat(), make):
             self._dates[day] = date.fromisoformat(stand_in)
+            self._years.add(str(day.year))
 
     def _add_number(self, kind: Kind, value: str) -> None:
         if stand_in := self._invent(kind, value):
@@ -173,7 +176,7 @@ class StandIns:
         edits = [*self._edit_literals(text), *self._edit_numbers(text), *self._edit_dates(text)]
         pieces, done = [], 0
         # The longest wins where two begin together, as an email does over the name in it.
-        for start, end, new in sorted(edits, key=lambda edit: (edit.start, -edit.end)):
+        for start, end, new in sorted(edits, key=lambda edit: (edit.start, -edit.end, edit.text)):
             if start >= done:
                 pieces += [text[done:start], new]
                 done = end
@@ -198,11 +201,16 @@ class StandIns:
         plain = _ESCAPE.sub("  ", lowered) if "\\" in lowered else lowered
         doubtful: list[_Edit] = []
         name_edges: set[int] = set()
-        for token in self._literals.keys() & {"", *_TOKEN.findall(plain)}:
+        # To search for each of a few tokens is quicker than to list those of the text.
+        if len(self._literals) < _MANY_TOKENS:
+            tokens = {token for token in self._literals if token in plain}
+        else:
+            tokens = self._literals.keys() & {"", *_TOKEN.findall(plain)}
+        for token in tokens:
             for value, literal in self._literals[token].items():
                 for start in _find_whole(value, plain):
                     end = start + len(value)
-                    edit = _Edit(start, end, _in_case_of(text[start:end], literal))
+                    edit = _Edit(start, end, _match_case(text[start:end], literal))
                     if literal.kind in _NAMES:
                         name_edges.update((start - 1, end + 1))
                     if _may_be_something_else(text, edit, literal):
@@ -223,9 +231,8 @@ class StandIns:
                         yield _Edit(start, stop, _with_digits(text[start:stop], stand_in))
 
     def _edit_dates(self, text: str) -> Iterator[_Edit]:
-        years = {str(day.year) for day in self._dates}
-        for year in _YEAR.finditer(text) if years else ():
-            if year[0] in years:
+        for year in _YEAR.finditer(text) if self._years else ():
+            if year[0] in self._years:
                 near = max(year.start() - LONGEST_DATE, 0), year.end() + LONGEST_DATE
                 for match, day in read_dates(text, *near):
                     if day in self._dates and match.start("year") == year.start():
@@ -268,7 +275,7 @@ def _may_be_something_else(text: str, edit: _Edit, literal: _Literal) -> bool:
     )
 
 
-def _in_case_of(written: str, literal: _Literal) -> str:
+def _match_case(written: str, literal: _Literal) -> str:
     if literal.kind == "email" or (not written.isascii() and not written.islower()):
         return literal.stand_in
     if written.islower():

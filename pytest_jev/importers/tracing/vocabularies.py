@@ -12,7 +12,7 @@ from pytest_jev.importers.messages.evidence import names_tool_use, shows_tool_us
 from pytest_jev.importers.messages.items import is_message, read_message, read_messages
 from pytest_jev.importers.messages.parts import LoggedCall, LoggedMessage, ToolResult, result_text
 from pytest_jev.importers.tracing.span import RAW_INPUT, RAW_OUTPUT, Span
-from pytest_jev.importers.values import as_name, as_object, as_objects, decoded, first_of
+from pytest_jev.importers.values import decoded, get_first, read_name, read_object, read_objects
 
 _MODEL_OPERATIONS = (
     "chat",
@@ -33,9 +33,9 @@ _KIND_KEYS = (
 _ADK = "gcp.vertex.agent."
 
 
-def work_of(span: Span) -> str:
+def classify_work(span: Span) -> str:
     """`model`, `tool`, `agent`, or empty for other work."""
-    operation = as_name(first_of(span.attributes, *_KIND_KEYS)).lower()
+    operation = read_name(get_first(span.attributes, *_KIND_KEYS)).lower()
     if operation in ("tool", "execute_tool"):
         return "tool"
     if operation in ("agent", "invoke_agent"):
@@ -46,16 +46,16 @@ def work_of(span: Span) -> str:
     return ""
 
 
-def agent_of(span: Span) -> str:
-    named = as_name(first_of(span.attributes, "gen_ai.agent.name", "agent.name", "graph.node.id"))
-    return named or (span.name if work_of(span) == "agent" else "")
+def read_agent(span: Span) -> str:
+    named = read_name(get_first(span.attributes, "gen_ai.agent.name", "agent.name", "graph.node.id"))
+    return named or (span.name if classify_work(span) == "agent" else "")
 
 
-def conversation_of(span: Span) -> str:
-    return as_name(first_of(span.attributes, "gen_ai.conversation.id", "session.id"))
+def read_conversation(span: Span) -> str:
+    return read_name(get_first(span.attributes, "gen_ai.conversation.id", "session.id"))
 
 
-def answer_of(span: Span) -> ToolResult:
+def read_result(span: Span) -> ToolResult:
     attributes = span.attributes
     keys = (
         "gen_ai.tool.call.result",
@@ -70,8 +70,8 @@ def answer_of(span: Span) -> ToolResult:
     if in_message:
         return in_message._replace(tool=in_message.tool or span.name)
     return ToolResult(
-        as_name(first_of(attributes, "gen_ai.tool.call.id", "tool_call.id", "tool.id")),
-        as_name(first_of(attributes, "gen_ai.tool.name", "tool.name", "traceloop.entity.name"))
+        read_name(get_first(attributes, "gen_ai.tool.call.id", "tool_call.id", "tool.id")),
+        read_name(get_first(attributes, "gen_ai.tool.name", "tool.name", "traceloop.entity.name"))
         or span.name.removeprefix("execute_tool "),
         None if result is None else result_text(result),
         span.ok,
@@ -81,7 +81,7 @@ def answer_of(span: Span) -> ToolResult:
 def said_to_model(span: Span) -> list[LoggedMessage]:
     attributes = _with_event_details(span)
     items = (
-        as_objects(attributes.get("gen_ai.input.messages"))
+        read_objects(attributes.get("gen_ai.input.messages"))
         or _indexed(attributes, "llm.input_messages")
         or _indexed(attributes, "gen_ai.prompt")
         or [
@@ -91,14 +91,14 @@ def said_to_model(span: Span) -> list[LoggedMessage]:
         ]
     )
     if not items:
-        request = as_object(attributes.get(f"{_ADK}llm_request"))
+        request = read_object(attributes.get(f"{_ADK}llm_request"))
         return input_messages(request) or _raw_input(attributes.get(RAW_INPUT))[0]
     instructions = _parts(attributes.get("gen_ai.system_instructions"))
     return [*system_messages({"system": instructions}), *read_messages(items)]
 
 
 def said_by_model(span: Span) -> LoggedMessage | None:
-    """None when the span does not record it."""
+    """Read the model's output, or return None if the span does not record it."""
     attributes = _with_event_details(span)
     message = _output(span, attributes)
     if message:
@@ -110,18 +110,18 @@ def said_by_model(span: Span) -> LoggedMessage | None:
 def _output(span: Span, attributes: dict[str, Any]) -> LoggedMessage | None:
     # These list alternative choices, where OpenInference lists the items of one response.
     items = (
-        as_objects(attributes.get("gen_ai.output.messages"))[:1]
+        read_objects(attributes.get("gen_ai.output.messages"))[:1]
         or _indexed(attributes, "llm.output_messages")
         or _indexed(attributes, "gen_ai.completion")[:1]
         or [
-            as_object(fields.get("message")) or {"content": _parts(fields.get("message"))}
+            read_object(fields.get("message")) or {"content": _parts(fields.get("message"))}
             for name, fields in span.events
             if name == "gen_ai.choice"
         ][:1]
     )
     messages = [message for item in items for message in read_messages([item | {"role": "assistant"}])]
     for key in (f"{_ADK}llm_response", "output.value"):
-        messages = messages or output_messages(as_object(attributes.get(key)))
+        messages = messages or output_messages(read_object(attributes.get(key)))
     messages = messages or _raw_output(attributes.get(RAW_OUTPUT))
     if messages:
         whole = LoggedMessage("assistant")
@@ -132,29 +132,29 @@ def _output(span: Span, attributes: dict[str, Any]) -> LoggedMessage | None:
     if output is None:
         return None
     calls = [
-        LoggedCall("", as_name(call["tool.name"]), decoded(call.get("tool.args")))
-        for call in as_objects(output)
+        LoggedCall("", read_name(call["tool.name"]), decoded(call.get("tool.args")))
+        for call in read_objects(output)
         if "tool.name" in call
     ]
     text = "" if calls else result_text(output)
     return LoggedMessage("assistant", text, calls, unread=shows_tool_use(decoded(output)))
 
 
-def state_of(span: Span) -> list[LoggedMessage]:
+def read_state(span: Span) -> list[LoggedMessage]:
     """The messages in what a graph returned."""
-    output = as_object(first_of(span.attributes, RAW_OUTPUT, "output.value", "traceloop.entity.output"))
-    output = as_object(output.get("outputs")) or output
-    return list(read_messages(as_objects(output.get("messages"))))
+    output = read_object(get_first(span.attributes, RAW_OUTPUT, "output.value", "traceloop.entity.output"))
+    output = read_object(output.get("outputs")) or output
+    return list(read_messages(read_objects(output.get("messages"))))
 
 
 def tools_offered(span: Span) -> Any:
     attributes = _with_event_details(span)
     return (
-        as_objects(attributes.get("gen_ai.tool.definitions"))
+        read_objects(attributes.get("gen_ai.tool.definitions"))
         or [tool.get("json_schema", tool) for tool in _indexed(attributes, "llm.tools")]
         or _indexed(attributes, "llm.request.functions")
-        or as_object(as_object(attributes.get(f"{_ADK}llm_request")).get("config")).get("tools")
-        or as_object(attributes.get("llm.invocation_parameters")).get("tools")
+        or read_object(read_object(attributes.get(f"{_ADK}llm_request")).get("config")).get("tools")
+        or read_object(attributes.get("llm.invocation_parameters")).get("tools")
         or _raw_input(attributes.get(RAW_INPUT))[1]
     )
 
@@ -168,7 +168,7 @@ def _with_event_details(span: Span) -> dict[str, Any]:
 
 
 def _parts(content: Any) -> Any:
-    return as_objects(content) or content
+    return read_objects(content) or content
 
 
 def _indexed(attributes: dict[str, Any], prefix: str) -> list[dict[str, Any]]:
@@ -183,7 +183,7 @@ def _indexed(attributes: dict[str, Any], prefix: str) -> list[dict[str, Any]]:
                     node[part] = {}
                 node = node[part]
             node[last] = value
-    return as_objects(_unflattened(tree))
+    return read_objects(_unflattened(tree))
 
 
 def _unflattened(node: Any) -> Any:
@@ -204,7 +204,7 @@ def _raw_input(value: Any) -> tuple[list[LoggedMessage], Any]:
         return input_messages({"input": value.get("prompt")} | value), tools_listed(value)
     if isinstance(value, str):
         return [LoggedMessage("user", value)], None
-    items = as_objects(value if isinstance(value, list) else [value])
+    items = read_objects(value if isinstance(value, list) else [value])
     tools = [item["content"] for item in items if _is_definition(item)]
     return list(read_messages(item for item in items if not _is_definition(item))), tools
 
@@ -214,19 +214,19 @@ def _is_definition(item: dict[str, Any]) -> bool:
     content = item.get("content")
     if item.get("role") != "tool" or "tool_call_id" in item or not isinstance(content, dict):
         return False
-    return "name" in content or "name" in as_object(content.get("function"))
+    return "name" in content or "name" in read_object(content.get("function"))
 
 
 def _raw_output(value: Any) -> list[LoggedMessage]:
     value = decoded(value)
-    items = as_objects(value)
+    items = read_objects(value)
     if items and all("toolName" in item for item in items):
         return [read_message({"role": "assistant", "tool_calls": items})]
     if any(map(is_message, items)):
         return list(read_messages(items))
     if any("type" in item for item in items):
         return [read_message({"role": "assistant", "content": items})]
-    messages = output_messages(as_object(value))
+    messages = output_messages(read_object(value))
     if messages or value is None:
         return messages
     return [LoggedMessage("assistant", result_text(value), unread=shows_tool_use(value))]
@@ -234,6 +234,6 @@ def _raw_output(value: Any) -> list[LoggedMessage]:
 
 def _raw_result(value: Any) -> ToolResult | None:
     """A LangChain tool returns a whole message."""
-    item = as_object(value)
+    item = read_object(value)
     messages = read_messages([item] if is_message(item) else [])
     return next((answer for message in messages for answer in message.answers), None)
