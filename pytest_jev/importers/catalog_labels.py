@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from unicodedata import normalize
 
 from pytest_jev.base.run import Expectation, Run, Step, label_of
 from pytest_jev.base.tools import NO_TOOL, Catalog, names_tool
@@ -74,7 +75,7 @@ def _spelt_as(step: Step, catalog: Catalog, known_as: Callable[[str], str]) -> S
     def spelt(typed: str) -> str:
         if typed == NO_TOOL or known_as(typed) in catalog:
             return typed
-        alike = [name for name in catalog.names if name.casefold() == typed.casefold()]
+        alike = [name for name in catalog.names if name.casefold() == normalize("NFKC", typed).casefold()]
         if len(alike) == 1:
             return alike[0]
         found = None if is_pattern(typed) else find_in_catalog(typed, catalog, known_as)

@@ -163,3 +163,9 @@ def test_another_set_of_a_skill_goes_into_its_file(project):
     project.write("skills/planner/a.json", [{"query": f"Plan {n}", "should_trigger": True} for n in range(5)])
     project.run("skills")
     assert [len(run.steps) for run in project.runs()] == [6]
+
+
+def test_a_flag_without_its_request_refuses_the_set(project):
+    assert "without a request" in project.refused(
+        "skills/planner/set.json", [*ROWS, {"should_trigger": True}]
+    )

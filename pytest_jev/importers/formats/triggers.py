@@ -189,7 +189,9 @@ def _read_file(path: Path, records: Iterable[Record], reading: Reading) -> Itera
                     reading.choices.taken_as_triggers += 1
                     yield name, row
         found = [record.inner(data, *place) for data, place in _triggers_in(record.data, (), known)]
-        if not found and not evals and Columns(record.data).has("request"):
+        flag = _find_flag(record.data)
+        has_flag = flag is not None and not isinstance(flag.value, list | dict)
+        if not found and not evals and (has_flag or Columns(record.data).has("request")):
             found = [record]
         for each in found:
             yield from _read_row(each, skill, reading)
