@@ -98,7 +98,9 @@ _NAMES = {
 }
 _DEEPEST = 4
 _ABOUT_TOOLS = re.compile("^(?!available).*(?:tool|skill|function|route|label)", re.IGNORECASE)
-_EXPECTING = re.compile("expect|correct|gold|target", re.IGNORECASE)
+_EXPECTING = re.compile(
+    "(?:expect|correct|gold|target)(?!.*(?:output|answer|res|reply|behavio|ations))", re.I
+)
 _JUDGING = re.compile(
     "expect|correct|gold|target|should|must|requir|accept|alternat|forbid|prohibit|disallow|avoid|never"
     "|(?:^|_)not(?!e)",

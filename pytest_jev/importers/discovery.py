@@ -35,6 +35,7 @@ _SIGN_OF_TESTS = re.compile(
     re.IGNORECASE,
 )
 _SIGN_OF_SKILLS = re.compile(rb"expected.?skill|skill-used|skill-invocation|tool: Skill", re.IGNORECASE)
+_NAMES_OF_SETS = ("evals", "eval", "tests", "cases", "test_cases", "test-cases")
 _BYTES_TRIED = 65_536
 _SAVED_RESULTS = "holds the results of a run of a trigger set; import the set itself"
 
@@ -134,7 +135,7 @@ def _is_a_bystander(path: Path, folder: Path) -> bool:
     """Most YAML files, and most files of a skill, were never meant for an import, and need no word."""
     skill = skill_file_above(path)
     is_likely_other = is_yaml(path) or (skill is not None and skill.is_relative_to(os.path.abspath(folder)))
-    if "trigger" in path.name.lower():
+    if "trigger" in path.name.lower() or (skill and path.stem.lower() in _NAMES_OF_SETS):
         return False
     return is_likely_other and not _SIGN_OF_TESTS.search(read_start(path, _BYTES_TRIED))
 

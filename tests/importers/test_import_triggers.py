@@ -90,8 +90,9 @@ def test_what_an_answer_should_do_is_no_trigger_set(project):
     rubric = {"should": ["Name a train"], "should_not": ["Name a price"]}
     project.write("skills/planner/evals.json", [{"prompt": "Plan my trip", "rubric": rubric}])
     project.write("skills/planner/triggers.json", {"yes": {"first": "Plan my trip"}})
+    project.write("skills/planner/data.json", {"cities": {"Oslo": 1}})
     project.run("skills", status=2)
-    assert "triggers.json" in project.err and "evals.json" not in project.err
+    assert "triggers.json" in project.err and "evals.json" in project.err and "data.json" not in project.err
 
 
 def test_a_row_without_its_flag_is_reported(project):
@@ -131,7 +132,7 @@ def test_null_in_a_skills_own_set_forbids_only_that_skill(project):
 
 def test_a_skills_evals_without_labels_expect_it(project):
     rows = [
-        {"prompt": "Plan", "expected_output": "A plan for three days."},
+        {"prompt": "Plan", "expected_output": "Itinerary"},
         {"prompt": "File", "expected_output": "The skill should not be triggered."},
     ]
     (run,) = project.imported("skills/planner/evals/evals.json", {"skill_name": "trips", "evals": rows})
