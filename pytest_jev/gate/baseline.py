@@ -14,6 +14,9 @@ from pytest_jev.settings.targets import Target, baseline_places
 from pytest_jev.suite.loading import Suite
 from pytest_jev.suite.steps import Case, is_written
 
+# How the regression gate's reason starts when there is none.
+NO_BASELINE = "there is no baseline yet"
+
 
 @dataclass(frozen=True)
 class Baseline:
@@ -91,7 +94,7 @@ def load_baseline(target: Target) -> Baseline | None:
             "baseline cannot judge; save both runs as .json reports, and use `jev-routing compare`",
         )
     if not path.exists():
-        return Baseline(None, f"there is no baseline yet, at {os.path.relpath(path)}", is_missing=True)
+        return Baseline(None, f"{NO_BASELINE}, at {os.path.relpath(path)}", is_missing=True)
     try:
         results, anchor, requests = load_anchored(path)
     except NewerFormat as error:

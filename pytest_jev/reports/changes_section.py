@@ -97,7 +97,7 @@ def _expected_tools_table(regression: Regression, steps: Mapping[str, Outcome]) 
             lost = [step for step in broken if Subject(tool.name) in subjects_missed(step)]
             instead = Counter(map(_done_instead, lost)).most_common()
             rows.append([*_counts(tool), listed([f"{what} ({count:,})" for what, count in instead], 3)])
-    header = ("Tool", "Steps that expect it", "Now wrong", "Now right", "Done instead")
+    header = ("Tool", "Steps that expect it", "Turned wrong", "Turned right", "Done instead")
     return Table("Where a tool is expected", header, rows, words=(0, 4))
 
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
+from pytest_jev.gate.baseline import NO_BASELINE
 from pytest_jev.gate.regression_rules import CASE_FATES
 from pytest_jev.gate.run_status import only_lacks_answers, repeats_case_verdicts, status_of
 from pytest_jev.grading.outcomes import (
@@ -60,7 +61,8 @@ def _state_pass(results: Results, parts: list[Results]) -> Verdict:
     if skipped:
         return Verdict("Passed", f"but {counted(skipped, 'check')} did not run", "open")
     if all(each.regression for each in parts):
-        return Verdict("Passed", "no regression since the baseline", "good")
+        against = "against today's catalog" if is_trial(results) else "since the baseline"
+        return Verdict("Passed", f"no regression {against}", "good")
     if results.gates:
         return Verdict("Passed", "every threshold is met", "good")
     return Verdict("Passed", "but there is no baseline or threshold to fail", "open")
@@ -101,6 +103,8 @@ def _summarize_gates(results: Results) -> Iterator[str]:
     for gate in _failed_gates(results):
         if gate.name != REGRESSION_GATE:
             yield "a threshold was missed" if gate.metric else f"the check of {gate.name} failed"
+        elif gate.reason.startswith(NO_BASELINE):
+            yield NO_BASELINE
         elif results.regression is None:
             yield "the run could not be compared with a baseline"
         elif has_lost(results):
@@ -141,6 +145,11 @@ def _other_failures(results: Results) -> list[str]:
         if gate.verdict == "fail" and (gate.name == PYTHON_TESTS_GATE or gate.router not in (None, *measured))
     ]
     return [*gates, *(results.origin.other_failures if results.origin else ())]
+
+
+def is_trial(results: Results) -> bool:
+    """Whether `try` made these results, so that no command of the suite's would act on them."""
+    return results.stopped is None and results.origin is not None and results.origin.record_command is None
 
 
 def has_lost(results: Results) -> bool:

@@ -3,9 +3,17 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from pytest_jev.gate.baseline import NO_BASELINE
 from pytest_jev.gate.run_status import awaits_retries
-from pytest_jev.grading.outcomes import Results, failed_cases, is_missed_must, results_by_router
-from pytest_jev.reports.headlines import has_lost
+from pytest_jev.grading.outcomes import (
+    REGRESSION_GATE,
+    GateResult,
+    Results,
+    failed_cases,
+    is_missed_must,
+    results_by_router,
+)
+from pytest_jev.reports.headlines import has_lost, is_trial
 
 
 @dataclass(frozen=True)
@@ -24,8 +32,8 @@ def next_steps(results: Results) -> list[NextStep]:
     accept_command = (origin and origin.accept_command) or "jev-routing check --accept"
     if results.stopped is not None:
         return [NextStep("Fix that, then run the tests again.", record_command if origin else None)]
-    if record_command is None:
-        words = "This is a trial of a candidate catalog, and the baseline is today's. Nothing was changed."
+    if is_trial(results):
+        words = "This is a trial, which changed nothing. Below, today's catalog is called the baseline."
         return [NextStep(words, is_aside=True)]
     if any(step.needs_recording for step in steps):
         words = "The tests replay recorded answers, and fail until these are recorded. Run this, and commit:"
@@ -57,10 +65,22 @@ def _remedies(parts: Sequence[Results], accept_command: str) -> Iterator[NextSte
         yield NextStep("Read the misses below, and fix a description or a wrong label.")
     if any(regression.lost for regression in compared):
         yield NextStep('Restore the steps that are no longer measured. "Changed steps" lists them.')
-    if not (has_failed_cases or any(regression.failures for regression in compared)):
+    uncompared = [
+        g.reason for each in gated if not each.regression for g in each.gates if _is_failed_comparison(g)
+    ]
+    if not all(reason.startswith(NO_BASELINE) for reason in uncompared):
+        # Accepting over a baseline that cannot be read would compare nothing.
+        return
+    if not (uncompared or has_failed_cases or any(regression.failures for regression in compared)):
         return
     words = f"If the change is meant, make it the new baseline with `{accept_command}`."
+    if uncompared:
+        words = f"To judge later runs against this one, make it the baseline with `{accept_command}`."
     if has_missed_threshold or has_missed_must:
         obstacle = "a threshold" if has_missed_threshold else "a step that must always be right"
         words = f"Accepting this run as the baseline would not make it pass: {obstacle} would still fail."
-    yield NextStep(words, is_aside=True)
+    yield NextStep(words, is_aside=not uncompared)
+
+
+def _is_failed_comparison(gate: GateResult) -> bool:
+    return gate.name == REGRESSION_GATE and gate.verdict == "fail"

@@ -3,7 +3,7 @@
 from pytest_jev.grading.metrics import metrics_of
 from pytest_jev.grading.outcomes import Figure, Results, results_by_router
 from pytest_jev.reports.blocks import Badge, Cell, Section, StepCell, Table, section
-from pytest_jev.reports.headlines import state_verdict
+from pytest_jev.reports.headlines import is_trial, state_verdict
 from pytest_jev.reports.plain_names import model_or_router, rate_title
 from pytest_jev.wording.phrases import UNKNOWN, dollars, listed, milliseconds, routers_in_words, share
 
@@ -25,6 +25,8 @@ def verdicts_table(results: Results) -> Table | None:
         return None
     noun = " or ".join(sorted({model_or_router(each) for each in parts}))
     header = [noun.capitalize(), "Verdict", "Right answers now", "In the baseline"]
+    if is_trial(results):
+        header[2:] = ["Right with the candidate", "With today's catalog"]
     rows: list[list[Cell]] = []
     for each in parts:
         verdict, now = state_verdict(each), _figure_now(each, "overall")
@@ -40,6 +42,7 @@ def verdicts_table(results: Results) -> Table | None:
     note = ""
     if any(figure_before(each, "overall").n for each in parts):
         kept.append(3)
+    if 3 in kept and not is_trial(results):
         note = (
             f"The baseline is the last run that was accepted. What fails a {noun} is getting worse than its "
             "own baseline, or missing a threshold where one is set."

@@ -92,10 +92,8 @@ def test_a_server_with_two_skills_is_gated_on_three_models(pytester, models, mon
         ]
     )
     assert f"test_route[{GEMINI}-1]" in Path("out.xml").read_text()
-    assert (
-        f"## Routing report: {GPT} failed" in Path("out.md").read_text()
-        and "| router | hits |" in Path("out.md").read_text()
-    )
+    assert Path("out.md").read_text().startswith("## Failed")
+    assert f"**broken** with {GPT}" in Path("out.md").read_text()
     saved = load_results("out.json")
     assert (saved.steps, saved.metrics, list(saved.routers)) == ((), {}, list(APIS))
     assert [gate.router for gate in saved.gates if gate.verdict == "fail"] == [GPT]

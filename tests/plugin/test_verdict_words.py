@@ -268,7 +268,7 @@ def test_a_must_step_that_misses_turns_every_report_red(suite):
     assert suite.run("--routing-report=r.md", "--routing-report=r.html").ret == 1
     for name in ("r.md", "r.html"):
         text = (suite.path / name).read_text()
-        assert "1 must step missed" in text and "gate passed" not in text
+        assert "1 step missed that must always be right" in text and "Passed" not in text
 
 
 def test_a_quoted_step_earns_a_warning_and_its_fix_does_not_count(suite):

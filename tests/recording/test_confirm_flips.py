@@ -82,7 +82,7 @@ def test_breaks_that_hold_fail_among_noise_and_the_verdict_replays_until_it_is_a
     withheld = chat.run("--routing-report=report.md")
     assert (withheld.ret, chat.cli("status")[0]) == (1, 1)
     for text in (withheld.text, (chat.root / "report.md").read_text()):
-        assert "regression: not measured: 13 steps flipped" in text
+        assert "not measured: 13 steps flipped" in text
         assert "--routing-record=stale" in text and "--routing-accept" not in text
     shutil.move(chat.root / "kept", chat.again)
 

@@ -73,7 +73,7 @@ def test_the_example_records_and_replays_with_the_server_stopped(api, command):
     assert second.count(re.search(r'"call_\d+"', first)[0]) == 2
     assert ("sealed" in second) is (api != "completions")
     output = command("explain", "shop::1")[1]
-    assert 'turn 1: find_order {"words": "lamp"} -> {"order": 77' in output and "turn 2: refund" in output
+    assert 'turn 1: find_order(words="lamp") -> {"order": 77' in output and "turn 2: refund" in output
     assert "answer 5: hit" in command("explain", "shop::4")[1]
 
 

@@ -90,3 +90,16 @@ def test_an_accept_that_is_refused_is_no_pass(project):
     assert project.run("--routing-accept", "-k", "c0", "--routing-report=r.md").ret == 1
     assert headline(project.path / "r.md").startswith("Failed")
     assert "not accepted" in json.dumps(project.results["origin"])
+
+
+@pytest.mark.parametrize(("baseline", "is_advised"), [(None, True), ("<<<<<<< HEAD", False)])
+def test_accepting_is_advised_for_a_missing_baseline_and_never_for_a_damaged_one(
+    project, baseline, is_advised
+):
+    project.settings("require_baseline = true")
+    (project.path / "cassettes/baseline.json").unlink()
+    if baseline:
+        project.write("cassettes/baseline.json", baseline)
+        project.answers({"r0": "write"})
+    assert project.run("--routing-report=r.md").ret == 1
+    assert ("--routing-accept" in (project.path / "r.md").read_text()) == is_advised
