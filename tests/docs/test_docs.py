@@ -128,10 +128,12 @@ def test_a_recipe_goes_from_an_agent_to_a_failing_gate(framework, tmp_path, in_t
 @pytest.mark.parametrize("page", [page for page in PAGES if page not in (TUTORIAL, *WAYS_IN)], ids=id_of)
 def test_the_examples_run(page, tmp_path, monkeypatch, in_this_process):
     project = tmp_path / "project"
-    for name in ("cases", "cassettes"):
-        shutil.copytree(ROOT / name, project / name)
-    for name in ("conftest.py", "pyproject.toml"):
-        shutil.copy(ROOT / name, project)
+    if page == ROOT / "README.md":
+        for name in ("cases", "cassettes", "examples"):
+            shutil.copytree(ROOT / name, project / name)
+        shutil.copy(ROOT / "pyproject.toml", project)
+    else:
+        shutil.copytree(ROOT / "examples/keyword", project)
     (project / "tests").mkdir()
     monkeypatch.chdir(project)
     names = {}

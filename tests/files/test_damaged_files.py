@@ -164,9 +164,8 @@ def as_toml(value):
 def test_only_our_error_escapes_from_a_wrong_value_anywhere(read, name, data, value):
     is_toml = name.endswith(".toml")
     if is_toml:
-        document = {
-            "jev-routing": tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["jev-routing"]
-        }
+        settings = tomllib.loads((ROOT / "examples/keyword/pyproject.toml").read_text())
+        document = {"jev-routing": settings["tool"]["jev-routing"]}
     else:
         document = json.loads(sample(name)) if name in JSON else yaml.load(sample(name), yaml.CSafeLoader)
     places = list(places_in(document))

@@ -12,7 +12,7 @@ from pytest_jev.base.strict_yaml import as_json, parse_yaml
 from pytest_jev.cli.main import main
 from pytest_jev.suite.case_files import dump_cases
 
-EXAMPLE = Path(__file__).parents[2] / "cases"
+EXAMPLE = Path(__file__).parents[2] / "examples/keyword/cases"
 POINTER = "# yaml-language-server: $schema="
 CASES = Draft202012Validator(json.loads((schema_source.FOLDER / "cases.json").read_text()))
 

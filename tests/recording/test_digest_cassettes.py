@@ -185,7 +185,7 @@ def test_a_failed_service_leaves_the_recordings_fresh(digested, service):
 @pytest.mark.parametrize("form", ["full", "digest"])
 def test_stock_vcrpy_replays_the_whole_example_to_the_same_picks(command, tmp_path, form):
     for name in ("cases", "cassettes"):
-        shutil.copytree(ROOT / name, tmp_path / name)
+        shutil.copytree(ROOT / "examples/keyword" / name, tmp_path / name)
     (tmp_path / "pyproject.toml").write_text(f'[tool.jev-routing]\ncassette_requests = "{form}"\n')
     assert command("prune")[0] == 0
     evaluator, picks = Evaluator(load_suite(settings_at(tmp_path))), []
