@@ -127,7 +127,7 @@ def _router_lines(runs: Sequence[RouterRun]) -> Iterator[str]:
             f"{counted(len(steps), 'step')} right"
         )
         if known:
-            line += f", {counted(known, 'known miss', 'known misses')}"
+            line += f", {counted(known, 'known miss', 'known misses')} (xfailed: wrong in the baseline too)"
         if len(runs) > 1 and status_of(results).verdict == "fail":
             line += " (fails)"
         if steps:
