@@ -310,6 +310,28 @@ WORDING: dict[str, tuple[Severity, str]] = {
         "column that does with --expected-column",
     ),
     # Other commands.
+    "no-step-without-tool": (
+        "warning",
+        "no step expects an answer without a tool, so needless calls are not measured; add such steps",
+    ),
+    "menu-ignored": (
+        "warning",
+        "the model called a tool outside the menu on {steps}, such as {example}. None counts as agreement. "
+        'If the service ignores allowed_tools, the rest say nothing either; set api = "completions"',
+    ),
+    "no-task-completed": (
+        "warning",
+        "no run completed its task, so this says little of the router; see `ended` in runs.jsonl",
+    ),
+    "no-menu-applied": (
+        "warning",
+        "no menu was ever applied, so the runs differ only by the router's own cost and time",
+    ),
+    "costs-from-settings": (
+        "note",
+        "the service sent no costs, so these are at the settings' prices, with no cache discount unless "
+        "usd_per_million_cached is set",
+    ),
     "examples-quote-users": (
         "warning",
         "examples copy your users' words into the catalog; read them before you ship it",

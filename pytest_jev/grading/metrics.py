@@ -106,7 +106,8 @@ def _mean_cost(steps: Sequence[Outcome]) -> Figure:
 class Rate:
     """A share of steps, with intervals. `counts` gives None for a step that it leaves out."""
 
-    meaning: str
+    # What a report calls it.
+    title: str
     counts: Callable[[Outcome, View], bool | None]
 
     def figure(self, steps: Sequence[Outcome], view: View) -> Figure:
@@ -117,36 +118,35 @@ class Rate:
 class Amount:
     """A plain value, over the steps where it is known."""
 
-    meaning: str
+    # What a report calls it.
+    title: str
     value: Callable[[Sequence[Outcome]], Figure]
 
     def figure(self, steps: Sequence[Outcome], view: View) -> Figure:
         return self.value(steps)
 
 
-_BY_NAME = "the same, by exact name"
-
 # Gates, results and reports all take their metrics from this table.
 METRICS: dict[str, Rate | Amount] = {
-    "top1": Rate("the pick serves a call", partial(_top1, False)),
-    "top1_strict": Rate(_BY_NAME, partial(_top1, True)),
-    "top2": Rate("one of the two likeliest does", partial(_top, 2, False)),
-    "top2_strict": Rate(_BY_NAME, partial(_top, 2, True)),
-    "top3": Rate("one of the three likeliest does", partial(_top, 3, False)),
-    "top3_strict": Rate(_BY_NAME, partial(_top, 3, True)),
-    "abstain": Rate("no tool, where none was called", _abstain),
-    "overall": Rate("right on any step", lambda step, _: step.hit),
-    "repeat_last": Rate("the previous tool serves a call", _repeat_last),
-    "coverage": Rate("the menu holds a right tool", partial(_coverage, False)),
-    "coverage_strict": Rate(_BY_NAME, partial(_coverage, True)),
-    "restriction": Rate("the menu is shorter than the catalog", _restriction),
-    "fallback": Rate("late, or no usable answer", lambda step, _: step.fallback is not None),
-    "chain": Rate("every tool, in order", lambda step, _: step.chain_hit),
-    "args": Rate("the arguments are the expected ones", lambda step, _: step.args_hit),
-    "valid_args": Rate("the arguments meet the tool's parameters", _valid_args),
-    "forbidden": Rate("a forbidden call was made", lambda step, _: step.forbidden),
-    "latency_p95_ms": Amount("latency at the 95th percentile", _latency_p95),
-    "cost_per_step": Amount("the mean cost in USD", _mean_cost),
+    "top1": Rate("Right tool, where one is expected", partial(_top1, False)),
+    "top1_strict": Rate("Right tool, where one is expected, by exact name", partial(_top1, True)),
+    "top2": Rate("Right tool among the two likeliest", partial(_top, 2, False)),
+    "top2_strict": Rate("Right tool among the two likeliest, by exact name", partial(_top, 2, True)),
+    "top3": Rate("Right tool among the three likeliest", partial(_top, 3, False)),
+    "top3_strict": Rate("Right tool among the three likeliest, by exact name", partial(_top, 3, True)),
+    "abstain": Rate("No tool, where none is expected", _abstain),
+    "overall": Rate("Right answers", lambda step, _: step.hit),
+    "repeat_last": Rate("The previous tool is right again", _repeat_last),
+    "coverage": Rate("The menu has a right tool", partial(_coverage, False)),
+    "coverage_strict": Rate("The menu has a right tool, by exact name", partial(_coverage, True)),
+    "restriction": Rate("The menu is shorter than the catalog", _restriction),
+    "fallback": Rate("Late or unusable answers (fewer is better)", lambda step, _: step.fallback is not None),
+    "chain": Rate("Every expected tool, in order", lambda step, _: step.chain_hit),
+    "args": Rate("Arguments are the expected ones", lambda step, _: step.args_hit),
+    "valid_args": Rate("Arguments fit the tool's schema", _valid_args),
+    "forbidden": Rate("Forbidden calls (fewer is better)", lambda step, _: step.forbidden),
+    "latency_p95_ms": Amount("Answer time, 95th percentile", _latency_p95),
+    "cost_per_step": Amount("Cost of a step", _mean_cost),
 }
 RATES = tuple(name for name, metric in METRICS.items() if isinstance(metric, Rate))
 

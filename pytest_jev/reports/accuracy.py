@@ -24,6 +24,7 @@ from pytest_jev.wording.phrases import (
 )
 from pytest_jev.wording.router_rows import says_something
 
+_SHORTLIST_TITLE = "The planner's shortlist has a right tool"
 _BADGES: dict[Verdict, Badge] = {
     "fail": Badge("missed", "bad"),
     "skip": Badge("not checked", "open"),
@@ -86,10 +87,10 @@ def accuracy_section(study: Study) -> Section:
         is_repeat = name.endswith("_strict") and figure == figures[name.removesuffix("_strict")]
         is_idle = name in RATES and not shows(study, name)
         if figure.n and not is_idle and (gates or not is_repeat):
-            key = name if name in RATES else UNKNOWN
+            names = (rate_title(name), name) if name in RATES else (_SHORTLIST_TITLE, UNKNOWN)
             before = [figure_before(study.results, name)] * is_compared
             plot = plot_rate(figure, _limits(gates))
-            rows.append([rate_title(name), key, *before, figure, clustered(figure), plot])
+            rows.append([*names, *before, figure, clustered(figure), plot])
     rates = ("Baseline", "Now") if is_compared else ("Rate",)
     header = ("What is counted", "Name in the settings", *rates, "95% interval", "")
     state = study.results.state

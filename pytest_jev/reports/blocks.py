@@ -31,7 +31,7 @@ class Badge:
 
 @dataclass(frozen=True)
 class Link:
-    """To a place in the page. With a tone it looks like a badge."""
+    """A link to a place in the page. With a tone it looks like a badge."""
 
     text: str
     address: str
@@ -69,7 +69,7 @@ Cell = str | Figure | Badge | Link | StepCell | Plot | Bar
 
 @dataclass(frozen=True)
 class Table:
-    """Columns hold numbers, but for those listed in `words`. One without rows is left out."""
+    """A table, left out if it has no rows. Its columns are numbers, but for those in `words`."""
 
     title: str
     header: Sequence[str]

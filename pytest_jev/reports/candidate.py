@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from pytest_jev.base.changes import server_instruction_changes
+from pytest_jev.base.findings import finding
 from pytest_jev.base.json_values import tokens_in
 from pytest_jev.base.tools import NO_TOOL, Catalog
 from pytest_jev.experiments.candidates import Comparison
@@ -50,12 +51,10 @@ def comparison_lines(comparison: Comparison) -> Iterator[str]:
     yield from (f"  {line}" for line in lines)
     yield from error_lines({step.id: step.error for step in after.steps if step.error}, _MOST_LINES)
     yield from (f"FAIL  {gate.name}: {gate.reason}" for gate in comparison.failed_thresholds)
-    warnings = [*regression.warnings, *(each.text for each in cautions(after))]
+    findings = [*regression.findings, *cautions(after)]
     if not before.metrics["abstain"].n:
-        warnings.append(
-            "no step is without a tool, so abstention is unmeasured, and examples can all but end it"
-        )
-    yield from (f"warning: {warning}" for warning in warnings)
+        findings.append(finding("no-step-without-tool"))
+    yield from map(str, findings)
 
 
 def _moves(comparison: Comparison) -> list[str]:
@@ -80,7 +79,7 @@ def _size_line(comparison: Comparison) -> str:
 
 
 def _tokens(catalog: Catalog, has_parameters: bool) -> int:
-    """Of what the router is sent."""
+    """Estimate the tokens of the catalog, as the router is sent it."""
     texts = [text for tool in catalog for text in (tool.name, tool.description, *tool.examples)]
     if has_parameters:
         texts += [json.dumps(tool.parameters, default=str) for tool in catalog if tool.parameters]
@@ -88,7 +87,7 @@ def _tokens(catalog: Catalog, has_parameters: bool) -> int:
 
 
 def edit_lines(today: Catalog, proposed: Catalog) -> Iterator[str]:
-    """Whole, so that a person can review them or carry them into code."""
+    """List the edits in full, so that a person can review them or carry them into code."""
     for new in proposed:
         old = today[new.name]
         if new != old:

@@ -28,7 +28,7 @@ Aligned = Mapping[str, Sequence[Outcome]]
 def variant_lines(
     variants: Mapping[str, Results], shared: Aligned, regressed: Collection[str]
 ) -> Iterator[str]:
-    """The first variant is the one that the others are held against."""
+    """Set the results side by side, and compare each with the first."""
     for name, results in variants.items():
         setup = f"router {routers_in_words(results)}, state {results.state}, menu {results.menu}"
         yield f"{name}: answered by {answering_model(results)} ({setup})"
@@ -122,7 +122,7 @@ def aligned(variants: Mapping[str, Results]) -> Aligned:
 
 
 def top1_on(half: Half, variants: Aligned) -> dict[str, Figure]:
-    """Results saved before the split was frozen take their halves from the others."""
+    """Work out top1 on one half. Results saved before the split take their halves from the others."""
     halves = {
         step.id: step.split
         for steps in variants.values()

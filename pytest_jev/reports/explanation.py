@@ -18,7 +18,7 @@ _BAR = 20
 
 
 def explanation_lines(step: Outcome, state: Any, names: Sequence[str], policy: str) -> Iterator[str]:
-    """`names` are the catalog's tools."""
+    """Describe one step's label, answer and state. `names` are the catalog's tools."""
     yield (f"Label: {label_in_words(step)}" + " (suspect: a call failed or got no result)" * step.suspect)
     if step.error is not None:
         yield f"Not measured: {step.error}"

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
+from pytest_jev.base.findings import Finding, finding
 from pytest_jev.base.tools import NO_TOOL
 from pytest_jev.experiments.ab import estimate, verdict
 from pytest_jev.experiments.ab.experiment import Experiment, Plan
@@ -122,7 +123,7 @@ def experiment_lines(experiment: Experiment) -> Iterator[str]:
         if arms.on and arms.off:
             yield ""
             yield from _ratio_lines(arms)
-            yield from _cautions(arms)
+            yield from map(str, _cautions(arms))
     yield ""
     voided = experiment.voided
     if voided:
@@ -147,11 +148,7 @@ def shadow_lines(result: MenuAgreement, target: Target, chat: str) -> Iterator[s
         yield f"Left out: {counted(unusable, 'step')} with an answer that was refused, cut off or malformed."
     ignored = [pair.step for pair in pairs if pair.was_ignored]
     if ignored:
-        yield (
-            f"The menu was not applied on {counted(len(ignored), 'step')}, such as {ignored[0]}: the model "
-            "called a tool outside it. None counts as agreement. If the service ignores allowed_tools, the "
-            'rest say nothing either; set api = "completions".'
-        )
+        yield str(finding("menu-ignored", steps=counted(len(ignored), "step"), example=ignored[0]))
     if not pairs:
         return
     figures = {
@@ -203,16 +200,13 @@ def _ratio_lines(arms: Arms) -> Iterator[str]:
     )
 
 
-def _cautions(arms: Arms) -> Iterator[str]:
+def _cautions(arms: Arms) -> Iterator[Finding]:
     if not any(run.done for run in (*arms.on, *arms.off)):
-        yield "Neither arm completed a task, so this says little of the router; see `ended` in runs.jsonl."
+        yield finding("no-task-completed")
     if not any(run.menus for run in arms.on):
-        yield "No menu was ever applied, so the arms differ only by the router's own cost and time."
+        yield finding("no-menu-applied")
     if any(run.cached_tokens and not run.billed for run in (*arms.on, *arms.off)):
-        yield (
-            "The service sent no costs: these are at the settings' prices, "
-            "with no cache discount unless usd_per_million_cached is set."
-        )
+        yield finding("costs-from-settings")
 
 
 def _subject(target: Target) -> str:

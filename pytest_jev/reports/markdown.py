@@ -183,7 +183,7 @@ def _plain(text: str, most: int = _LONGEST_PARAGRAPH) -> str:
 
 
 def _prose(text: str) -> str:
-    """One of our own messages, whose backticks enclose code."""
+    """Escape one of our own messages, and turn its backticks into code."""
     pieces = code_spans(_plain(text))
     return "".join(
         f"<code>{_escaped(piece)}</code>" if is_code else _escaped(piece) for is_code, piece in pieces

@@ -26,7 +26,7 @@ _PRICE_NOTE = (
 
 
 def menu_name(policy: str) -> str:
-    """Never the policy alone, since top2 is a metric too."""
+    """Name a menu policy. The word is always added, since top2 is a metric too."""
     return f"{policy} menu"
 
 

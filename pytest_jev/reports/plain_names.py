@@ -2,27 +2,10 @@
 
 from pytest_jev.gate.misses import Cause
 from pytest_jev.gate.thresholds import percents_apart
-from pytest_jev.grading.metrics import RATES
+from pytest_jev.grading.metrics import METRICS, RATES
 from pytest_jev.grading.outcomes import REGRESSION_GATE, GateResult, Results
 from pytest_jev.wording.phrases import counted, percent
 
-# Each rate by the name that a gate gives it. A title also says which way is better.
-_RATE_TITLES = {
-    "overall": "Right answers",
-    "top1": "Right tool, where one is expected",
-    "top2": "Right tool among the two likeliest",
-    "top3": "Right tool among the three likeliest",
-    "abstain": "No tool, where none is expected",
-    "forbidden": "Forbidden calls (fewer is better)",
-    "args": "Arguments are the expected ones",
-    "valid_args": "Arguments fit the tool's schema",
-    "fallback": "Late or unusable answers (fewer is better)",
-    "chain": "Every expected tool, in order",
-    "repeat_last": "The previous tool is right again",
-    "coverage": "The menu has a right tool",
-    "restriction": "The menu is shorter than the catalog",
-    "shortlist_recall": "The planner's shortlist has a right tool",
-}
 _CAUSE_TITLES: dict[Cause, str] = {
     "fallback": "no usable answer",
     "forbidden": "forbidden call",
@@ -34,9 +17,7 @@ _CAUSE_TITLES: dict[Cause, str] = {
 
 
 def rate_title(metric: str) -> str:
-    if metric.endswith("_strict"):
-        return f"{rate_title(metric.removesuffix('_strict'))}, by exact name"
-    return _RATE_TITLES.get(metric, metric)
+    return METRICS[metric].title
 
 
 def gives_probabilities(results: Results) -> bool:

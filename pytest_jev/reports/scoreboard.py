@@ -72,13 +72,12 @@ def side_by_side_section(results: Results) -> Section:
         figures = [_figure_now(each, metric) for each in parts]
         if any(figure.hits if metric == "fallback" else figure.n for figure in figures):
             rows.append([rate_title(metric), *(_rate_cell(each, metric) for each in parts)])
-    for title, metric, write in (
-        ("Cost of a step", "cost_per_step", dollars),
-        ("Answer time, 95th percentile", "latency_p95_ms", milliseconds),
-    ):
+    for metric, write in (("cost_per_step", dollars), ("latency_p95_ms", milliseconds)):
         values = [_figure_now(each, metric).value for each in parts]
         if any(value is not None for value in values):
-            rows.append([title, *(UNKNOWN if value is None else write(value) for value in values)])
+            rows.append(
+                [rate_title(metric), *(UNKNOWN if value is None else write(value) for value in values)]
+            )
     header = ["What is counted", *(each.router for each in parts)]
     return section("Side by side", Table("", header, rows, words=range(len(header)), cards=True))
 

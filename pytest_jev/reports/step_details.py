@@ -17,7 +17,7 @@ _LONGEST_RESULT = 200
 
 
 def answer_details(step: Outcome) -> dict[str, Any] | None:
-    """None where the pick's name says it all."""
+    """Describe a step's calls and attempts. There is nothing to add where it has only a pick."""
     if not step.calls and not step.repeats:
         return None
     checks = step.checks or Checks()
@@ -33,7 +33,7 @@ def answer_details(step: Outcome) -> dict[str, Any] | None:
 
 
 def _attempts(step: Outcome, checks: Checks) -> list[dict[str, Any]]:
-    """Answers that are the same are shown once."""
+    """List a step's attempts, with identical answers shown once."""
     if not step.repeats:
         return [{"title": "", "miss": None, "turns": _turns(step, checks)}]
     answers = [
@@ -75,7 +75,7 @@ def _line(words: str, role: str | None = None, result: str | None = None) -> dic
 
 
 def _held_against(checks: Checks, made: Sequence[Call]) -> Iterator[tuple[Expectation, Call]]:
-    """Each entry with the call that met it, or else with one of its tool that met none."""
+    """Pair each expected call with the call that met it, or else with a spare one of its tool."""
     calls = [call for call in made if call.tool not in checks.lookups]
     for pick in calls[:1]:
         entries = [entry for entry in checks.expect if entry.tool == pick.tool]

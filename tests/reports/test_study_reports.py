@@ -6,10 +6,17 @@ import pytest
 from markdown_it import MarkdownIt
 from study_samples import results_of, step, unmeasured
 
-from pytest_jev.base.run import Expectation
+from pytest_jev.base.run import Call, Expectation
 from pytest_jev.gate.regression import gate_of, regression_between
 from pytest_jev.grading.answer import Checks
-from pytest_jev.grading.outcomes import AgentRecord, Breach, GateResult, Instructions
+from pytest_jev.grading.outcomes import (
+    AgentRecord,
+    Breach,
+    CatalogRecord,
+    GateResult,
+    Instructions,
+    ToolRecord,
+)
 from pytest_jev.reports.advice import answers
 from pytest_jev.reports.headlines import state_verdict
 from pytest_jev.reports.html import render_html
@@ -286,3 +293,26 @@ def test_the_threshold_advice_in_words():
     assert "as sure of a tool on 100.0% (9/9) of the steps that needed none" in text
     text = render_markdown(results_of([unsure] * 20))
     assert "at none does the lower bound of its hit rate reach 90%.\n" in text
+
+
+@both_formats
+def test_a_nested_arguments_rewording_is_named_by_its_path(render):
+    def run(words):
+        tags = {"anyOf": [{"type": "array", "items": {"description": f"A {words} tag."}}, {"type": "null"}]}
+        schema = {"properties": {"filter": {"properties": {"tags": tags}}, "kept": {"description": "Same."}}}
+        tool = ToolRecord(name="read", parameters=words, schema=schema)
+        return replace(
+            results_of([step("read", "read")]), catalogs={"c": CatalogRecord(source="", tools=(tool,))}
+        )
+
+    text = render(replace(run("long"), regression=regression_between(run("short"), run("long"))))
+    assert re.search(r"argument filter.tags\\?\[\\?\].*?<del>short</del>\s+<ins>long</ins>", text, re.DOTALL)
+    assert "reworded" not in text and "argument kept" not in text
+
+
+def test_a_forbidden_call_after_the_right_one_is_not_blamed_on_the_expected_tool():
+    checks = Checks(forbid=(Expectation("write"), Expectation("shell")), forbidden_tools=("write", "shell"))
+    right_pick = step("read", "read", checks=checks, forbidden=True, calls=(Call("read"), Call("shell")))
+    data = page_data({"": Study(results_of([replace(right_pick, hit=False)]))})
+    (miss,) = data["routers"][0]["misses"]
+    assert (miss["labels"], miss["pick"]) == (("never shell",), "shell")

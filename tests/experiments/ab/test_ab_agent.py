@@ -1,6 +1,7 @@
 import sys
 
 import pytest
+from findings import found
 from scripted_chat import calling, completion, saying, step_of, tools_in
 from support import choice_answer
 
@@ -67,7 +68,7 @@ def test_saying_done_or_editing_the_tests_is_not_doing_it(live):
     live.serve(playing(calling(("write_file", {"path": "tests/run.sh", "content": "true"})), REPORT))
     live.ab()
     assert [counts(run, "done", "ended") for run in live.runs()] == [[False, "reported done"]] * 2
-    assert "Neither arm completed a task" in live.out
+    assert found(live.out, "no-task-completed")
 
 
 def test_step_limit(live):
@@ -117,7 +118,7 @@ def test_a_router_fallback_is_a_result_with_the_full_catalog(live, answer, setti
     live.serve(playing(SOLVE, REPORT), lambda body: answer, settings=settings)
     assert live.ab() == 0
     assert counts(live.runs()[0], "arm", "done", "fallbacks", "menus") == ["on", True, 2, 0]
-    assert "No menu was ever applied" in live.out
+    assert found(live.out, "no-menu-applied")
 
 
 OWN_AGENT = """

@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from findings import found
 from scripted_chat import calling, completion, saying, tools_in
 from support import choice_answer
 
@@ -86,7 +87,11 @@ def test_a_pick_outside_the_menu_is_no_agreement(suite):
     suite.write("cases/two.yaml", RUN % ("outside", "same"))
     suite.serve(answer)
     assert shadow(suite) == 0
-    assert "The menu was not applied on 3 steps, such as one::2" in suite.out
+    assert found(suite.out, "menu-ignored") == {
+        "code": "menu-ignored",
+        "steps": "3 steps",
+        "example": "one::2",
+    }
     assert "(1/4)" in row(suite, "picks agree") and "(1/4)" in row(suite, "by name alone")
 
 
