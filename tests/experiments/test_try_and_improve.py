@@ -212,7 +212,7 @@ def test_a_catalog_in_code_gets_its_edits_by_tool_and_a_suite_without_no_tool_st
     shop.write("pyproject.toml", '[tool.jev-routing.catalogs]\ntools = "shop_agent:TOOLS"')
     status, said = shop.cli("improve", "-o", "better.json")
     assert status == 0 and "\nalpha:\n  + example: " in said and "lives in shop_agent:TOOLS" in said
-    assert "abstention is unmeasured" in said
+    assert found(said, "no-step-without-tool")
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,3 @@
-import json
 
 import pytest
 from findings import found
@@ -34,7 +33,7 @@ ANSWERS = {
 
 
 def answer(body):
-    user = json.loads(body["messages"][1]["content"])["latest_message"]
+    user = [message["content"] for message in body["messages"] if message["role"] == "user"][-1]
     return completion(ANSWERS[user][len(tools_in(body)) < 3])
 
 
