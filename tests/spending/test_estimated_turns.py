@@ -39,6 +39,9 @@ def test_a_first_estimate_allows_for_a_turn_of_lookups(project, service):
     assert estimate_in(project.record().text) == status == float(forecast[5][1:])
     assert len(service.requests) == int(forecast[3]) == 40
     assert billing.usd <= status <= 1.2 * billing.usd
+    assert billing.input_usd < 0.7 * billing.plain_input_usd
+    recorded = project.cli("costs", "--forecast")[1].splitlines()[2].split()
+    assert float(recorded[5][1:]) == pytest.approx(status, rel=0.1)
 
 
 def test_a_later_estimate_counts_the_turns_that_each_step_took(project, service):

@@ -95,18 +95,18 @@ def estimate_hold(request: Request) -> Estimate:
 
 
 def estimated_cost(
-    request: Request, cache_read: int = 0, cache_write: int = 0, *, later_turns: int = 0
+    request: Request, cache_read: int = 0, cache_write: int = 0, *, later_turns: int = 0, later_read: int = 0
 ) -> float | None:
     """Estimate a request and the turns that follow it, each of which sends all of it again.
 
-    Return None where the price is unknown.
+    `later_read` is how much of it those turns read from the cache. Return None where the price is unknown.
     """
     tokens = _likely_tokens(request)._replace(cache_read=cache_read, cache_write=cache_write)
     listed = with_list_prices(request.endpoint, tokens.input)
     if listed.usd_per_million_input is None:
         return None
     later = [
-        tokens._replace(input=tokens.input + turn * _TURN_TOKENS, cache_write=0)
+        Tokens(tokens.input + turn * _TURN_TOKENS, tokens.output, max(cache_read, later_read))
         for turn in range(1, later_turns + 1)
     ]
     priced = with_assumed_prices(listed)

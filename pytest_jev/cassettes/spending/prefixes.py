@@ -73,20 +73,27 @@ class SharedPrefixes:
         self._uncached: dict[tuple[str | None, str], list[tuple[float, float]]] = {}
 
     def add(self, request: Request, job: int = 0, later_turns: int = 0) -> Planned:
-        own = _Writer(job)
-        for prefix in list_prefixes(request):
+        own, prefixes = _Writer(job), list(list_prefixes(request))
+        read, written, after = 0, 0, None
+        for prefix in prefixes:
             writer = self._first_with.setdefault(prefix.key, own)
             if writer is own and prefix.key not in self._warm:
                 continue
             self.shared.add(prefix.key)
-            own.cached_tokens = prefix.tokens
+            read = own.cached_tokens = prefix.tokens
             written = max(prefix.tokens - writer.cached_tokens, 0)
             writer.cached_tokens += written
             after = None if writer.job == job else writer.job
-            return Planned(estimated_cost(request, prefix.tokens, written, later_turns=later_turns), after)
-        usd = estimated_cost(request, later_turns=later_turns)
-        self._note_uncached(request, usd, later_turns)
-        return Planned(usd)
+            break
+        if later_turns and prefixes and prefixes[0].tokens - read >= least_tokens(request.endpoint):
+            # The step's later turns start with all of this request.
+            self.shared.add(prefixes[0].key)
+            written += prefixes[0].tokens - read
+            own.cached_tokens = prefixes[0].tokens
+        usd = estimated_cost(request, read, written, later_turns=later_turns, later_read=own.cached_tokens)
+        if not read:
+            self._note_uncached(request, usd, later_turns)
+        return Planned(usd, after)
 
     def _note_uncached(self, request: Request, usd: float | None, later_turns: int) -> None:
         endpoint, body = request.endpoint, request.content
