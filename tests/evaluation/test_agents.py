@@ -277,7 +277,7 @@ def test_a_source_takes_the_place_of_the_files_catalog_and_of_no_steps(desk, com
     write("cases/billing.yaml", json.dumps({"agent": "billing", "cases": cases}))
     desk(agent='source = "live.yaml"')
     assert [step.catalog for step in evaluate().steps] == ["billing", "desk", "desk"]
-    assert "the `source` of the agent billing is not tested on 1 step" in command("status")[1]
+    assert found(command("status")[1], "source-not-offered")["steps"] == "1 step"
     desk()
     with pytest.raises(RoutingError, match=r"billing.yaml:1: has no catalog"):
         evaluate()

@@ -228,9 +228,8 @@ def test_a_missing_key_stops_a_recording_before_any_router_is_paid(pytester, mod
 def test_a_recording_says_at_its_start_that_the_cap_will_not_cover_every_router(pytester, models):
     write_shop(CASES, f"router = {json.dumps(list(APIS))}\n{tables_of(models)}")
     done = pytester.runpytest("-m", "routing", "--routing-record=stale", "--routing-budget=0.01")
-    done.stdout.fnmatch_lines(
-        ["*3 routers, estimated cost*", "*cap will stop it early*", "*router anthropic*"], consecutive=True
-    )
+    done.stdout.fnmatch_lines(["*3 routers, estimated cost*", "*router anthropic*"])
+    assert found(done.stdout.str().partition("router anthropic")[0], "cap-too-low")
 
 
 def test_a_name_is_all_that_a_model_needs(command):

@@ -175,6 +175,15 @@ def test_an_edit_to_a_tool_with_few_hits_cannot_be_judged(suite):
     assert "write has only 4 hits" in suite.finds("too-little-data")["gaps"]
 
 
+@pytest.mark.parametrize("sample", [True, False])
+def test_too_little_data_is_said_in_one_line_and_only_of_a_sample(pytester, sample):
+    suite = Suite(pytester, sample)
+    suite.start(wrong=WRITES[:6], group=lambda n: "all")
+    suite.reword("write")
+    said = suite.says("PASS  *")
+    assert (said.count("warning:"), bool(found(said, "too-little-data"))) == (sample, sample)
+
+
 def test_local_says_that_it_is_a_stand_in_and_is_sent_no_parameters(suite):
     suite.write("pyproject.toml", "[tool.jev-routing]\n")
     suite.cases([{"user": f"{name} {n}", "expect": [name]} for n, name in enumerate(LABELS)])
@@ -245,7 +254,7 @@ def test_accepting_prints_the_loss_and_the_gates_that_still_fail(suite):
     suite.answer([0], sure("read"))
     suite.answer(WRITES, sure("read"))
     suite.settings(gate(min=0.9))
-    suite.says(
+    said = suite.says(
         "FAIL  top1: *",
         "next: accepting cannot pass a threshold*",
         "accepted as the baseline*",
@@ -256,6 +265,7 @@ def test_accepting_prints_the_loss_and_the_gates_that_still_fail(suite):
         status=1,
         options=["--routing-accept"],
     )
+    assert "warning:" not in said
     suite.settings()
     assert suite.run().ret == 0
 
@@ -275,7 +285,8 @@ def test_a_quoted_step_earns_a_warning_and_its_fix_does_not_count(suite):
     suite.start(wrong=[40])
     suite.reword("write", examples=["R40!"])
     suite.answer([40], sure("write"))
-    assert found(suite.says("*0 were fixed*"), "quoted-requests")["steps"] == "1 step"
+    said = suite.says("*0 were fixed*")
+    assert found(said, "quoted-requests")["steps"] == "1 step" and said.count("quotes") == 1
 
 
 @pytest.mark.parametrize(

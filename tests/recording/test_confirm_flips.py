@@ -3,6 +3,7 @@
 import json
 import shutil
 from collections import Counter
+from itertools import product
 
 import pytest
 from findings import found
@@ -176,17 +177,19 @@ def test_empty_replies_are_no_proof_of_noise_and_are_asked_for_again(chat):
     assert chat.record(mode="fallbacks").ret == 1 and chat.held() == [{True: 10}, {False: 4}]
 
 
-@pytest.mark.parametrize("stolen", [range(1), range(13)], ids=["every flip retried", "ten of them retried"])
-def test_correcting_a_label_after_an_edit_needs_no_recording(chat, stolen):
-    chat.service.answer.script |= {(n, True): ["write"] for n in range(16, 20)}
-    chat.edit(stolen)
-    status = chat.record().ret
+@pytest.mark.parametrize("is_noisy", [True, False], ids=["every flip retried", "ten of them retried"])
+def test_correcting_a_label_after_an_edit_needs_no_recording(chat, is_noisy):
+    """Step 19 goes from one wrong tool to another, so a new label can make a flip of it."""
+    steady = {} if is_noisy else {(n, True): ["write"] for n in range(16, 19)}
+    chat.service.answer.script |= steady | {(19, True): ["search"]}
+    chat.edit(*([[0], [1]] if is_noisy else [range(13)]))
+    assert chat.record().ret == (0 if is_noisy else 1)
     usual = [{"id": f"c{n}", "user": f"request {n}", "expect": ["read"]} for n in range(20)]
-    for number, label in [*((n, "search") for n in stolen), (0, "write"), (15, "search"), (16, "write")]:
+    for number, label in product([0, 1, 2, 3, 15, 16, 19], ["write", "search"]):
         chat.cases([case | {"expect": [label]} if n == number else case for n, case in enumerate(usual)])
         results = evaluate()
         assert results.complete and not results.regression.unconfirmed, (number, label)
-        assert bool(results.regression.failures) == bool(status)
+        assert results.gates[0].verdict == ("pass" if is_noisy else "fail")
 
 
 @pytest.mark.parametrize("mend", ["record", "prune"])
