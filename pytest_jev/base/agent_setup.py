@@ -40,6 +40,14 @@ is_production: ContextVar[bool] = ContextVar("is_production", default=False)
 
 
 @dataclass(frozen=True)
+class Routing:
+    """Whether an agent is the router of its own steps, and that router's `deps`."""
+
+    is_the_agent: bool = False
+    deps: str | None = None
+
+
+@dataclass(frozen=True)
 class AgentSetup:
     """What a project's settings say about its agents."""
 
@@ -47,10 +55,14 @@ class AgentSetup:
     now: datetime | None = None
     # The sources of each catalog that the settings link.
     catalogs: Mapping[str, list[str]] = field(default_factory=dict)
-    # Each source whose agent is the router of its own steps, with that router's `deps`.
-    tested: Mapping[str, str | None] = field(default_factory=dict)
+    # For the sources of an agent that has its own router, and for all others.
+    own_routing: Mapping[str, Routing] = field(default_factory=dict)
+    suite_routing: Routing = field(default_factory=Routing)
     # The variables that the agent's module has asked for, besides the usual ones.
     own_keys: set[str] = field(default_factory=set)
+
+    def routing(self, source: str) -> Routing:
+        return self.own_routing.get(source, self.suite_routing)
 
     @contextmanager
     def applied(self) -> Iterator[None]:

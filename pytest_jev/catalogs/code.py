@@ -46,7 +46,7 @@ def read_code(name: str, source: str, root: Path) -> Source:
             value, definitions, agent = _run_async(partial(_read_whole, value, make_deps, source), source)
         else:
             definitions, agent = _read_definitions(_list_members(value, source), source), None
-        if agent and source in setup.tested:
+        if agent and setup.routing(source).is_the_agent:
             # The agent itself decides at each step which of its tools to offer.
             definitions += agent.withheld
         elif agent and setup.now is None and not is_production.get():
@@ -85,7 +85,7 @@ async def resolved(value: Any) -> Any:
 def _loaded(source: str, setup: AgentSetup) -> Iterator[tuple[Any, Callable[[], Any]]]:
     """Yield the source's object, and what makes its deps, under the agent's clock."""
     with _reporting_errors(source):
-        value, make_deps = setup.load(source), load_deps(setup.tested.get(source), setup)
+        value, make_deps = setup.load(source), load_deps(setup.routing(source).deps, setup)
         with setup.applied():
             # Outside any event loop, since a factory may start one.
             yield value() if _is_factory(value) else value, make_deps

@@ -6,18 +6,23 @@ from pytest_jev.base.agent_setup import real_now
 from pytest_jev.base.text import read_text
 from pytest_jev.cli.output import say
 from pytest_jev.settings.editing import save_settings, with_keys
-from pytest_jev.settings.load import settings_at
+from pytest_jev.settings.load import Settings, settings_at
 from pytest_jev.settings.pyproject import parse_settings
 
 
+def lacks_router(settings: Settings) -> bool:
+    """Whether no router is set. A suite that has recordings keeps the default router that made them."""
+    text = read_text(settings.file.path) if settings.file.path.exists() else ""
+    return "router" not in parse_settings(text, settings.file) and not settings.cassettes_dir.exists()
+
+
 def choose_agent_router(root: Path) -> None:
-    """Set `router` and `now`. A suite that has recordings keeps the router that made them."""
+    """Set `router` and `now`, where the settings lack a router."""
     settings = settings_at(root)
-    present = parse_settings(read_text(settings.file.path), settings.file)
-    if "router" in present or settings.cassettes_dir.exists():
+    if not lacks_router(settings):
         return
     keys: dict[str, object] = {"router": "agent"}
-    if "now" not in present:
+    if settings.now is None:
         keys["now"] = real_now().replace(minute=0, second=0, microsecond=0)
     save_settings(root, with_keys(root, keys))
     say(f'set router = "agent" in {settings.file.name}, so the tests send your agent\'s own requests')

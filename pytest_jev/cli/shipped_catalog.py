@@ -11,6 +11,8 @@ from pytest_jev.base.tools import Catalog
 from pytest_jev.catalogs.frameworks.framework import Agent
 from pytest_jev.catalogs.source_kinds import is_code
 from pytest_jev.catalogs.sources import read_sources
+from pytest_jev.catalogs.tool_definitions import catalog_from
+from pytest_jev.cli.agent_start import lacks_router
 from pytest_jev.importers.destination import Destination, stem_for
 from pytest_jev.settings.load import Settings
 from pytest_jev.suite.case_files import load_cases
@@ -46,6 +48,9 @@ def shipped_catalog(given: str, settings: Settings, destination: Destination) ->
     elif is_code(given):
         source, wanted = given, given.rpartition(":")[2]
         catalog, agent = read_sources([given], "", settings.root)
+        if agent and lacks_router(settings):
+            # The agent is about to become the router, and may offer these later in a conversation.
+            catalog = replace(catalog, tools=catalog.tools + catalog_from(agent.withheld).tools)
     else:
         raise InputError(
             f"--catalog {given} is not a file, a folder of skills, module:attr, a catalog in "

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from pytest_jev.base.agent_setup import AgentSetup
+from pytest_jev.base.agent_setup import AgentSetup, Routing
 from pytest_jev.base.errors import SettingsError
 from pytest_jev.base.text import MAX_ROUTERS
 from pytest_jev.base.validation import (
@@ -48,22 +48,22 @@ def parse_moment(value: object) -> object:
 
 def build_agent_setup(settings: "Settings") -> AgentSetup:
     catalogs = dict(settings.catalogs)
-    tested = _find_tested(settings, settings.router, [s for each in catalogs.values() for s in each])
+    own_routing: dict[str, Routing] = {}
     for name, agent in settings.agents.items():
         catalogs = dict.fromkeys((name, f"agents.{name}"), agent.source) | catalogs
         if agent.router:
-            tested = {source: deps for source, deps in tested.items() if source not in agent.source}
-        tested |= _find_tested(settings, [agent.router] if agent.router else settings.router, agent.source)
-    return AgentSetup(settings.root, settings.now, catalogs, tested)
+            own_routing |= dict.fromkeys(agent.source, _find_routing(settings, [agent.router]))
+    suite_routing = _find_routing(settings, settings.router)
+    return AgentSetup(settings.root, settings.now, catalogs, own_routing, suite_routing)
 
 
-def _find_tested(settings: "Settings", routers: list[str], sources: list[str]) -> dict[str, str | None]:
-    """Map each source to the `deps` of the first of these routers that is the agent itself, if one is."""
+def _find_routing(settings: "Settings", routers: list[str]) -> Routing:
+    """Go by the first of these routers that is the agent itself, if one is."""
     for name in routers:
         table = settings.routers[name]
         if table.is_the_agent:
-            return dict.fromkeys(sources, getattr(table, "deps", None))
-    return {}
+            return Routing(is_the_agent=True, deps=getattr(table, "deps", None))
+    return Routing()
 
 
 def refuse_agent_router(tables: Iterable[RouterTable], work: str) -> None:

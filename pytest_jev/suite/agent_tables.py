@@ -83,7 +83,7 @@ class Agents:
         text = agent.instructions
         if text is not None:
             return lambda _: text
-        if setup_for(self._settings.root).tested.keys() & table.source:
+        if any(setup_for(self._settings.root).routing(source).is_the_agent for source in table.source):
             # The agent writes them into each request itself.
             return None
         raise _refusal(

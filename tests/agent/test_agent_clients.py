@@ -97,6 +97,7 @@ def test_the_agent_never_gets_the_reply(shop, answer):
         ("httpx.post(URL + '/api/chat', json=body(messages))", "in a form whose replies cannot be read"),
         ("import urllib.request; urllib.request.urlopen(URL)", "in a way that cannot be recorded"),
         ("httpx.post(URL + '/token', data={'grant_type': 'client_credentials'})", "fetches an access token"),
+        ("httpx.post(URL + '/messages', json=body(messages, mcp_servers=[{}]))", "hosted MCP server"),
         ("return 'track'", "returned without a request to a model"),
         ("raise ValueError('no luck')", "raised ValueError: no luck"),
     ],
@@ -132,6 +133,12 @@ def test_an_earlier_request_is_recorded_without_its_key(shop, fetch, monkeypatch
     monkeypatch.delenv("SHOP_KEY")
     shop.forget_keys()
     assert shop.run().ret == 0 and not shop.models.seen and "SHOP_KEY" not in os.environ
+
+
+def test_json_rpc_that_could_act_is_not_let_through_on_replay(shop):
+    rpc = "httpx.post(URL + '/other', json={'jsonrpc': '2.0', 'method': 'message/send'})"
+    shop.ship(f"{POST}\ndef answer(messages):\n    {rpc}")
+    assert shop.status()[0] == 1 and not shop.models.connections
 
 
 def test_earlier_requests_that_never_repeat_are_given_up(shop):
@@ -266,6 +273,15 @@ def test_a_tool_that_middleware_offers_only_later_is_in_the_catalog(shop):
     shop.ship(apps.LANGCHAIN.replace("not in HIDDEN", "!= 'refund' or len(request.messages) > 1"))
     shop.accept()
     assert [step.hit for step in steps_of(shop)] == [True] * 4
+
+
+def test_an_import_knows_the_tools_that_are_offered_only_later(shop):
+    shop.write("app.py", apps.LANGCHAIN.replace("0, (),", "0, ('track',),"))
+    call = {"id": "c", "function": {"name": "track", "arguments": "{}"}}
+    messages = [{"role": "user", "content": "Hi"}, {"role": "assistant", "tool_calls": [call]}]
+    shop.write("log.jsonl", {"messages": messages})
+    status, said = shop.command("import", "log.jsonl", "--catalog", "app:agent")
+    assert status == 0 and "(3 tools)" in said
 
 
 def test_a_checkpointer_is_left_alone(shop):

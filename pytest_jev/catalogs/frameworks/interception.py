@@ -3,6 +3,7 @@
 The hooks stay once they are set, and do nothing outside the context of such a run.
 """
 
+import re
 import socket
 import sys
 import threading
@@ -13,6 +14,8 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache, partial, wraps
 from typing import Any, NamedTuple, NoReturn
+
+from pytest_jev.base.json_values import json_object
 
 
 class Stop(BaseException):
@@ -51,6 +54,9 @@ class Interception:
 _current: ContextVar[Interception | None] = ContextVar("interception", default=None)
 # Set in a daemon thread that the run started, which most often sends telemetry.
 _is_background: ContextVar[bool] = ContextVar("is_background", default=False)
+_MCP_READS = re.compile(
+    r"initialize|ping|server/discover|notifications/.+|[\w/]+/list(en)?|prompts/get|resources/read"
+)
 _UNSEEN_MODEL = (
     "its model answers without an HTTP request, as a fake, cached or in-process model does, so the run "
     "cannot be stopped before its tools; give it a model that it reaches over HTTP"
@@ -118,8 +124,8 @@ def check_model_answer(*, calls_tools: bool) -> None:
 def _is_mcp_listing(request: Outgoing) -> bool:
     """An agent's MCP servers are asked for their tools in every run, as those of a catalog are."""
     if request.body:
-        is_rpc = b'"jsonrpc"' in request.body and b'\\"jsonrpc' not in request.body
-        return is_rpc and b'"tools/call"' not in request.body and b'"messages"' not in request.body
+        message = json_object(request.body.decode(errors="replace")) if b'"jsonrpc"' in request.body else None
+        return bool(message and _MCP_READS.fullmatch(str(message.get("method"))))
     return "mcp-session-id" in request.headers or "text/event-stream" in request.headers.get("accept", "")
 
 

@@ -10,7 +10,7 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from pytest_jev.base.agent_setup import STAND_IN
 from pytest_jev.base.errors import NotMeasured
-from pytest_jev.base.json_values import Json, compact_json, dig, json_object
+from pytest_jev.base.json_values import Json, compact_json, dig, json_object, list_in
 from pytest_jev.base.redaction import REDACTED_KEY, keys_in_request, url_without_keys
 from pytest_jev.catalogs.frameworks.interception import Incoming, Outgoing
 from pytest_jev.providers.agent.streams import assemble_reply
@@ -80,6 +80,7 @@ def convert_request(
         if endpoint.model is None:
             endpoint = replace(endpoint, usd_per_million_input=0.0, usd_per_million_output=0.0)
         return AgentRequest(Request(endpoint, public, outgoing.method, rewrites), ())
+    _refuse_hosted_servers(body)
     if public != text:
         body = json.loads(public)
     if cache is None:
@@ -111,6 +112,16 @@ def _asks_for_structure(body: Json, offered: Collection[str], tools: Collection[
         return False
     choice = body.get("tool_choice") or dig(body, "toolConfig", "functionCallingConfig", "mode") or "auto"
     return str(dig(choice, "type") or choice).lower() not in ("auto", "none", "validated")
+
+
+def _refuse_hosted_servers(body: Json) -> None:
+    """The provider would call such a server's tools itself, before it answers."""
+    servers = [tool for tool in list_in(body.get("tools")) if dig(tool, "type") == "mcp"]
+    if body.get("mcp_servers") or any(each.get("require_approval", "always") != "always" for each in servers):
+        raise NotMeasured(
+            "the agent lets its provider call the tools of a hosted MCP server, and a test runs no tool; "
+            "for tests, connect the agent to that server itself"
+        )
 
 
 def _check_earlier_request(
