@@ -3,8 +3,8 @@ import os
 from pathlib import Path
 
 import pytest
+from hypothesis import HealthCheck, given, settings, strategies
 from installed_modules import ModulesSnapshot
-from quick_pytest import remember_searches, rewrite_only_tests
 
 from pytest_jev.plugin.pytest_internals import meaning_of
 
@@ -15,35 +15,10 @@ WITHOUT_SLOW_PLUGINS = " ".join(f"-p no:{name}" for name in SLOW_PLUGINS)
 # Stored samples, some of which are whole projects.
 collect_ignore = ["formats"]
 
-# The tests that import the SDKs and agent frameworks, which take a worker many seconds to load.
-WITH_FRAMEWORKS = (
-    "tests/agent/",
-    "tests/apis/",
-    "tests/catalogs/test_framework_catalogs.py",
-    "tests/catalogs/test_server_processes.py::test_a_frameworks_server",
-    "tests/catalogs/test_whole_hosts.py::test_a_server_objects",
-    "tests/docs/test_docs.py::test_a_recipe",
-    "tests/docs/test_docs.py::test_a_way_in",
-    "tests/cli/test_own_start.py",
-    "tests/plugin/test_several_routers.py::test_a_server",
-    "tests/experiments/ab/test_ab_apis.py",
-    "tests/evaluation/test_agents.py",
-    "tests/importers/test_import_frameworks.py",
-    "tests/recording/test_turns.py",
-    "tests/spending/test_every_attempt.py",
-    "tests/spending/test_prompt_cache.py::test_runs_cost_the_least",
-)
-# These start first, so that no worker is left with a long file at the end.
-SLOW = ("tests/docs/", "tests/experiments/", "tests/plugin/", "tests/recording/", "tests/reports/")
 
-
-def pytest_configure(config):
+def pytest_configure():
     # Most of the heap is imported modules, and searching it for garbage finds none.
     gc.set_threshold(50_000, 20, 100)
-    # Before the larger imports, which is why they stand inside functions here.
-    rewrite_only_tests(config)
-    from hypothesis import HealthCheck, settings
-
     settings.register_profile(
         "seeded",
         derandomize=True,
@@ -56,8 +31,6 @@ def pytest_configure(config):
 
 
 def pytest_collection():
-    from hypothesis import given, strategies
-
     # The first example searches the whole heap for garbage, which is quick only now.
     given(strategies.none())(lambda _: None)()
 
@@ -67,26 +40,12 @@ def pytest_sessionfinish():
     gc.freeze()
 
 
-def pytest_collection_modifyitems(config, items):
-    if hasattr(config, "workerinput"):
-        items.sort(
-            key=lambda item: (not item.nodeid.startswith(WITH_FRAMEWORKS), not item.nodeid.startswith(SLOW))
-        )
-
-
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_make_scheduler(config, log):
-    """Each file goes to one worker, so that its fixtures are built once, and all frameworks to the same."""
-    if config.option.dist != "load":
-        return None
+    """Each file goes to one worker, so that its fixtures are built once."""
     from xdist.scheduler import LoadFileScheduling
 
-    class Scheduling(LoadFileScheduling):
-        def _split_scope(self, nodeid):
-            return "frameworks" if nodeid.startswith(WITH_FRAMEWORKS) else super()._split_scope(nodeid)
-
-    config.option.loadscopereorder = False
-    return Scheduling(config, log)
+    return LoadFileScheduling(config, log) if config.option.dist == "load" else None
 
 
 def pytest_ignore_collect(config):
@@ -103,11 +62,11 @@ def shared_data():
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _quick_runs_in_this_process(tmp_path_factory):
+def _keep_installed_modules(tmp_path_factory):
+    """Some libraries break when they are imported twice, and pytester has no public way to spare them."""
     folder = tmp_path_factory.getbasetemp()
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("_pytest.pytester.SysModulesSnapshot", lambda preserve: ModulesSnapshot(folder))
-        remember_searches(patch)
         yield
 
 

@@ -5,7 +5,6 @@ import re
 import sys
 import threading
 
-from quick_pytest import WITHOUT_UNUSED_PLUGINS
 from support import choice_answer
 
 from pytest_jev.cli.main import main
@@ -13,7 +12,6 @@ from pytest_jev.cli.main import main
 KEY = "test-key-0123456789"
 TOOLS = {"read": "Read a file from disk.", "write": "Write a file.", "search": "Search the workspace."}
 PYTEST = ["-p", "pytest_jev.plugin.entry", "-p", "no:cacheprovider", "-m", "routing", "-q", "--assert=plain"]
-PYTEST += WITHOUT_UNUSED_PLUGINS
 
 
 def number_of(body):

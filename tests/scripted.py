@@ -3,8 +3,6 @@
 import json
 import xml.etree.ElementTree as ET
 
-from quick_pytest import WITHOUT_UNUSED_PLUGINS
-
 TOOLS = ("read", "write", "search")
 ROUTER = """
 import json, os
@@ -80,7 +78,7 @@ class Project:
 
     def run(self, *args):
         # Looking through every installed package for plugins takes longer than most of these runs.
-        plugins = ["--disable-plugin-autoload", "-p", "jev_routing", *WITHOUT_UNUSED_PLUGINS]
+        plugins = ["--disable-plugin-autoload", "-p", "jev_routing"]
         if {"-n", "--tx"} & set(args):
             plugins += ["-p", "xdist"]
         reports = ["--junitxml=junit.xml", "--routing-report=out.json"]

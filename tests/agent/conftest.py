@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 from agent_models import KEY, Models
-from quick_pytest import WITHOUT_UNUSED_PLUGINS
 
 from pytest_jev import evaluate
 
@@ -59,7 +58,7 @@ class Shop:
         self.write("cases/log.yaml", {"catalog": "shop", **head, "cases": cases})
 
     def run(self, *options):
-        plugins = ["--disable-plugin-autoload", "-p", "jev_routing", *WITHOUT_UNUSED_PLUGINS]
+        plugins = ["--disable-plugin-autoload", "-p", "jev_routing"]
         sys.modules.pop("app", None)
         done = self._pytester.runpytest(*plugins, "-m", "routing", "--assert=plain", *options)
         self._capsys.readouterr()

@@ -1,4 +1,3 @@
-
 import pytest
 from findings import found
 from scripted_chat import calling, completion, saying, tools_in
