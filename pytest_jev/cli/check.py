@@ -36,6 +36,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.report:
+        from pytest_jev.reports.saving import withdraw_report
+
+        for path in args.report:
+            withdraw_report(path.expanduser(), Path.cwd())
     if args.budget is not None and not args.record:
         raise InputError("--budget caps a recording; add --record, or drop it")
     for path in args.report:

@@ -26,7 +26,7 @@ from pytest_jev.experiments.candidates import (
 from pytest_jev.gate.results_file import REPORT_SUFFIXES
 from pytest_jev.grading.outcomes import Results
 from pytest_jev.reports.candidate import comparison_lines, verdict_line
-from pytest_jev.reports.saving import save_report, stamped
+from pytest_jev.reports.saving import save_report, stamped, withdraw_report
 from pytest_jev.runner.judging import merge_router_results
 from pytest_jev.settings.targets import Lineup
 from pytest_jev.suite.loading import Suite, existing_suite
@@ -48,6 +48,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.report:
+        withdraw_report(args.report, Path.cwd())
     lineup = selected_lineup(args)
     settings, suite = lineup.settings, existing_suite(lineup.settings)
     if args.report:

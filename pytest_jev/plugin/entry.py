@@ -54,8 +54,15 @@ def pytest_cmdline_main(config: pytest.Config) -> int | None:
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
-    """A conftest.py may import the agent, whose prompt may read the clock as its module loads."""
     given = early_config.known_args_namespace
+    if given.routing_report:
+        from pytest_jev.plugin.pytest_internals import without_assertion_rewriting
+
+        with without_assertion_rewriting(early_config):
+            from pytest_jev.plugin.report_files import watch_reports_early
+
+            watch_reports_early(early_config)
+    # A conftest.py may import the agent, whose prompt may read the clock as its module loads.
     may_run = "routing" in given.markexpr or not (given.markexpr or given.file_or_dir)
     if may_run and "not routing" not in given.markexpr and _sets_clock(early_config.rootpath):
         from pytest_jev.plugin.early_imports import watch_agent_imports

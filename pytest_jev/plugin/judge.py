@@ -14,7 +14,7 @@ from pytest_jev.gate.run_status import repeats_case_verdicts, status_of
 from pytest_jev.grading.outcomes import PYTHON_TESTS_GATE, GateResult, Results
 from pytest_jev.plugin.last_failed import LastFailed
 from pytest_jev.plugin.left_out import NOT_RUN, Notice, describe_other_suites, log_result
-from pytest_jev.plugin.report_files import ReportFiles, mark_earlier_reports, save_stopped
+from pytest_jev.plugin.report_files import save_stopped, watch_reports
 from pytest_jev.plugin.step_runner import Reported, ReportedSteps, StepRunner
 from pytest_jev.plugin.terminal import Flagged, Summary, acceptance_lines, summary_lines
 from pytest_jev.runner.judging import (
@@ -52,17 +52,13 @@ class Judge:
         self._is_verdict_owed = is_verdict_owed
         self._other_suites = other_suites
         self._is_judged = False
-        self._reports = ReportFiles()
         self._recorder: RunRecorder | None = None
         self._reported = ReportedSteps(config)
         self._summary = Summary(config)
         config.pluginmanager.register(self._reported)
         config.pluginmanager.register(self._summary)
         if runner.options.reports:
-            config.pluginmanager.register(self._reports)
-
-    def pytest_sessionstart(self) -> None:
-        mark_earlier_reports(self._config, self._runner.lineup.name)
+            watch_reports(config, runner.options.reports)
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
@@ -219,7 +215,7 @@ class Judge:
         )
         for report in reports:
             try:
-                self._reports.save(results, report)
+                watch_reports(self._config, reports).save(results, report)
                 self._summary.lines.append(f"report: {os.path.relpath(report)}")
             except RoutingError as error:
                 self._fail(session, f"report[{report.name}]", str(error))

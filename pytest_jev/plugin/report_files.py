@@ -1,5 +1,6 @@
 """The files of --routing-report, which never show an earlier run, or a pass for a run that failed."""
 
+from argparse import Namespace
 from collections.abc import Generator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -12,8 +13,20 @@ from pytest_jev.base.text import counted, listed
 from pytest_jev.gate.results_file import REPORT_SUFFIXES
 from pytest_jev.gate.run_status import status_of
 from pytest_jev.grading.outcomes import Results
+from pytest_jev.plugin.pytest_internals import meaning_of
 
-_UNFINISHED = "it ended before the steps were judged; see pytest's output"
+_PLUGIN_NAME = "jev_routing_reports"
+_LISTING_OPTIONS = (
+    "collectonly",
+    "setuponly",
+    "setupplan",
+    "help",
+    "markers",
+    "showfixtures",
+    "cacheshow",
+    "version",
+    "show_fixtures_per_test",
+)
 
 
 class ReportFiles:
@@ -58,42 +71,65 @@ class ReportFiles:
         try:
             return (yield)
         finally:
-            for path, results in list(self._saved.items()):
-                with suppress(RoutingError):
-                    self.save(results, path, int(session.exitstatus))
+            self._save_again(int(session.exitstatus))
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_cmdline_main(self) -> Generator[None, int, int]:
+        """pytest may also crash as it shuts down, as on an unraisable exception under `-W error`."""
+        exit_status: int = pytest.ExitCode.TESTS_FAILED
+        try:
+            exit_status = yield
+            return exit_status
+        finally:
+            self._save_again(int(exit_status or 0))
+
+    def _save_again(self, exit_status: int) -> None:
+        for path, results in list(self._saved.items()):
+            with suppress(RoutingError):
+                self.save(results, path, exit_status)
 
 
-def report_paths(config: pytest.Config) -> tuple[Path, ...]:
-    names = config.option.routing_report or ()
+def watch_reports(config: pytest.Config, paths: Sequence[Path]) -> ReportFiles:
+    """Return the run's one `ReportFiles`. The first call withdraws the reports of an earlier run."""
+    from pytest_jev.reports.saving import withdraw_report
+
+    reports: ReportFiles | None = config.pluginmanager.get_plugin(_PLUGIN_NAME)
+    if reports is None:
+        reports = ReportFiles()
+        config.pluginmanager.register(reports, _PLUGIN_NAME)
+        for path in paths:
+            withdraw_report(path, config.rootpath)
+    return reports
+
+
+def watch_reports_early(config: pytest.Config) -> None:
+    """Start before any conftest.py is imported or the options are checked, since either may end the run."""
+    given = config.known_args_namespace
+    if runs_tests(config, given) and meaning_of(given.markexpr or "routing") != "excludes":
+        watch_reports(config, report_paths(config, given))
+
+
+def report_paths(config: pytest.Config, given: Namespace | None = None) -> tuple[Path, ...]:
+    names = (given or config.option).routing_report or ()
     return tuple(config.invocation_params.dir / Path(name).expanduser() for name in names)
 
 
-def runs_tests(config: pytest.Config) -> bool:
+def runs_tests(config: pytest.Config, given: Namespace | None = None) -> bool:
     """Whether pytest runs tests, and does not only list things."""
-    listing = ("collectonly", "setuponly", "setupplan", "help", "markers", "showfixtures", "cacheshow")
-    return not any(config.getoption(name, False) for name in listing)
-
-
-def mark_earlier_reports(config: pytest.Config, router: str) -> None:
-    """Mark existing reports as unfinished before the run, so that a kill leaves no earlier pass."""
-    _save_stopped([path for path in report_paths(config) if path.exists()], config, router, _UNFINISHED)
+    return not any(getattr(given or config.option, name, False) for name in _LISTING_OPTIONS)
 
 
 def save_stopped(
     config: pytest.Config, router: str, why: str | None, record_command: str | None = None
 ) -> None:
     """Write reports that say why the run stopped. `record_command` resumes one that was recording."""
-    _save_stopped(report_paths(config), config, router, why or _UNFINISHED, record_command)
-
-
-def _save_stopped(
-    paths: Sequence[Path], config: pytest.Config, router: str, why: str, record_command: str | None = None
-) -> None:
+    paths = report_paths(config)
     if not paths:
         return
-    from pytest_jev.reports.saving import save_report, stamped
+    from pytest_jev.reports.saving import UNFINISHED, save_report, stamped
 
-    results = stamped(Results(router=router, complete=False, stopped=why), config.rootpath, record_command)
+    stopped = Results(router=router, complete=False, stopped=why or UNFINISHED)
+    results = stamped(stopped, config.rootpath, record_command)
     for path in paths:
         # With bad settings the baseline's folder is unknown, so its name has to do.
         if path.suffix.lower() in REPORT_SUFFIXES and path.name != "baseline.json":

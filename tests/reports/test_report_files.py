@@ -103,3 +103,49 @@ def test_accepting_is_advised_for_a_missing_baseline_and_never_for_a_damaged_one
         project.answers({"r0": "write"})
     assert project.run("--routing-report=r.md").ret == 1
     assert ("--routing-accept" in (project.path / "r.md").read_text()) == is_advised
+
+
+@pytest.mark.parametrize(
+    ("conftest", "options"),
+    [
+        ("import no_such_module", ()),
+        ("", ("--no-such-option",)),
+        ("def pytest_configure(): raise OSError", ()),
+        ("def pytest_sessionstart(): raise OSError", ()),
+        ("def pytest_sessionfinish(): raise OSError", ()),
+        ("import pytest\ndef pytest_sessionfinish(): pytest.exit('no', 7)", ()),
+        ("def pytest_terminal_summary(): raise OSError", ()),
+        ("def pytest_unconfigure(): raise OSError", ()),
+        ("import os\ndef pytest_collection(): os._exit(9)", ()),
+    ],
+)
+def test_a_run_that_crashes_before_or_after_its_tests_leaves_no_pass(project, conftest, options):
+    reports = [f"--routing-report=r.{suffix}" for suffix in ("md", "html", "json")]
+    assert project.run(*reports).ret == 0
+    project.write("conftest.py", conftest)
+    plugins = ["--disable-plugin-autoload", "-p", "jev_routing"]
+    assert project.pytester.runpytest_subprocess("-m", "routing", *plugins, *reports, *options).ret != 0
+    assert main(["report", "r.json", "-o", "again.md"]) == 0
+    for name in ("r.md", "again.md"):
+        assert headline(project.path / name).startswith(("Failed", "No verdict"))
+    assert "<title>Passed" not in (project.path / "r.html").read_text()
+
+
+@pytest.mark.parametrize("command", [["check"], ["try", "cases/catalogs/tools.yaml"]])
+def test_a_command_that_cannot_start_leaves_no_pass_and_harms_no_other_file(project, command):
+    assert main([*command, "--report", "r.md"]) == 0
+    assert headline(project.path / "r.md").startswith("Passed")
+    project.write("pyproject.toml", "[tool.jev-routing")
+    project.write("notes.md", "## Mine")
+    for name in ("r.md", "notes.md"):
+        assert main([*command, "--report", name]) != 0
+    assert headline(project.path / "r.md").startswith("No verdict")
+    assert (project.path / "notes.md").read_text() == "## Mine"
+
+
+@pytest.mark.parametrize("options", [("--collect-only",), ("-m", "not routing")])
+def test_a_run_that_owes_no_report_leaves_the_last_one(project, monkeypatch, options):
+    monkeypatch.setenv("PYTEST_ADDOPTS", "--routing-report=r.md")
+    assert project.run().ret == 0
+    project.pytester.runpytest(*options)
+    assert headline(project.path / "r.md").startswith("Passed")
