@@ -16,17 +16,7 @@ from pytest_jev.grading.outcomes import Results
 from pytest_jev.plugin.pytest_internals import meaning_of
 
 _PLUGIN_NAME = "jev_routing_reports"
-_LISTING_OPTIONS = (
-    "collectonly",
-    "setuponly",
-    "setupplan",
-    "help",
-    "markers",
-    "showfixtures",
-    "cacheshow",
-    "version",
-    "show_fixtures_per_test",
-)
+_LISTING_OPTIONS = ("collectonly", "setuponly", "setupplan", "help", "markers", "showfixtures", "cacheshow")
 
 
 class ReportFiles:

@@ -132,15 +132,21 @@ def test_a_run_that_crashes_before_or_after_its_tests_leaves_no_pass(project, co
 
 
 @pytest.mark.parametrize("command", [["check"], ["try", "cases/catalogs/tools.yaml"]])
-def test_a_command_that_cannot_start_leaves_no_pass_and_harms_no_other_file(project, command):
+def test_a_command_that_cannot_start_leaves_no_pass(project, command):
     assert main([*command, "--report", "r.md"]) == 0
     assert headline(project.path / "r.md").startswith("Passed")
     project.write("pyproject.toml", "[tool.jev-routing")
-    project.write("notes.md", "## Mine")
-    for name in ("r.md", "notes.md"):
-        assert main([*command, "--report", name]) != 0
+    assert main([*command, "--report", "r.md"]) != 0
     assert headline(project.path / "r.md").startswith("No verdict")
-    assert (project.path / "notes.md").read_text() == "## Mine"
+
+
+@pytest.mark.parametrize("name", ["cassettes/baseline.json", "cases/notes.md"])
+def test_a_file_that_is_refused_as_a_report_is_not_marked_as_unfinished(project, name):
+    project.write("cases/notes.md", "## Mine")
+    before = (project.path / name).read_bytes()
+    assert main(["try", "cases/catalogs/tools.yaml", "--report", name]) == 2
+    assert project.run("--routing-report=cassettes/baseline.json").ret == 4
+    assert (project.path / name).read_bytes() == before
 
 
 @pytest.mark.parametrize("options", [("--collect-only",), ("-m", "not routing")])
