@@ -1,7 +1,9 @@
-"""A loopback stand-in for the chat models that the manual names. It matches keywords, and is no model."""
+"""A loopback stand-in for the models that the manual names. It matches keywords, and is no model."""
 
 import json
 import re
+
+from support import choice_answer
 
 from pytest_jev.providers.apis.registry import prompt_in
 from pytest_jev.providers.free import lexical
@@ -29,3 +31,9 @@ def answer(body):
     number = re.search(r"\d+", request)
     needs_order = "order" in (tools[pick].get("parameters") or {}).get("properties", ())
     return pick, {"order": int(number[0]) if number else 1} if needs_order else {}
+
+
+def decide(body):
+    """An answer in the shape of Jev's."""
+    state, _, options = prompt_in(body)
+    return choice_answer(*lexical.choose(state, options, "no_tool"))

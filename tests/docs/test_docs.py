@@ -17,6 +17,7 @@ from scripted_apis import SCRIPTED
 from support import Service
 
 from pytest_jev.cli.main import main
+from pytest_jev.providers.kinds import BUILT_IN
 from pytest_jev.providers.named_models import PROVIDERS
 from pytest_jev.settings.load import settings_at
 
@@ -24,7 +25,7 @@ ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 FILE_BLOCK = re.compile(r'(?ms)^```\w+ title="([^"]+)"\n(.*?)^```$')
 PLAIN_COMMAND = re.compile(r'(pytest|jev-routing) [\w ./:=,"-]*(# .*)?')
-TUTORIAL, RECIPES = ROOT / "docs/tutorial.md", ROOT / "docs/how-to/catalogs.md"
+RECIPES = ROOT / "docs/how-to/catalogs.md"
 WAYS_IN = sorted((ROOT / "docs/start").glob("*.md"))
 
 
@@ -83,12 +84,14 @@ def run_console(text, folder, run=in_a_shell):
             assert re.search(".*".join(map(re.escape, line.split("..."))), printed), f"{line}\n{printed}"
 
 
-def test_the_tutorial_runs_from_an_empty_folder(tmp_path, in_this_process):
-    for name, text in files_of(TUTORIAL):
+def test_the_page_on_jev_runs_without_a_key_as_it_says(tmp_path):
+    page = ROOT / "docs/start/jev-on-logs.md"
+    for name, text in files_of(page):
         (tmp_path / name).write_text(text, "utf-8")
-    for number, (_, text) in enumerate(blocks_of(TUTORIAL, "console")):
-        # The first two blocks start both programs as their reader does.
-        run_console(text, tmp_path, in_a_shell if number < 2 else in_this_process)
+    for _, text in blocks_of(page, "console"):
+        text = re.sub(r"(?<= )jev(?=:|\n)", "local", text)
+        assert "--router jev" not in text
+        run_console(text, tmp_path)
     assert "issue_credit" in (tmp_path / "report.html").read_text("utf-8")
 
 
@@ -106,11 +109,14 @@ def test_a_way_in_runs_from_an_empty_folder(page, tmp_path, in_this_process, mon
             # An agent's own client reads its address from the environment.
             monkeypatch.setenv(f"{name.upper()}_BASE_URL", service.url)
             monkeypatch.setenv(provider.key_env or "UNUSED_KEY", "test-key-0123456789")
+        jev = stack.enter_context(Service(keyword_model.decide))
+        monkeypatch.setitem(BUILT_IN["jev"], "url", jev.url)
         for _, text in blocks_of(page, "console"):
             # In another process, a named model would be asked at its real address.
             commands = re.findall(r"(?m)^\$ (.*)", text)
             assert all(
-                PLAIN_COMMAND.fullmatch(each) or each.startswith(("sed ", "python make_", "npm install "))
+                PLAIN_COMMAND.fullmatch(each)
+                or each.startswith(("sed ", "printf ", "python make_", "npm install "))
                 for each in commands
             )
             run_console(text, tmp_path, in_this_process)
@@ -125,7 +131,7 @@ def test_a_recipe_goes_from_an_agent_to_a_failing_gate(framework, tmp_path, in_t
         run_console(text, tmp_path, in_this_process)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if page not in (TUTORIAL, *WAYS_IN)], ids=id_of)
+@pytest.mark.parametrize("page", [page for page in PAGES if page not in WAYS_IN], ids=id_of)
 def test_the_examples_run(page, tmp_path, monkeypatch, in_this_process):
     project = tmp_path / "project"
     if page == ROOT / "README.md":
