@@ -60,7 +60,7 @@ def run_pytest(name, report, *options):
 def record(name):
     prepare(name)
     accept = ["--routing-accept"] if name in FRESH_RUNS else []
-    run_pytest(name, "recorded.json", "--routing-record=stale", "--routing-concurrency=6", *accept)
+    run_pytest(name, "recorded.json", "--routing-record=stale", *accept)
 
 
 def replay(name):
