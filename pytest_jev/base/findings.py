@@ -165,11 +165,7 @@ WORDING: dict[str, tuple[Severity, str]] = {
         "note",
         "the host changed: {now} answered, and {before} in the baseline. That alone can change a pick",
     ),
-    "old-build": (
-        "warning",
-        "this run may have tested an old build of the server, since {source} is newer than {build}/; "
-        'put the build in its command, as in {{command = "npm run build && node {build}/index.js"}}',
-    ),
+    "server-built": ("note", "ran `npm run build` first, since {build} may have been older than its sources"),
     "description-ends-at-hash": (
         "warning",
         'YAML ends the description of the skill {skill} before "{lost}", so no model reads that; '

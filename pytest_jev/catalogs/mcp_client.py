@@ -28,7 +28,7 @@ _Question = Callable[["Client", ToolListing], Awaitable[T]]
 _AT_ONCE = 8
 _TIMEOUT_S = 30.0
 # For a command that builds the server first.
-_BUILD_TIMEOUT_S = 180.0
+BUILD_TIMEOUT_S = 180.0
 _LONGEST_CAUSE = 300
 _LINES_SHOWN = 8
 # Node's stack frames and closing line, which would crowd out the error above them.
@@ -50,8 +50,9 @@ def load_sdk() -> None:
 
 def list_tools(servers: Sequence[Server], timeout_s: float | None = None) -> list[Catalog]:
     """A catalog for each server, under its name. Raises NotMeasured, naming every server that failed."""
+    defaults = {id(server): BUILD_TIMEOUT_S if server.script else _TIMEOUT_S for server in servers}
     limits = {
-        id(server): _default_timeout_s(server) if timeout_s is None else timeout_s for server in servers
+        key: startup_timeout_s(each) if timeout_s is None else timeout_s for key, each in defaults.items()
     }
     load_sdk()
 
@@ -72,11 +73,11 @@ def list_tools(servers: Sequence[Server], timeout_s: float | None = None) -> lis
     return [answer for answer in answers if isinstance(answer, Catalog)]
 
 
-def _default_timeout_s(server: Server) -> float:
+def startup_timeout_s(default_s: float) -> float:
     """MCP_TIMEOUT is in milliseconds, as it is for Claude Code."""
     given = os.environ.get("MCP_TIMEOUT", "").strip()
     if not given:
-        return _BUILD_TIMEOUT_S if server.script else _TIMEOUT_S
+        return default_s
     if not given.isdecimal():
         raise InputError("MCP_TIMEOUT should be a whole number of milliseconds, such as 60000")
     return float(given) / 1000
@@ -141,7 +142,7 @@ async def _session(server: Server, timeout_s: float, ask: _Question[T], statuses
         except Exception as error:
             # Trouble in hanging up takes nothing from an answer.
             if not answers:
-                raise _failure(server, error, timeout_s, statuses, _last_lines(server, log)) from None
+                raise _failure(server, error, timeout_s, statuses, last_lines(server, log)) from None
     return answers[0]
 
 
@@ -165,7 +166,7 @@ async def _transport(server: Server, stack: AsyncExitStack, log: TextIO, statuse
     return streamable_http_client(server.url, http_client=await stack.enter_async_context(http))
 
 
-def _last_lines(server: Server, log: TextIO) -> list[str]:
+def last_lines(server: Server, log: TextIO) -> list[str]:
     """The end of what the server wrote to stderr, without secrets."""
     log.buffer.seek(max(log.buffer.seek(0, os.SEEK_END) - _LOG_TAIL, 0))
     lines = server.fit_to_show(log.buffer.read().decode("utf-8", "replace")).splitlines()
@@ -173,7 +174,7 @@ def _last_lines(server: Server, log: TextIO) -> list[str]:
 
 
 def _failure(
-    server: Server, error: BaseException, timeout_s: float, statuses: list[int], last_lines: list[str]
+    server: Server, error: BaseException, timeout_s: float, statuses: list[int], written: list[str]
 ) -> NotMeasured:
     import httpx2
 
@@ -196,8 +197,8 @@ def _failure(
         # Only the first line: the rest of a validation error quotes values, cut where no secret is found.
         said = _shown(server, str(error)).partition("\n")[0] or type(error).__name__
         cause = f"failed: {said}; check that it runs and speaks MCP"
-    if last_lines:
-        cause += ". It wrote:" + "".join(f"\n  {line}" for line in last_lines)
+    if written:
+        cause += ". It wrote:" + "".join(f"\n  {line}" for line in written)
     return NotMeasured(f"the MCP server {server.label} {cause}")
 
 

@@ -19,7 +19,8 @@ from pytest_jev.base.text import append_text, counted, read_text, shortened, wri
 from pytest_jev.base.tools import Catalog
 from pytest_jev.base.validation import ServerCommand
 from pytest_jev.cassettes.cassette_file import PARTS_FILE
-from pytest_jev.catalogs.live_servers import add_build, mark_command, refuse_written_secret
+from pytest_jev.catalogs.live_servers import mark_command, refuse_written_secret
+from pytest_jev.catalogs.server_builds import add_build
 from pytest_jev.catalogs.source_kinds import is_code, is_one_server
 from pytest_jev.cli.agent_start import choose_agent_router
 from pytest_jev.cli.import_ import import_skill_tests

@@ -8,7 +8,6 @@ import tomllib
 from pathlib import Path
 
 import pytest
-from findings import found
 from mcp_servers import LISTING_SERVER, serving
 
 from pytest_jev import RoutingError
@@ -142,15 +141,6 @@ def test_variables_before_the_program_reach_it_and_no_message(save, first):
     with pytest.raises(NotMeasured, match=r"server\.py failed(?s:.*)dry \[REDACTED\]") as raised:
         listed()
     assert SECRET not in str(raised.value)
-
-
-def test_a_build_that_is_older_than_its_source_is_named(save):
-    os.utime(save("dist/index.js", LISTING_SERVER), (0, 0))
-    link(by_command(shlex.join([sys.executable, "-S", "dist/index.js"])))
-    save("src/index.test.ts", "")
-    assert not listed().findings
-    save("src/index.ts", "")
-    assert found(str(*listed().findings), "old-build")["source"] == "src/index.ts"
 
 
 def test_init_links_the_server_and_keeps_no_copy(command):
