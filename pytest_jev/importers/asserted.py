@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pytest_jev.base.run import Expectation, Step
+from pytest_jev.importers.catalog_labels import LACKING, is_pattern
 from pytest_jev.importers.reading import Reading
 from pytest_jev.importers.rows import labelled_step
 
@@ -22,12 +23,16 @@ class Asserted:
     # Each is a set of tools of which any one will do, with the type of its assertion.
     either: list[tuple[str, list[Expectation]]] = field(default_factory=list)
     forbidden: list[Expectation] = field(default_factory=list)
+    # The patterns of needed tools that no catalog has spelled out.
+    unmatched: list[str] = field(default_factory=list)
     only: bool = False
     no_tool: bool = False
 
     def expect(self, kind: str, entries: list[Expectation], times: int = 1) -> bool:
         """Ask for any one of the entries. A pattern that no catalog has spelled out names none."""
-        if not entries or any("*" in entry.tool or "?" in entry.tool for entry in entries):
+        patterns = [entry.tool for entry in entries if is_pattern(entry.tool)]
+        self.unmatched += patterns
+        if patterns or not entries:
             return False
         if len(entries) > 1:
             self.either.append((kind, entries))
@@ -37,6 +42,12 @@ class Asserted:
         return True
 
     def label(self, reading: Reading) -> Step:
+        step = self._label(reading)
+        if self.unmatched and reading.shipped:
+            return replace(step, skip=f"{LACKING}: {', '.join(self.unmatched)}")
+        return step
+
+    def _label(self, reading: Reading) -> Step:
         needed = list(self.sequence)
         for entry in self.needed:
             _merge(entry, needed)

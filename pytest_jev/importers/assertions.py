@@ -104,6 +104,8 @@ def _read_use(kind: str, item: Any, asserted: Asserted, reading: Reading) -> boo
         is_never = least in (None, 0, 1) and most in (None, 0)
         asserted.forbidden += entries if is_never else []
         return is_never
+    if most is not None and least != 0:
+        reading.choices.unread_assertions[f"max of {kind}"] += 1
     # `min` is 1 unless it is given, and with 0 the assertion only limits the number of calls.
     return least != 0 and asserted.expect(kind, entries, least if isinstance(least, int) else 1)
 
@@ -154,4 +156,5 @@ def _matching(item: Any, kind: str, reading: Reading) -> list[str]:
         return [name]
     skills = [tool for tool in reading.shipped if tool.kind == "skill"]
     tools = (skills if kind.endswith("skill-used") else []) or reading.shipped
-    return [tool.name for tool in tools if fnmatchcase(tool.name.lower(), name.lower())]
+    # A pattern that matches nothing stays, so that the import can say that the catalog lacks it.
+    return [tool.name for tool in tools if fnmatchcase(tool.name.lower(), name.lower())] or [name]

@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -14,18 +15,10 @@ from pytest_jev.importers.matchers import read_matchers
 from pytest_jev.importers.reading import Reading
 from pytest_jev.importers.records import Record
 from pytest_jev.importers.rows import labelled_step
-from pytest_jev.importers.values import decoded, get_first, read_name, read_object
+from pytest_jev.importers.values import decoded, get_first, read_name, read_object, read_objects
 
-LABEL_COLUMNS = (
-    "expected",
-    "sequence",
-    "triggered",
-    "required",
-    "alternatives",
-    "allowed",
-    "forbidden",
-    "no_tool",
-)
+_RIGHT_TOOLS = ("expected", "sequence", "triggered", "required")
+LABEL_COLUMNS = (*_RIGHT_TOOLS, "alternatives", "allowed", "forbidden", "no_tool")
 _NO_TOOL = re.compile(r"none|neither|no[ _-]?tools?(?:[ _-]?calls?)?|null|n/a|[-–—]", re.IGNORECASE)
 _PLACEHOLDER = re.compile(r"<[^<>]+>")
 _FLAGS = dict.fromkeys(("true", "yes", "y", "1", "1.0", "x"), True)
@@ -44,6 +37,7 @@ _ARGUMENT_KEYS = (
     "toolargs",
 )
 _MORE_ARGUMENT_KEYS = ("kwargs", "expectedargs", "expectedarguments", "expectedparams")
+_ABOUT_ARGUMENTS = re.compile("arg(?:s|ument)|param|input", re.IGNORECASE)
 _MOST_WORDS_IN_A_NAME = 4
 _NAME = re.compile(r"(?!(?i:true|false|yes|no)$)[A-Za-z][\w.:/-]*")
 _ENDS_IN_TOOLS = re.compile("(?:tool|skill|function|call)s?$", re.IGNORECASE)
@@ -68,6 +62,10 @@ def split_names(text: str) -> list[str]:
 def _split_with_repeats(text: str) -> list[str]:
     names = (name.strip().strip("'\"").strip() for name in _BETWEEN_NAMES.split(text.strip().strip("[]")))
     return list(filter(None, names))
+
+
+def says_no_tool(name: str) -> bool:
+    return bool(_NO_TOOL.fullmatch(name.strip()))
 
 
 def flag_in(cell: Cell, record: Record) -> bool | None:
@@ -103,8 +101,7 @@ def the_one(cells: list[Cell], record: Record, option: str) -> Cell | None:
 
 def label_in(columns: Columns, record: Record, reading: Reading, skill: str = "") -> Step:
     """Read a row's label. `skill` is the one whose own test set this is."""
-    kinds = ("expected", "sequence", "triggered", "required")
-    meaning = [*filter(columns.fills, kinds), *filter(columns.has, kinds), "expected"][0]
+    meaning = [*filter(columns.fills, _RIGHT_TOOLS), *filter(columns.has, _RIGHT_TOOLS), "expected"][0]
     cell = the_one(columns.take(meaning), record, "--expected-column")
     expected, has_objects = _entries(cell, record) if cell else ([], False)
     if cell and _is_prose(expected):
@@ -112,6 +109,8 @@ def label_in(columns: Columns, record: Record, reading: Reading, skill: str = ""
             f"`{cell.name}` holds a sentence, and not the names of tools; "
             "name the column of right tools with --expected-column"
         )
+    if cell and has_objects and reading.checks_arguments:
+        reading.choices.unused_columns.update(dict.fromkeys(_find_unread_arguments(cell)))
     alternatives = tools_under("alternatives", columns, record)
     forbidden = [entry for entry in tools_under("forbidden", columns, record) if entry.tool != NO_TOOL]
     tools = [entry for entry in expected if entry.tool != NO_TOOL]
@@ -174,6 +173,10 @@ def refuse_unread_label(columns: Columns, record: Record, reading: Reading) -> N
             names_a_tool = is_about_tools and all(_NAME.fullmatch(name) for name in names)
         else:
             names_a_tool = any(name in reading.shipped for name in names)
+        if names_a_tool and any(cell in columns.peek(kind) for kind in _RIGHT_TOOLS):
+            raise record.problem(
+                f"has right tools in `{cell.name}` and another column; choose one with --expected-column"
+            )
         # An expected answer may be a word that is a tool's name too.
         if names_a_tool and not _ABOUT_THE_REPLY.search(cell.name):
             raise record.problem(
@@ -238,6 +241,15 @@ def _entries(cell: Cell, record: Record) -> tuple[list[Expectation], bool]:
     return [entry for entry in entries if entry.tool], any(isinstance(item, dict) for item in items)
 
 
+def _find_unread_arguments(cell: Cell) -> Iterator[str]:
+    """The keys of a label's objects that speak of arguments in a way that is not read."""
+    for item in read_objects(cell.value):
+        for key, value in item.items():
+            is_read = column_name(key) in (*_ARGUMENT_KEYS, *_MORE_ARGUMENT_KEYS) and read_object(value)
+            if _ABOUT_ARGUMENTS.search(key) and not is_read and not is_blank(decoded(value)):
+                yield f"{cell.name}.{key}"
+
+
 def _is_optional(item: Any) -> bool:
     return isinstance(item, dict) and (item.get("required") is False or item.get("optional") is True)
 
@@ -245,7 +257,7 @@ def _is_optional(item: Any) -> bool:
 def _entry(item: Any, cell: Cell, record: Record) -> Expectation:
     if isinstance(item, list):
         raise record.problem(f"`{cell.name}` {_SEQUENCES}")
-    if item is None or (isinstance(item, str) and _NO_TOOL.fullmatch(item.strip())):
+    if item is None or (isinstance(item, str) and says_no_tool(item)):
         return Expectation(NO_TOOL)
     if isinstance(item, str):
         return Expectation(item.strip())

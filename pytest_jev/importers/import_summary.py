@@ -38,11 +38,11 @@ def summarize(job: Import, logs: dict[str, list[Path]], cases_dir: Path) -> Iter
     if tally.personal:
         values = counted(tally.personal.total(), "personal value")
         yield f"Replaced {values} with stand-ins{_by_kind(tally.personal)}."
-    yield (
-        f"Redacted {counted(redactor.redacted.total(), 'secret')}{_by_kind(redactor.redacted)}; "
-        f"clipped {counted(redactor.clipped['texts'], 'long text')} "
-        f"by {counted(redactor.clipped['characters'], 'character')}."
-    )
+    if redactor.redacted.total():
+        yield f"Redacted {counted(redactor.redacted.total(), 'secret')}{_by_kind(redactor.redacted)}."
+    if redactor.clipped["texts"]:
+        characters = counted(redactor.clipped["characters"], "character")
+        yield f"Clipped {counted(redactor.clipped['texts'], 'long text')} by {characters}."
     places = listed([os.path.relpath(cases_dir / folder) for folder in files.folders], _MOST_LISTED)
     unchanged = files.case_files - files.new - files.updated
     yield f"Case files in {places}: {files.new:,} new, {files.updated:,} updated, {unchanged:,} unchanged."

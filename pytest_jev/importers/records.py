@@ -20,6 +20,7 @@ _BETWEEN_VALUES = re.compile(r"\s*")
 _NOT_DATA = (b"#", b"//", b"```")
 _TITLE_LINES = 5
 _REQUEST_KEY = re.compile("request|query|prompt|input|question", re.IGNORECASE)
+_LABEL_KEY = re.compile("expect|forbid|(?:must|should).?(?:not|call|trigger)", re.IGNORECASE)
 _LINE_SUFFIXES = (".jsonl", ".ndjson")
 _LIST_KEYS = ("simulations", "runs", "trajectories", "interactions", "records", "events", "rows", "cases")
 
@@ -74,13 +75,15 @@ def _keys_of_records(document: Any) -> list[str]:
     if keys in (["cases"], ["rows"]):
         # A test set may have more of them under another key, such as edge_cases.
         columns = lists.pop(keys[0])
-        keys += [key for key, other in lists.items() if _are_alike(other, columns)]
+        keys += [key for key, other in lists.items() if _are_rows(other, columns)]
     return keys
 
 
-def _are_alike(keys: Set[str], columns: Set[str]) -> bool:
+def _are_rows(keys: Set[str], columns: Set[str]) -> bool:
+    """Whether objects with these keys have a label, or are like the rows that have these columns."""
     shared = keys & columns
-    return len(shared) > max(1, len(columns) / 2) or any(map(_REQUEST_KEY.search, shared))
+    is_alike = len(shared) > max(1, len(columns) / 2) or any(map(_REQUEST_KEY.search, shared))
+    return is_alike or any(map(_LABEL_KEY.match, keys))
 
 
 def _records_in(value: Any, whole: Record) -> Iterator[Record]:

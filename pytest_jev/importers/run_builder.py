@@ -131,11 +131,15 @@ class Conversation:
         new = [call for call in message.calls if not self._has(step, call)]
         is_said = len(new) < len(message.calls) and message.text[:200] in step.text
         self.say("" if is_said else message.text, new, index)
-        if message.unread:
+        if message.unread or any(self._is_uncalled_tool(name, step) for name in message.acted_on):
             step.doubt, step.suspect = UNREAD, self.where
         self._unread_calls += [(call_id, len(self._steps), self.where) for call_id in message.unread_calls]
         for answer in message.answers:
             self.answer(answer)
+
+    def _is_uncalled_tool(self, name: str, step: _Draft) -> bool:
+        """A reply may list the tools that led to it, and those calls have been read."""
+        return name in (self._reading.shipped or step.tools or ()) and name not in self._called
 
     def doubt(self, reason: str = UNREAD) -> None:
         """A tool was used since the last step began, so that step must not be labelled "no tool"."""

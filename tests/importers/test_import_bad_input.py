@@ -47,7 +47,7 @@ def test_deep_and_odd_arguments_still_load(project):
     arguments = '{"n": NaN, "s": "\\ud800", "deep": ' + "[" * 100 + "]" * 100 + "}"
     (run,) = project.imported("log.jsonl", LINE.replace('"{}"', json.dumps(arguments)))
     assert run.steps[0].calls[0].args["n"] == "nan"
-    assert "clipped 1 " in project.out
+    assert "Clipped 1 " in project.out
 
 
 def test_other_files_in_a_folder_are_passed_over(project):

@@ -308,3 +308,57 @@ def test_a_call_on_several_lines_counts_once(project, as_lines):
     messages = [USER, calling(first), calling(first, second), calling(second), result, calling(first)]
     project.imported("log.jsonl", [line(*each) for each in enumerate(messages)] if as_lines else messages)
     assert project.tools() == [[["a", "b"], ["a"]]]
+
+
+def _booked(reply):
+    """A run that finds, and then answers a second request with this message."""
+    found = [calling(("1", "find", {})), {"role": "tool", "tool_call_id": "1", "content": "ok"}]
+    return {"messages": [USER, *found, DONE, {"role": "user", "content": "Book it"}, DONE | reply]}
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"actions": [{"type": "book", "payload": {}}]},
+        {"invocations": {"book": {"seat": 1}}},
+        {"recipient": "functions.book"},
+        {"tools_used": ["find", "book"]},
+        {"metadata": {"tool": "book"}},
+    ],
+    ids=range(5),
+)
+def test_a_reply_that_names_an_uncalled_tool_refuses_its_file(project, fields):
+    assert "step 3" in project.refused(
+        "log.json", _booked(fields), "--catalog", project.catalog("find", "book")
+    )
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [{"tools_used": ["find"]}, {"available_tools": ["book"]}, {"name": "book"}, {"content": "book"}],
+    ids=range(4),
+)
+def test_a_reply_may_name_a_tool_without_calling_it(labels_of, fields):
+    assert labels_of(_booked(fields)) == ["find", "none", "none"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "<|channel|>commentary to=functions.book <|message|>{}<|call|>",
+        '<|python_tag|>{"type": "function", "name": "book"}',
+        "<｜tool▁calls▁begin｜>book",
+        "<use_mcp_tool><tool_name>book</tool_name></use_mcp_tool>",
+        "[book(seat=1)]",
+        '```json\n{"name": "book", "arguments": {}}\n```',
+    ],
+    ids=range(6),
+)
+def test_a_call_that_the_server_left_as_text_is_not_no_tool(project, labels_of, text):
+    assert labels_of(_booked({"content": text})) == ["find", "none"]
+    assert project.runs()[0].steps[-1].skip == WRITTEN
+
+
+def test_a_log_whose_calls_are_not_the_expected_ones_is_refused(project, labels_of):
+    assert "`expected_tool`" in project.refused("log.json", _booked({}) | {"expected_tool": "book"})
+    assert labels_of(_booked({}) | {"expected_tool": "find"}) == ["find", "none", "none"]

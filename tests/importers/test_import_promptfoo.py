@@ -224,3 +224,14 @@ def test_a_variable_named_password_reaches_no_file(project, labels_of):
     test["vars"]["password"] = "another"
     labels_of({"prompts": ["Use {{password}}"], "tests": [test]})
     assert project.steps() == [step]
+
+
+def test_a_pattern_that_matches_no_tool_weakens_no_label(project, labels_of):
+    tests = [
+        {"vars": {"ask": "Go"}, "assert": [used("find"), used({"pattern": "zap*"})]},
+        {"vars": {"ask": "Pay"}, "assert": [used({"name": "pay", "max": 2})]},
+    ]
+    assert labels_of(tests) == ["pay"]
+    assert project.found("cases-skipped") and "max of" in project.found("unread-assertions")["kinds"]
+    tests[0]["assert"][1]["type"] = "not-trajectory:tool-used"
+    assert "forbids zap*" in project.refused("set.json", tests, "--catalog", "tools.json")

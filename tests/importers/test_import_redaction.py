@@ -84,7 +84,7 @@ def test_no_secret_reaches_a_file_or_the_output(project):
     everything = (str(project.files()) + project.out + project.err).lower()
     assert BODY.lower() not in everything
     assert "acme" not in everything
-    assert "8 secrets (key: 7, your patterns: 1); clipped 1 long text by 89 characters" in project.out
+    assert "8 secrets (key: 7, your patterns: 1).\nClipped 1 long text by 89 characters" in project.out
 
 
 def test_a_new_pattern_cleans_old_files_and_cannot_be_forgotten(project):

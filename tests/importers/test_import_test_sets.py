@@ -145,7 +145,7 @@ def test_a_case_with_a_tool_that_the_catalog_lacks_is_skipped_and_listed(project
     [
         ({"expected_tool": "find", "forbidden_tools": ["swim"]}, "forbids swim, which the catalog lacks"),
         ({"expected_tool": "find", "never_pick": ["pay"]}, "`never_pick` names tools"),
-        ({"expected_tool": "find", "required_tools": ["pay"]}, "`required_tools` names tools"),
+        ({"expected_tool": "find", "required_tools": ["pay"]}, "`required_tools` and another column"),
         ({"required_tools": "find, pay", "acceptable_tools": "book"}, "add --several any"),
         ({"expected_tool": "find", "query": ""}, "has no text under `query`"),
     ],
@@ -365,3 +365,17 @@ def test_importing_again_keeps_the_users_label(project, labels_of, edit, cells, 
     path.write_text(path.read_text().replace("expect:\n  - find", f"{edit}\n  repeat: 3"))
     assert labels_of([{"query": "Go", **cells}]) == [label]
     assert project.steps()[0].repeat == 3
+
+
+@pytest.mark.parametrize("key", ["cases", "examples"])
+def test_labels_in_a_second_list_are_not_dropped(project, key):
+    tests = {
+        key: [{"prompt": "Go", "expected_tool": "find"}],
+        "safety": [{"say": "Hi", "must_not_call": ["pay"]}],
+    }
+    assert "has no text under" in project.refused("set.json", tests)
+
+
+def test_arguments_that_are_not_read_are_listed(project, labels_of):
+    labels_of([{"prompt": "Go", "expected_tools": [{"name": "find", "args_contain": {"id": 1}}]}])
+    assert project.found("unused-columns")["columns"] == "expected_tools.args_contain"

@@ -170,3 +170,19 @@ def test_a_flag_without_its_request_refuses_the_set(project):
     assert "without a request" in project.refused(
         "skills/planner/set.json", [*ROWS, {"should_trigger": True}]
     )
+
+
+def test_a_row_may_name_another_skill_as_the_right_one(project):
+    flags = [(True, "costs"), (False, "costs"), (False, "none"), (False, "gone")]
+    rows = [
+        {"query": f"{flag} {name}", "should_trigger": flag, "expected_skill": name} for flag, name in flags
+    ]
+    project.write("skills/planner/set.json", rows)
+    project.run("skills")
+    assert project.labels() == ["costs", "costs !trips", "!trips"]
+    assert "false-gone" in project.found("cases-skipped")["cases"]
+
+
+def test_a_label_that_is_not_understood_refuses_the_set(project):
+    rows = [ROWS[0] | {"never_route_to": "costs"}]
+    assert "`never_route_to`" in project.refused("skills/planner/set.json", rows)

@@ -9,7 +9,9 @@ from hashlib import blake2b
 from itertools import accumulate, chain
 from typing import Any
 
+from pytest_jev.base.json_values import list_in
 from pytest_jev.base.tools import Catalog
+from pytest_jev.importers.cells import split_names
 from pytest_jev.importers.lookalikes import EXPORT
 from pytest_jev.importers.messages.bodies import (
     PROMPT_KEYS,
@@ -52,7 +54,10 @@ _FACTS = ("task_id", "instance_id", "_ng_task_index", "trial", "_ng_rollout_inde
 _SHORTEST_UNIQUE_ID = 16
 # So do ids that count within a run, such as functions.search:0.
 _COUNTED_ID = re.compile(r"[:_.-][0-9]{1,4}$")
-_LABEL_KEY = re.compile("expect|gold|correct|target|reference|ground.?truth|label$|should|must", re.I)
+_LABEL_KEY = re.compile("expect|gold|ideal|correct|target|reference|ground.?truth|label$|should|must", re.I)
+_EXPECTED_TOOLS = re.compile(
+    "(?:expected|correct|gold|ideal)_?(?:tool|function)s?(?:_?(?:call|name)s?)?", re.I
+)
 _FAILED = "has requests that failed or whose response holds no model output"
 
 
@@ -110,6 +115,23 @@ def _refuse_unread_label(record: Record, items: list[dict[str, Any]], reading: R
             f"ends in a request, and `{keys[0][:60]}` seems to say what should follow, so it is a test set "
             f"and no log. If that holds the right tools, add: --expected-column {shlex.quote(keys[0][:60])}",
         )
+    elif keys:
+        _refuse_other_label(record, items, reading)
+
+
+def _refuse_other_label(record: Record, items: list[dict[str, Any]], reading: Reading) -> None:
+    """An eval's results say what was expected. Where the agent did otherwise, its calls are no label."""
+    for key in filter(_EXPECTED_TOOLS.fullmatch, record.data):
+        value = record.data[key]
+        labels = split_names(value) if isinstance(value, str) else list_in(value)
+        names = {read_name(read_object(label).get("name") or label) for label in labels} - {"", "none"}
+        called = {call.tool for message in read_messages(items) for call in message.calls}
+        if names and not any(tool.endswith(tuple(names)) for tool in called):
+            reading.refuse(
+                record,
+                f"has tools under `{key}` that its messages never call; remove that key to import what the "
+                "agent did, or remove the agent's answer to import what was expected",
+            )
 
 
 def _items(data: dict[str, Any]) -> list[dict[str, Any]]:

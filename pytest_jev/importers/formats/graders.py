@@ -100,8 +100,9 @@ def _read_case(record: Record, shared: list[Any], reading: Reading) -> Row:
             reading.choices.unread_assertions[name[:60] or "without a type"] += 1
     columns = Columns(data, reading.columns)
     request = _read_request(columns, data, record)
-    skip = _HISTORY if "history_file" in read_object(data.get("context")) else None
-    step = replace(asserted.label(reading), user=request, skip=skip)
+    step = replace(asserted.label(reading), user=request)
+    if "history_file" in read_object(data.get("context")):
+        step = replace(step, skip=_HISTORY)
     return Row(record, [step], read_name(get_first(data, "id", "name")), request, tags_in(columns))
 
 

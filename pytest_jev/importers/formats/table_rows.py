@@ -149,12 +149,17 @@ def _rows_held(record: Record, named: Mapping[str, str]) -> list[_Placed]:
     if is_requests_by_key(data):
         return list(_rows_by_tool(data, named))
     rows = list(_rows_within(data, named, ()))
-    # Requests in a list beside them are rows too, so that the import says that they have no label.
+    # Requests or labels in a list beside them are rows too, so that the import says what they lack.
     read = {place[0] for _, place in rows}
     for key in (key for key in data if rows and key not in read):
         items = enumerate(read_objects(data[key]))
-        rows += [(item, (key, index)) for index, item in items if Columns(item, named).has("request")]
+        rows += [(item, (key, index)) for index, item in items if _is_part_of_a_row(item, named)]
     return rows
+
+
+def _is_part_of_a_row(data: dict[str, Any], named: Mapping[str, str]) -> bool:
+    columns = Columns(data, named)
+    return columns.has("request") or any(map(columns.fills, ("expected", "required", "forbidden")))
 
 
 def _transpose(data: dict[str, Any], named: Mapping[str, str]) -> list[_Placed]:

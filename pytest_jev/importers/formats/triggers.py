@@ -8,7 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from pytest_jev.base.run import Expectation, Step
-from pytest_jev.importers.cells import LABEL_COLUMNS, flag_in, tags_in, the_one, tools_under
+from pytest_jev.importers.cells import (
+    LABEL_COLUMNS,
+    flag_in,
+    refuse_unread_label,
+    says_no_tool,
+    split_names,
+    tags_in,
+    the_one,
+    tools_under,
+)
 from pytest_jev.importers.columns import Cell, Columns
 from pytest_jev.importers.delimited import by_column_name, column_name
 from pytest_jev.importers.reading import Logged, Reading
@@ -223,17 +232,20 @@ def _read_row(record: Record, files_skill: str, reading: Reading) -> Iterator[tu
         raise record.problem("has a row without a request; fill it in or remove the row")
     forbidden = tools_under("forbidden", columns, record)
     alternatives = tools_under("alternatives", columns, record)
+    # Another skill may be right, and the row may say which.
+    is_own = not known or says_no_tool(other) or other in (skill, skill.rpartition(":")[2])
+    expected = [] if is_own else list(map(Expectation, split_names(other)))
     if should_trigger:
-        step = labelled_step(reading, [Expectation(skill)], forbidden, alternatives=alternatives)
+        expected = expected or [Expectation(skill)]
     else:
-        # Another skill may be right, and the row may say which.
-        expected = [Expectation(other)] if other != skill and other in known else None
-        step = labelled_step(reading, expected, [Expectation(skill), *forbidden], alternatives=alternatives)
+        forbidden.insert(0, Expectation(skill))
+    step = labelled_step(reading, expected or None, forbidden, alternatives=alternatives)
     # The sets of two skills often share a request, which must not stand in both halves of a split.
     row = Row(
         record, [replace(step, user=request)], "", request, tags_in(columns), f"request-{digest(request)}"
     )
     columns.take("id")
+    refuse_unread_label(columns, record, reading)
     reading.choices.unused_columns.update({name: None for name in columns.unused() if name != flag.name})
     yield skill, row
 

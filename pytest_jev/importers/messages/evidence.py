@@ -1,6 +1,7 @@
 """Signs that a model used a tool, in whatever shape. A step that shows one is never labelled "no tool"."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 _CALL_KEY = re.compile(
@@ -19,10 +20,16 @@ _CALL_INPUT_KEYS = frozenset(("arguments", "args", "input", "params", "toolinput
 _NO_SIGN = re.compile(
     r"tools|functions|tool_?(choice|config|definitions)|parallel_.*|.*(usage|token).*", re.I
 )
+_ABOUT_ACTING = re.compile("tool|function|call|action|invo[ck]|recipient|plugin|skill|command", re.IGNORECASE)
+_ABOUT_OFFERING = re.compile("availab|offer|allow|enabl|suggest|next", re.IGNORECASE)
 _WRITTEN_CALL = re.compile(
     r"<(?:function[= ]|function_calls>|tool_call>|tool_use>|invoke name=|execute_(?:bash|ipython)>)"
     r"|\[TOOL_CALLS\]|^Action Input:|^```tool_code$"
-    r'|\A\s*\[?\s*\{\s*"(?:name|tool|tool_name)":\s*"[\w.-]+",\s*"(?:arguments|args|parameters)":',
+    # The templates of open models, where the server did not parse them, and Cline's.
+    r"|<\|python_tag\|>|<[|｜]tool.call|<\w+:tool_call>|<use_mcp_tool>| to=functions\."
+    r"|\A\s*\[\w+\(\w+=.*\)\]\s*\Z"
+    r'|\A\s*(?:```json\s*)?\[?\s*\{\s*"(?:name|tool|tool_name)":\s*"[\w.-]+",'
+    r'\s*"(?:arguments|args|parameters)":',
     re.MULTILINE,
 )
 # These also fit a plain answer, so alone they only earn a warning.
@@ -70,6 +77,20 @@ def names_tool_use(data: dict[str, Any]) -> bool:
         if _STOP_KEY.fullmatch(key.rpartition(".")[2]) and is_about_tools(str(value)):
             return True
     return False
+
+
+def find_names_acted_on(value: Any, *, is_acting: bool = False) -> Iterator[str]:
+    """The texts under keys such as `actions`. One that is a tool's name tells of a call, in any shape."""
+    if isinstance(value, str) and is_acting:
+        yield value.removeprefix("functions.")
+    elif isinstance(value, list):
+        for item in value:
+            yield from find_names_acted_on(item, is_acting=is_acting)
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            if item and not _NO_SIGN.fullmatch(key) and not _ABOUT_OFFERING.search(key):
+                yield from [key] if is_acting and isinstance(item, dict) else []
+                yield from find_names_acted_on(item, is_acting=is_acting or bool(_ABOUT_ACTING.search(key)))
 
 
 def is_about_tools(name: str) -> bool:

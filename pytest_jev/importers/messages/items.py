@@ -6,7 +6,12 @@ from typing import Any
 from pytest_jev.importers.messages import langchain_messages as langchain
 from pytest_jev.importers.messages import pydantic_ai_messages as pydantic_ai
 from pytest_jev.importers.messages import typed_messages, vercel
-from pytest_jev.importers.messages.evidence import is_about_results, is_about_tools, shows_tool_use
+from pytest_jev.importers.messages.evidence import (
+    find_names_acted_on,
+    is_about_results,
+    is_about_tools,
+    shows_tool_use,
+)
 from pytest_jev.importers.messages.parts import (
     LoggedCall,
     LoggedMessage,
@@ -107,9 +112,9 @@ def read_message(item: dict[str, Any]) -> LoggedMessage:
     message.text = joined(texts)
     _add_listed_calls(item, message)
     if message.role == "assistant":
-        message.unread |= not message.calls and (
-            shows_tool_use(item) or is_about_tools(kind) or _is_mute(item, message)
-        )
+        if not message.calls:
+            message.unread |= shows_tool_use(item) or is_about_tools(kind) or _is_mute(item, message)
+            message.acted_on += find_names_acted_on(item)
     elif message.role in KNOWN_ROLES:
         message.unread &= any(map(may_be_a_result, parts)) and not message.answers
     else:

@@ -60,6 +60,8 @@ class LoggedMessage:
     unread: bool = False
     # The ids of calls that it holds in a shape that was not read. An id that is not known is empty.
     unread_calls: list[str] = field(default_factory=list)
+    # Texts in its unread fields that would tell of a call if they were names of tools.
+    acted_on: list[str] = field(default_factory=list)
 
     def extend(self, other: "LoggedMessage") -> None:
         self.text = joined([self.text, other.text])
@@ -67,6 +69,7 @@ class LoggedMessage:
         self.answers += other.answers
         self.unread |= other.unread
         self.unread_calls += other.unread_calls
+        self.acted_on += other.acted_on
 
 
 def read_part(part: Any, message: LoggedMessage) -> str:
