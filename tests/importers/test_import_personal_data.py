@@ -9,7 +9,7 @@ from stdnum import iban, luhn
 
 from pytest_jev import Recorder
 from pytest_jev.importers.personal.birth_dates import read_dates
-from pytest_jev.importers.personal.stand_ins import StandIns
+from pytest_jev.importers.personal.stand_ins import StandIns, after_tool, find_personal
 
 PROFILE = {
     "id": "ann_leeds_3817",
@@ -73,6 +73,19 @@ def log(*later, profile=PROFILE, **keys):
         ("My address is ", "12 Elm", " Road, Leeds"),
         ('{"shipping_address": "12 Elm Road, Boston, MA ', "02110", '"}'),
         ('{"last_name": "', "Leed", "[... 9 more characters]"),
+        ('{"shipping_address": {"name": "', "Ann Leeds", '"}}'),
+        ('{"shipping": {"name": "', "Ann Leeds", '", "address": null}}'),
+        ('{"ship_to": "', "Ann Leeds, 4 Oak", ' Road, York"}'),
+        ('{"family": "Li", "given": ["Bo", "', "Ann", '"]}'),
+        ('{"line": ["', "534 Elm", ' St"], "postalCode": ""}'),
+        ("dob=datetime.date(1990, ", "4, 5", ")"),
+        ('{"dob": "', "24/05", '/82"}'),
+        ("https://shop.test/?to=", "ann%40mail.test", "&a=1"),
+        ("My user ID is ", "ann_leeds", "_3817."),
+        ("| name | email |\n|---|---|\n| Bo Li | |\n| ", "Ann Leeds", " | |"),
+        ('id,dob,address\n1,1970-01-02,"', "8 Pine", ' Rd, York"\n'),
+        ('{"csv": "id,dob\\n1,1970-', "01-02", '"}'),
+        ('{"columns": ["id", "last_name"], "rows": [[1, "Li"], [2, "', "Leeds", '"]]}'),
     ],
 )
 def test_a_personal_value_is_replaced(before, value, after):
@@ -92,6 +105,10 @@ def test_a_personal_value_is_replaced(before, value, after):
         'first_name: str, last_name = models.CharField(), {"first_name": {"type": "string"}}',
         "Pay with gift_card_7486644, the gift card ending in 6644",
         "The lease is ending in 2027. Customer: Hello There. file_name: Report Final",
+        '{"shipping": {"name": "Next Day"}}, {"family": "Arial"}, {"line": "12 return x"}',
+        '{"customer_id": "cus_abcdef", "user_id": "test_user_1"}, user_id = request.state',
+        "name,price\nBlue Shirt,3\nSend the first name, last name\nGood Morning, Dear Sir",
+        "Acme Support <support@shop.test>",
     ],
 )
 def test_harmless_text_stays(text):
@@ -106,6 +123,22 @@ def test_a_name_that_is_a_word_too_stays_where_it_is_that_word():
         r'.*"(\w+)", "last_name": "(\w+)", "price": 3} (?i:\1_\2)_7: \1, you may fly on May 5', text
     )
     assert "Price" not in text
+
+
+def test_a_name_is_found_before_its_email():
+    assert not re.search("ann|leeds", cleaned('To: "Ann Leeds" <aleeds@mail.test>. Hi Ann'), re.IGNORECASE)
+
+
+def test_a_results_first_line_may_be_a_key():
+    assert "Leeds" in [
+        found.value for found in find_personal(after_tool("find", "Name: Ann Leeds\nPhone: 1"))
+    ]
+
+
+def test_a_name_that_is_guessed_from_an_id_stays_where_it_may_be_a_word():
+    text = '{"user_id": "robin_banks_12"} Robin Banks asks about banks'
+    assert re.fullmatch(r'{"user_id": "(\w+)_(\w+)_12"} (?i:\1 \2) asks about banks', cleaned(text))
+    assert "robin" not in cleaned(text) and "banks" not in cleaned(text + ', last_name: "Banks"')
 
 
 def test_a_code_or_a_price_that_looks_like_a_customers_value_stays():
@@ -222,7 +255,7 @@ def test_nothing_of_tau_benchs_customers_is_left(project, shared_data):
         )
         logged = json.dumps(trial["traj"]).replace("\\", "")
         dates = {day.isoformat() for _, day in read_dates(written)}
-        for value in set(re.findall(r'"(?:email|address1|address2|dob)": ?"([^"]+)"', logged)):
+        for value in set(re.findall(r'"(?:email|address1|address2|dob|user_id)": ?"([^"]+)"', logged)):
             values += 1
             assert value not in written and value not in dates
     assert values > 100

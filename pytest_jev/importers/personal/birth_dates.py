@@ -19,6 +19,7 @@ _SPELLINGS = tuple(
         rf"(?P<month>{_MONTH})\.? (?:the )?{_DAY},? (?:of )?{_YEAR}",
         rf"{_DAY}(?: of)?[ -](?P<month>{_MONTH})\.?,?[ -]{_YEAR}",
         rf"{_YEAR}(?P<month>\d\d)(?P<day>\d\d)",
+        rf"{_YEAR}, (?P<month>\d\d?), (?P<day>\d\d?)",
     )
 )
 LONGEST_DATE = len("the 22nd of September, 1990")

@@ -10,6 +10,8 @@ from typing import Literal, NamedTuple
 Kind = Literal[
     "first name",
     "last name",
+    # A first and a last name, guessed from an id.
+    "user name",
     "email",
     "phone number",
     "street address",
@@ -91,8 +93,8 @@ _VERSION = re.compile(r"(?i:version\W{0,6}|[=<>~]=|section |§ ?)\Z")
 
 
 def find_by_shape(text: str) -> Iterator[Found]:
-    if "@" in text:
-        yield from _find_emails(text)
+    if "@" in text or "%40" in text:
+        yield from _find_emails(text.replace("%40", "@"))
     for start, end in _find_stretches_with_numbers(text):
         yield from _find_long_numbers(text, start, end)
     yield from _find_ip_addresses(text)

@@ -43,6 +43,9 @@ def invent(kind: Kind, value: str, random: Random, attempt: int) -> str:
         return _invent_email(value, random, attempt)
     if kind == "street address":
         return _invent_words(value, random, attempt, keep=STREET_WORDS)
+    if kind == "birth date":
+        # Its year has two digits, and it is not known which of the others is the month.
+        return re.sub(r"\d+(?=\D)", lambda part: f"{random.randint(1, 12):0{len(part[0])}}", value)
     if kind == "IP address":
         return _invent_ip_address(value, random, attempt)
     if kind == "card number":

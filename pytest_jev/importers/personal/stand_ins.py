@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from pytest_jev.importers.personal.birth_dates import LONGEST_DATE, MONTHS, read_dates, write_date
-from pytest_jev.importers.personal.by_key import find_by_key
+from pytest_jev.importers.personal.by_column import find_by_column
+from pytest_jev.importers.personal.by_key import find_by_key, lower_in_place
 from pytest_jev.importers.personal.by_shape import Found, Kind, find_by_shape, only_digits
 from pytest_jev.importers.personal.invention import LOCAL_DIGITS, invent
 
-_LOWER_CASE = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 _ESCAPE = re.compile(r"\\[nrt]")
 _TOKEN = re.compile(r"[0-9]+|[a-z]+")
 _LONG_NUMBER = re.compile(r"[0-9](?:[ ()./-]{0,2}[0-9]){6,}")
@@ -37,7 +37,7 @@ _ORDINARY_WORDS = frozenset(
 _MANY_TOKENS = 100
 _LONGEST_CODE = 3
 _MOST_ATTEMPTS = 40
-_NAMES = ("first name", "last name")
+_NAMES: tuple[Kind, Kind] = ("first name", "last name")
 
 
 class _Literal(NamedTuple):
@@ -55,18 +55,14 @@ class _Edit(NamedTuple):
 
 def find_personal(text: str) -> list[Found]:
     """The personal values of a text, in order."""
-    return sorted([*find_by_shape(text), *find_by_key(text, _lower(text))])
+    lowered = lower_in_place(text)
+    return sorted([*find_by_shape(text), *find_by_key(text, lowered), *find_by_column(text, lowered)])
 
 
 def after_tool(tool: str, value: Any) -> str:
     """A call's arguments or result as text. The tool may be the only sign that a `name` is a person's."""
-    return f"{tool} {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
-
-
-def _lower(text: str) -> str:
-    lowered = text.lower()
-    # A few capitals become two letters, which would shift every place after them.
-    return lowered if len(lowered) == len(text) else text.translate(_LOWER_CASE)
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return f"{tool} {text}" if text.startswith(("{", "[")) else f"{tool}\n{text}"
 
 
 class StandIns:
@@ -86,13 +82,16 @@ class StandIns:
         self._years: set[str] = set()
         self._known: set[str] = set()
         self._taken: set[str] = set()
+        # The names that only an id has shown. In lower case they may be ordinary words.
+        self._guessed: set[str] = set()
         self._last_name: tuple[str, str] | None = None
 
     def __len__(self) -> int:
         return self.counts.total()
 
     def knows(self, found: Found) -> bool:
-        return _identity(found.value) in self._known
+        identity = _identity(found.value)
+        return identity in self._known and identity not in self._guessed
 
     def learn(self, text: str) -> None:
         for found in dict.fromkeys(Found(0, *each[1:]) for each in find_personal(text)):
@@ -101,8 +100,11 @@ class StandIns:
     def add(self, found: Found) -> None:
         _, kind, value = found
         digits = only_digits(value)
-        if kind == "birth date":
-            self._add_date(read_dates(value)[0][1])
+        self._guessed.discard(_identity(value))
+        if kind == "user name":
+            self._add_guess(value)
+        elif kind == "birth date" and (dates := read_dates(value)):
+            self._add_date(dates[0][1])
         elif kind == "phone number":
             self._add_number(kind, digits[-LOCAL_DIGITS:])
         elif kind == "card number":
@@ -127,6 +129,12 @@ class StandIns:
                 break
         self._taken.add(_identity(stand_in))
         return stand_in
+
+    def _add_guess(self, full_name: str) -> None:
+        for kind, name in zip(_NAMES, full_name.split(), strict=True):
+            if stand_in := self._invent(kind, name):
+                self._add_spellings(kind, name, stand_in)
+                self._guessed.add(_identity(name))
 
     def _add_date(self, day: date) -> None:
         """The year stays, since an agent may treat a child and an adult differently."""
@@ -166,7 +174,7 @@ class StandIns:
             self._add_literal(value.replace(" ", ""), _Literal(kind, stand_in.replace(" ", "")))
 
     def _add_literal(self, value: str, literal: _Literal) -> None:
-        lowered = _lower(value)
+        lowered = lower_in_place(value)
         token = _TOKEN.search(lowered)
         self._literals.setdefault(token[0] if token else "", {}).setdefault(lowered, literal)
 
@@ -197,7 +205,7 @@ class StandIns:
     def _edit_literals(self, text: str) -> Iterator[_Edit]:
         if not self._literals:
             return
-        lowered = _lower(text)
+        lowered = lower_in_place(text)
         plain = _ESCAPE.sub("  ", lowered) if "\\" in lowered else lowered
         doubtful: list[_Edit] = []
         name_edges: set[int] = set()
@@ -213,7 +221,7 @@ class StandIns:
                     edit = _Edit(start, end, _match_case(text[start:end], literal))
                     if literal.kind in _NAMES:
                         name_edges.update((start - 1, end + 1))
-                    if _may_be_something_else(text, edit, literal):
+                    if text[start:end] in self._guessed or _may_be_something_else(text, edit, literal):
                         doubtful += [edit] if literal.kind in _NAMES else []
                     else:
                         yield edit
