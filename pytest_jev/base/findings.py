@@ -139,6 +139,10 @@ WORDING: dict[str, tuple[Severity, str]] = {
         "note",
         "requests go one at a time, since one could cost up to {usd}. To send more at once, raise {option}",
     ),
+    "service-busy": (
+        "note",
+        "retrying {model}, which is busy or failing ({status}), until two minutes pass without an answer",
+    ),
     "tools-not-cached": (
         "note",
         "OpenAI caches tools only together with a system prompt, and {count} requests share none. With the "

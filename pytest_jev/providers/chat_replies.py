@@ -33,6 +33,8 @@ _USUAL_CONTEXTS = (2048, 4096, 8192, 16384, 32768)
 _LEAST_SHARE_AT_A_CONTEXT = 0.8
 # So does Ollama's, if the request is over such a size: it drops the oldest messages until the rest fits.
 _LEAST_SHARE_AT_OLLAMA = 0.7
+# Its Responses API gives no fingerprint, but numbers its replies as no hosted service does.
+_OLLAMAS_RESPONSE_ID = re.compile(r"resp_\d{1,6}")
 
 
 def flaw_in(answer: ChatAnswer, api: ChatApi, request: Request, reply: Reply) -> Flaw | None:
@@ -79,10 +81,14 @@ def is_prompt_cut(request: Request, reply: Reply) -> bool:
         return False
     sent = request.size / BYTES_A_TOKEN
     share = _LEAST_SHARE_AT_A_CONTEXT if tokens.input in _USUAL_CONTEXTS else _LEAST_BILLED_SHARE
-    is_ollama = dig(reply.data, "system_fingerprint") == "fp_ollama"
-    if is_ollama and any(tokens.input <= context < sent for context in _USUAL_CONTEXTS):
+    if _is_ollamas(reply) and any(tokens.input <= context < sent for context in _USUAL_CONTEXTS):
         share = max(share, _LEAST_SHARE_AT_OLLAMA)
     return tokens.input < share * sent and sent - tokens.input >= _LEAST_MISSING_TOKENS
+
+
+def _is_ollamas(reply: Reply) -> bool:
+    has_fingerprint = dig(reply.data, "system_fingerprint") == "fp_ollama"
+    return has_fingerprint or bool(_OLLAMAS_RESPONSE_ID.fullmatch(str(dig(reply.data, "id"))))
 
 
 def call_written_in(text: str, names: Container[str]) -> Call | None:

@@ -69,6 +69,9 @@ def _kind_and_keys(
         if fault:
             raise bad_file(path, line_of("routers", name, "model"), fault)
         named, defaults = describe_named_model(str(model))
+        if "url" in defaults and "url" not in keys and keys.get("api", defaults["api"]) != defaults["api"]:
+            message = f"routers.{name} changes its provider's `api`, so it needs a `url` for that API"
+            raise bad_file(path, line_of("routers", name, "api"), message)
         if model == name:
             return named, defaults | keys
         return named, defaults | keys | {"model": defaults["model"]}

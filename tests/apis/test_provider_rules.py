@@ -117,6 +117,30 @@ def test_a_prompt_that_ollama_truncated_is_not_measured_until_it_is_asked_again(
     assert evaluate(project.root).complete
 
 
+@pytest.mark.parametrize(
+    ("model", "variable", "counted", "is_cut"),
+    [
+        ("openai:qwen3:8b", "OPENAI_BASE_URL", 3900, True),
+        ("openai:qwen3:8b", "OPENAI_BASE_URL", 6975, False),
+        ("anthropic:qwen3", "ANTHROPIC_BASE_URL", 2050, True),
+        ("openai:gpt-4o", "OPENAI_BASE_URL", 2050, False),
+    ],
+)
+def test_a_prompt_that_a_server_behind_a_base_url_truncated_is_not_measured(
+    project, service, monkeypatch, model, variable, counted, is_cut
+):
+    provider = PROVIDERS[model.partition(":")[0]]
+    monkeypatch.setenv(variable, service.url)
+    monkeypatch.setenv(provider.key_env, KEY)
+    project.write("pyproject.toml", f'[tool.jev-routing]\nrouter = "{model}"')
+    project.cases([{"user": "My lamp is broken. " * 1450, "expect": []}])
+    reply = SCRIPTED[provider.api]().reply("Hello.", counted, 0, 0) | {"id": "resp_52417"}
+    service.answer = lambda body: reply
+    assert ("OLLAMA_CONTEXT_LENGTH" in project.record().text) is is_cut
+    monkeypatch.delenv(variable)
+    assert evaluate(project.root).complete is not is_cut
+
+
 def test_a_provider_that_is_down_is_named_and_the_others_are_recorded(project, service, use):
     answers = {model.partition(":")[2]: use(model) for model in (CLAUDE, GPT, GEMINI)}
     answers["claude-sonnet-5-6"] = lambda body: refusal("Overloaded.", 529)
@@ -124,6 +148,7 @@ def test_a_provider_that_is_down_is_named_and_the_others_are_recorded(project, s
     project.write("pyproject.toml", f"[tool.jev-routing]\nrouter = {json.dumps([CLAUDE, GPT, GEMINI])}")
     result = project.record(concurrency=4)
     assert result.ret == 2 and f"error: router {CLAUDE}: " in result.text
+    assert found(result.text, "service-busy")["model"] == "claude-sonnet-5-6"
     assert [len(answers[model].replies) for model in ("gpt-6.2-sol", "gemini-3.8-flash")] == [4, 4]
     assert len(list(project.root.glob("cassettes/*/default/run.json"))) == 2
 
@@ -162,7 +187,7 @@ def test_a_refused_tool_is_named_with_the_rule_and_no_step_is_blamed(project, se
 
 
 def test_openais_completions_get_properties_for_each_object_and_items_for_each_array(project, service, use):
-    use(GPT, 'api = "completions"')
+    use(GPT, f'api = "completions"\nurl = "{service.url}/v1/chat/completions"')
     service.answer = SCRIPTED["completions"]()
     properties = {"tags": {"type": ["array", "null"]}, "type": {"anyOf": [{"type": "object"}]}}
     offer(project, "tag", {"type": "object", "properties": properties, "default": {"type": "array"}})
@@ -219,6 +244,12 @@ def test_a_tables_own_url_wins_over_the_base_url(project, service, use, monkeypa
         use(GPT, f'url = "{service.url}/own"')
         project.record()
     assert (len(gateway.requests), len(service.requests)) == (0, 4)
+
+
+def test_another_api_needs_a_url_or_its_requests_would_pass_the_gateway(project, use):
+    use(GPT, 'api = "completions"')
+    with pytest.raises(SettingsError, match=r"pyproject.toml:3: .*needs a `url`"):
+        settings_at(project.root)
 
 
 def test_a_password_in_a_base_url_is_not_shown(project, service, use, monkeypatch):

@@ -38,6 +38,16 @@ def test_attempts_without_an_answer_use_up_the_budget(budget):
         budget.reserve(request)
 
 
+def test_an_attempt_that_timed_out_counts_at_the_most_that_it_can_cost(budget):
+    """The model may have thought to its limit."""
+    priced = Endpoint(URL, usd_per_million_input=1, usd_per_million_output=50, has_output_price=True)
+    request = Request(priced, '{"max_tokens": 12000}')
+    for _ in range(2):
+        budget.settle(budget.reserve(request), request, Attempt(None, timed_out=True))
+    with pytest.raises(BudgetSpent, match=r"\$1.20\d* set aside"):
+        budget.reserve(request)
+
+
 def test_the_dearest_bill_so_far_sets_the_estimate(budget):
     request = request_of(0.01)
     bill(budget, request, 0.2)

@@ -23,6 +23,7 @@ from pytest_jev.providers.transport.messages import Endpoint, Reply, Request
 
 # Sums of floats miss by far less.
 _ROUNDING_USD = 1e-9
+_OVERLOADS_WORTH_SAYING = 4
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,7 @@ class BudgetedTransport:
         self._assumed_answers: Counter[str] = Counter()
         self._cost_models: dict[object, CostModel] = {}
         self._announced: set[object] = set()
+        self._overloads: Counter[object] = Counter()
         self._has_explained = False
         self._changed = threading.Condition()
 
@@ -136,10 +138,21 @@ class BudgetedTransport:
             attempt = self.network.attempt(request)
         finally:
             expense = self.settle(held, request, attempt)
+        self._explain_retries(request, attempt)
         if expense is None:
             return attempt
         self.enter([expense])
         return replace(attempt, reply=expense.reply)
+
+    def _explain_retries(self, request: Request, attempt: Attempt) -> None:
+        """Say once for each model why the recording stalls. A passing fault is not worth a line."""
+        failure, key = attempt.failure, _model_key(request.endpoint)
+        if failure and failure.is_overload and failure.is_transient:
+            with self._changed:
+                self._overloads[key] += 1
+                if self._overloads[key] == _OVERLOADS_WORTH_SAYING:
+                    model = _model_name(request.endpoint)
+                    self._say(str(finding("service-busy", model=model, status=failure.error.status)))
 
     def _announce(self, request: Request) -> None:
         """Say, once for each model, if its requests go to another address or count at assumed prices."""
@@ -202,12 +215,14 @@ class BudgetedTransport:
         expense = _find_expense(request, attempt)
         with self._changed:
             holds = [each for each in self._in_flight if each.costs is costs and each.likely_usd == held]
-            self._in_flight.remove(min(holds, key=lambda each: each.most_usd))
+            hold = min(holds, key=lambda each: each.most_usd)
+            self._in_flight.remove(hold)
             self._changed.notify_all()
             if expense is None:
                 is_free = attempt.reply is not None and price_reply(attempt.reply, request.endpoint) == 0
                 if attempt.was_sent and not is_free:
-                    self._doubtful.append(held)
+                    # A model that took so long may have written all that it was allowed.
+                    self._doubtful.append(hold.most_usd if attempt.timed_out else held)
                 return None
             self.spent_usd += expense.usd
             if attempt.failure:

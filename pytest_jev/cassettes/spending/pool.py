@@ -121,15 +121,16 @@ class WorkerPool:
 def progress(total: int, say: Say) -> Iterator[Update]:
     """Gives a function to call with the jobs done and the dollars spent."""
     started = said = time.monotonic()
+    done_when_said = -1
 
     def words(done: int, spent_usd: float) -> str:
         left = f"{(time.monotonic() - started) / done * (total - done):.0f} s" if done else "unknown time"
         return f"{done}/{total} done, {usd_in_words(spent_usd)} spent, {left} left"
 
     def plain(done: int, spent_usd: float) -> None:
-        nonlocal said
-        if time.monotonic() - said >= _SECONDS_BETWEEN_LINES:
-            said = time.monotonic()
+        nonlocal said, done_when_said
+        if time.monotonic() - said >= _SECONDS_BETWEEN_LINES and done != done_when_said:
+            said, done_when_said = time.monotonic(), done
             say(words(done, spent_usd))
 
     if os.environ.get("CI") or not sys.stdout.isatty():

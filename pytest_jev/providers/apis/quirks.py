@@ -18,12 +18,16 @@ from pytest_jev.providers.transport.messages import OUTPUT_LIMIT_KEYS, Endpoint,
 _ANTHROPIC_HOSTS = ("api.anthropic.com",)
 _OPENAI_HOSTS = ("api.openai.com", "openai.azure.com")
 _GOOGLE_HOSTS = ("googleapis.com",)
+# Local servers speak these two APIs, and a base URL sends a named model's requests to them.
+_REDIRECTED_HOSTS = ("api.anthropic.com", "api.openai.com")
 OPENROUTER_HOSTS = ("openrouter.ai",)
 # A gateway passes on the refusals of these models, and of no others. Bedrock puts a dot after the maker.
 CLAUDE = re.compile(r"(~?anthropic/|([a-z]+\.)?anthropic\.)?claude-")
 _OPENAI_MODEL = re.compile(r"gpt-\d|o\d")
 _GEMINI = re.compile(r"(google/|models/)?gemini-")
 _SIGNING_GEMINI = re.compile(r"(google/|models/)?gemini-([3-9]|\d\d|[a-z-]+-latest)")
+# The names under which Anthropic and OpenAI serve models at their own addresses.
+_MAKERS_MODEL = re.compile(r"claude-|gpt-\d|o\d|chat(gpt)?-|codex-|ft:")
 # These may think at length, and all take a limit of OUTPUT_LIMIT.
 _THINKING_MODEL = re.compile(
     r"(~?[\w-]+/|([a-z]+\.){1,2})?"
@@ -94,9 +98,13 @@ def most_tools(endpoint: Endpoint) -> int | None:
 
 def may_cut_prompts(endpoint: Endpoint) -> bool:
     """The large providers refuse what does not fit, where a local server may drop it without a word."""
-    is_large = is_at(endpoint.url, _ANTHROPIC_HOSTS + _OPENAI_HOSTS + _GOOGLE_HOSTS)
-    is_hosted = is_large or bool(_THINKING_MODEL.match(endpoint.model or ""))
-    return isinstance(endpoint.api, ChatApi) and not is_hosted
+    model = endpoint.model or ""
+    if not isinstance(endpoint.api, ChatApi) or _THINKING_MODEL.match(model):
+        return False
+    if model and is_at(endpoint.url, _REDIRECTED_HOSTS):
+        # Another's model is served from a base URL, which a replay does not know.
+        return not _MAKERS_MODEL.match(model)
+    return not is_at(endpoint.url, _ANTHROPIC_HOSTS + _OPENAI_HOSTS + _GOOGLE_HOSTS)
 
 
 @lru_cache(maxsize=256)
