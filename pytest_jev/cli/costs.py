@@ -51,7 +51,7 @@ def run(args: argparse.Namespace) -> int:
         assumed
     )
     if unbilled:
-        say(f"{counted(unbilled, 'answer')} came without a cost: these count at the price per token")
+        say(f"{counted(unbilled, 'answer is', 'answers are')} priced by tokens: no cost was stated")
     cap = settings.total_budget_usd
     if cap is not None:
         say(f"{usd_in_words(cap - total_usd(entries))} left of total_budget_usd ({usd_in_words(cap)})")

@@ -85,11 +85,11 @@ class RunRecorder:
     def _record_python_test(self, mode: str, asker: Asker, job: Job) -> None:
         target, store = asker.target, asker.python_test_store
         with self._locked() as opened:
-            asked_before = len(opened.waves_usd)
+            asked_before = len(opened.waves)
             replace(opened, is_brief=True).ask(
                 target, store, [job], f"record {target.router}/{target.state}", mode
             )
-            self._python_answers += len(opened.waves_usd) - asked_before
+            self._python_answers += len(opened.waves) - asked_before
 
     def _retry_cases(self, router: str, measured: dict[str, Measured]) -> dict[str, Measured]:
         with self._locked():

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import NamedTuple
 
 from pytest_jev.base.errors import ServiceError
 from pytest_jev.cassettes.journal import Renewed
@@ -45,6 +46,12 @@ def candidate_evaluator(suite: Suite, target: Target) -> Evaluator:
     return Evaluator(suite, target, is_candidate=True)
 
 
+class Wave(NamedTuple):
+    answers: int
+    # Whether it left its cost for the total to tell.
+    is_brief: bool
+
+
 @dataclass(frozen=True)
 class Recording:
     """One budget for any number of waves. Each wave can depend on the answers before it."""
@@ -52,8 +59,8 @@ class Recording:
     paid: BudgetedTransport
     concurrency: int
     say: Say
-    # What each wave that asked anything has spent.
-    waves_usd: list[float] = field(default_factory=list)
+    # The waves that asked anything.
+    waves: list[Wave] = field(default_factory=list)
     # For many small waves, of which only the total is told.
     is_brief: bool = False
 
@@ -67,7 +74,8 @@ class Recording:
         return cls(paid, concurrency, say)
 
     def last_words(self) -> list[str]:
-        total = [total_line(self.paid)] if len(self.waves_usd) > 1 else []
+        needs_total = len(self.waves) > 1 or any(wave.is_brief for wave in self.waves)
+        total = [total_line(self.paid)] if needs_total else []
         return [*total, *map(str, self.paid.findings())]
 
     def limit_concurrency(self, target: Target) -> "Recording":
@@ -184,7 +192,7 @@ class Recording:
         if writer.written.moved:
             say(moved_line(len(writer.written.moved)))
         if plan.pending:
-            self.waves_usd.append(paid.spent_usd - before.spent_usd)
+            self.waves.append(Wave(session.done, self.is_brief))
             for line in closing_lines(session, plan, paid, before):
                 say(line)
         if session.pool.interrupted:

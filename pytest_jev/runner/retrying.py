@@ -70,6 +70,7 @@ class Retrier:
             retries, target = evaluator.retries(asker, baseline), asker.target
             questions = [(case, each) for case in cases for each in self._questions(case.id, steps[case.id])]
             jobs = [job for case, question in questions for job in retries.jobs(case, question)]
+            waves_before = len(self._opened.waves)
             try:
                 self._opened.limit_concurrency(target).ask(
                     target, asker.retry_store, jobs, f"retry {target.router}/{target.state}", "unanswered"
@@ -81,7 +82,8 @@ class Retrier:
                     "Retries also send the baseline's request. If its model is gone, accept the run instead"
                 )
                 raise NotMeasured(f"{str(error).rstrip('.')}. {advice}") from error
-            self.answers += len(jobs)
+            finally:
+                self.answers += sum(wave.answers for wave in self._opened.waves[waves_before:])
             for case, question in questions:
                 self._asked.add((case.id, question))
                 retries.forget(case, question)

@@ -77,7 +77,7 @@ def test_without_a_stated_cost_tokens_count_at_the_price(project, service):
     service.answer = costing(None)
     assert "$0.048 spent" in project.record().text
     assert project.steps("cost_usd") == [0.012] * 4
-    assert "4 answers came without a cost" in project.cli("costs")[1]
+    assert "4 answers are priced by tokens" in project.cli("costs")[1]
 
 
 @pytest.mark.parametrize(
