@@ -3,6 +3,7 @@
 import os
 import shlex
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +17,7 @@ from pytest_jev.suite.steps import Case, is_written
 
 # How the regression gate's reason starts when there is none.
 NO_BASELINE = "there is no baseline yet"
+_MAIN_BRANCHES = ("origin/HEAD", "origin/main", "origin/master", "main", "master")
 
 
 @dataclass(frozen=True)
@@ -110,16 +112,30 @@ def _unreadable(path: Path, problem: Problem) -> Baseline:
     """The file's own remedy is left out: a baseline that is mended by hand is no longer what was accepted."""
     name = os.path.relpath(path)
     fault = Problem(name, problem.line, problem.message.partition("; ")[0])
-    command = shlex.join(["git", "checkout", _default_branch(path.parent), "--", name])
+    command = restore_command(path, _MAIN_BRANCHES) or _checkout("main", path)
     remedy = f"take the file of the branch that you merge into, as with: {command}"
     return Baseline(None, f"{fault}; {remedy}", is_unreadable=True)
 
 
-def _default_branch(folder: Path) -> str:
+def restore_command(path: Path, revisions: Sequence[str] = ("HEAD", *_MAIN_BRANCHES)) -> str | None:
+    """Return the git command that takes the file from the first of these revisions that has it."""
     import subprocess
 
-    command = ["git", "symbolic-ref", "--short", "refs/remotes/origin/HEAD"]
+    folder = next(parent for parent in path.absolute().parents if parent.is_dir())
+    name = path.absolute().relative_to(folder).as_posix()
     try:
-        return subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True).stdout.strip()
+        kinds = subprocess.run(
+            ["git", "cat-file", "--batch-check=%(objecttype)"],
+            input="".join(f"{revision}:./{name}\n" for revision in revisions).encode(),
+            cwd=folder,
+            capture_output=True,
+            check=True,
+        ).stdout.splitlines()
     except (OSError, subprocess.CalledProcessError):
-        return "main"
+        return None
+    found = (revision for revision, kind in zip(revisions, kinds, strict=False) if kind == b"blob")
+    return next((_checkout(revision, path) for revision in found), None)
+
+
+def _checkout(revision: str, path: Path) -> str:
+    return shlex.join(["git", "checkout", revision, "--", os.path.relpath(path)])

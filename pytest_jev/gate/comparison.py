@@ -156,22 +156,28 @@ class _Step:
         ]
         # A case that has always missed must still not start to make a forbidden call.
         for passes in (_is_hit, _keeps_to_forbid):
-            passed = next(filter(passes, answers), None)
+            passed = list(filter(passes, answers))
             if passed and not passes(today):
-                return self._verdict_since(passed, passes)
+                return self._verdict_since(passed, passes, missed_in_baseline=not earlier.hit)
         return CaseVerdict(kind="known miss"), None
 
     def _verdict_since(
-        self, passed: Outcome, passes: Callable[[Outcome], bool]
+        self, passed: Sequence[Outcome], passes: Callable[[Outcome], bool], *, missed_in_baseline: bool
     ) -> tuple[CaseVerdict, Retried | None]:
-        before = _answer_in(passed)
-        if is_near_tie(passed, self.today):
-            return CaseVerdict(kind="near tie", before=before), None
+        """`passed` has the baseline's answer and the anchor's, where they pass."""
+        before = _answer_in(passed[0])
         if not self.target.calls_a_model:
+            # Such a router has no noise, so even a narrow miss is a miss every time.
             return CaseVerdict(kind="broken", before=before), None
+        # The anchor counts too, so that small accepted falls cannot add up to a break.
+        if all(is_near_tie(each, self.today) for each in passed):
+            return CaseVerdict(kind="near tie", before=before), None
         grade = self._grader(passes, self.target.deadline_ms, self.longer_deadline_ms)
         retried = retry_case(grade, has_old_request=not self.retries.obstacle(self.case))
         kinds: dict[bool | None, VerdictKind] = {True: "broken", False: "flaky", None: "not retried"}
+        if missed_in_baseline and (passes is not _is_hit or retried.misses == retried.answers):
+            # No hit was seen since the accept, so its test must not pass.
+            kinds[False] = "known miss"
         verdict = CaseVerdict(
             kind=kinds[retried.holds],
             before=before,

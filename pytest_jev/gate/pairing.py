@@ -97,7 +97,7 @@ def pairing_of(before: Results, after: Results, regraded: Regraded) -> Pairing:
         elif new.error is not None:
             lost[old.id] = "not measured"
         elif new.fingerprint != old.fingerprint:
-            lost[old.id] = "its id now holds another step"
+            lost[old.id] = "edited, or its id went to another step"
         else:
             earlier = regraded.baseline.get(old.id) or _under_new_label(old, new, before, after, regraded)
             if _lost_only_its_arguments(old, earlier) and _is_asked_otherwise(old, new, before, after):

@@ -238,7 +238,10 @@ def _gaps(pairing: Pairing, differences: Differences) -> Iterator[Breach]:
     pairs = pairing.since_baseline.all
     if pairing.lost:
         first = next(iter(pairing.lost))
-        words = f"{len(pairing.lost)} of the baseline's steps are no longer measured, such as {first}"
+        which = f"are no longer measured, such as {first}"
+        if len(pairing.lost) == 1:
+            which = f"is no longer measured: {first}"
+        words = f"{len(pairing.lost):,} of the baseline's steps {which}"
         yield Breach("lost steps", None, words)
     elif not pairs and is_whole(differences.before):
         words = (

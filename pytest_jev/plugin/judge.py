@@ -223,7 +223,7 @@ class Judge:
     def _fail(self, session: pytest.Session, name: str, reason: str) -> None:
         lines = self._summary.lines
         if lines and isinstance(lines[0], Flagged) and lines[0].flag == "pass":
-            lines[0] = Flagged("fail", f"failed: {name}")
+            lines[0] = Flagged("fail", "not accepted" if name == "accept" else f"failed: {name}")
         lines.append(Flagged("fail", f"{name}: {reason}"))
         log_result(session, name, "fail", reason)
 

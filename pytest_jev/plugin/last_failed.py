@@ -1,4 +1,4 @@
-"""Makes `--lf` run the whole suite until it has passed, since no one step is to blame for a gate."""
+"""Makes `--lf` run the whole suite until it has passed, since the fix of one step can break others."""
 
 from collections.abc import Mapping
 from itertools import product

@@ -215,6 +215,8 @@ def _mark(report: pytest.TestReport, step: Outcome, *, is_accepting: bool) -> No
     elif verdict and verdict.fails and not is_accepting:
         did = answer_in_words(step) if step.hit else miss_in_words(step)
         report.outcome, report.longrepr = "failed", printable(f"{verdict_title(verdict)}: {did}")
+        if verdict.kind == "not retried":
+            report.__dict__["routing_unmeasured"] = True
     elif not step.hit and not (verdict and verdict.kind in ("flaky", "near tie")):
         report.outcome, report.wasxfail = "skipped", printable(miss_in_words(step))
 

@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import zip_longest
 from typing import Literal, NamedTuple
 
 import pytest
@@ -11,11 +12,13 @@ from pytest_jev.base.findings import Finding
 from pytest_jev.base.text import counted, listed, printable
 from pytest_jev.cassettes.replay import Staleness
 from pytest_jev.cassettes.store import size_hint
+from pytest_jev.gate.baseline import restore_command
 from pytest_jev.gate.regression import gate_of
 from pytest_jev.gate.regression_rules import flips_in_words
 from pytest_jev.gate.run_status import awaits_retries, cases_in_words, only_lacks_answers, status_of
 from pytest_jev.gate.untested_edits import linked_agent_findings
 from pytest_jev.grading.outcomes import (
+    DRAFT_TAG,
     PYTHON_TESTS_GATE,
     REGRESSION_GATE,
     GateResult,
@@ -29,7 +32,7 @@ from pytest_jev.runner.judging import RouterRun
 from pytest_jev.settings.commands import STARTED_BY_CHECK, Commands
 from pytest_jev.settings.targets import Lineup
 from pytest_jev.suite.suite_warnings import suite_warnings
-from pytest_jev.wording.case_lines import case_lines, sorted_failures
+from pytest_jev.wording.case_lines import case_lines, excused_lines, sorted_failures
 from pytest_jev.wording.cautions import cautions, error_lines, stale_lines
 from pytest_jev.wording.phrases import in_columns, routers_in_words
 from pytest_jev.wording.regression_lines import (
@@ -44,6 +47,19 @@ _MOST_CASES = 5
 _MOST_ROWS = 6
 # A gate on one of these shows the tables, which say what it is to be read against.
 _METRICS_OF_TABLES = ("top1_strict", "repeat_last", "coverage", "coverage_strict", "restriction")
+# What the headline says for each rule of the regression gate. Failed cases are counted instead.
+_BREACHES = {
+    "loss": "routing got worse",
+    "theft": "routing got worse",
+    "drift": "accepted losses have added up",
+    "lost steps": "steps of the baseline were edited or removed",
+    "regraded": "most of the baseline's hits now count as misses",
+    "scope": "steps have left a threshold",
+    "risky": "a risky tool is wrongly called",
+    "max_loss": "a loss above max_loss is not ruled out",
+    "unconfirmed": "steps that flipped have not been retried",
+    "untested": "a change was not tested",
+}
 
 
 class Flagged(NamedTuple):
@@ -66,7 +82,7 @@ def summary_lines(
 ) -> list[Line]:
     """`results` are the whole run's, and `runs` has each router's own."""
     lines: list[Line] = [_headline(results, runs), *_router_lines(runs)]
-    cases = _said_once(runs, lambda run: (tuple(case_lines(step)) for step in sorted_failures(run.results)))
+    cases = list(_failed_cases(runs))
     shown = cases if is_verbose else cases[:_MOST_CASES]
     lines += [line for block in shown for line in ("", *block)]
     if len(shown) < len(cases):
@@ -97,7 +113,7 @@ def _headline(results: Results, runs: Sequence[RouterRun]) -> Flagged:
         is_compared = all(run.results.regression for run in runs)
         return Flagged("pass", "no regression since the baseline" if is_compared else status.summary)
     failing = [run for run in runs if status_of(run.results).verdict == "fail"]
-    causes = dict.fromkeys(cause for run in failing for cause in _causes(run))
+    causes = [str(block[0]) for block in _said_once(runs, lambda run: ((each,) for each in _causes(run)))]
     is_unmeasured = failing and all(only_lacks_answers(run.results) for run in failing)
     return Flagged("not measured" if is_unmeasured else "fail", "; ".join(causes) or status.summary)
 
@@ -109,13 +125,43 @@ def _causes(run: RouterRun) -> Iterator[str]:
         yield f"{unmeasured:,} of {counted(len(results.steps), 'step')} could not be judged"
     if run.baseline and run.baseline.is_missing and not results.is_accepting:
         yield "there is no baseline yet"
+    if run.baseline and run.baseline.is_unreadable:
+        yield "the baseline cannot be read"
     yield from cases_in_words(results)
     missed = sum(map(is_missed_must, results.steps))
     if missed:
         yield f"{counted(missed, 'must step')} missed"
-    gates = [gate.name for gate in _own_gates(run) if gate.verdict == "fail"]
-    if gates:
-        yield f"failed: {listed(gates, _MOST_ROWS)}"
+    failed = [gate for gate in _own_gates(run) if gate.verdict == "fail"]
+    thresholds = [gate.name for gate in failed if gate.metric]
+    if thresholds:
+        yield f"{counted(len(thresholds), 'threshold')} not met: {listed(thresholds, _MOST_ROWS)}"
+    for gate in (gate for gate in failed if not gate.metric):
+        if gate.name == REGRESSION_GATE and results.regression:
+            rules = (breach.rule for breach in results.regression.breaches)
+            yield from (_BREACHES[rule] for rule in rules if rule != "cases")
+        elif not (gate.name == REGRESSION_GATE and run.baseline and run.baseline.is_unreadable):
+            yield f"failed: {gate.name}"
+
+
+def _failed_cases(runs: Sequence[RouterRun]) -> Iterator[_Block]:
+    """One block for each case, however many routers it fails on."""
+    cases: dict[str, dict[str, list[str]]] = {}
+    for run in runs:
+        for title, *lines in map(case_lines, sorted_failures(run.results)):
+            cases.setdefault(title, {})[run.results.router] = lines
+    for title, by_router in cases.items():
+        routers: dict[str, list[str]] = {}
+        for row in zip_longest(*by_router.values()):
+            for router, line in zip(by_router, row, strict=True):
+                if line:
+                    routers.setdefault(line, []).append(router)
+        yield (
+            title if len(by_router) == len(runs) else _with_routers(title, list(by_router)),
+            *(
+                line if len(names) == len(by_router) else _with_routers(line, names)
+                for line, names in routers.items()
+            ),
+        )
 
 
 def _router_lines(runs: Sequence[RouterRun]) -> Iterator[str]:
@@ -128,8 +174,6 @@ def _router_lines(runs: Sequence[RouterRun]) -> Iterator[str]:
         )
         if known:
             line += f", {counted(known, 'known miss', 'known misses')} (xfailed: wrong in the baseline too)"
-        if len(runs) > 1 and status_of(results).verdict == "fail":
-            line += " (fails)"
         if steps:
             yield f"      {line}"
 
@@ -189,11 +233,7 @@ def _gates(run: RouterRun) -> Iterator[_Block]:
 
 def _remarks(run: RouterRun) -> Iterator[_Block]:
     results, suite = run.results, run.evaluator.suite
-    for kind in ("flaky", "near tie"):
-        ids = [step.id for step in results.steps if step.verdict and step.verdict.kind == kind]
-        if ids:
-            yield (f"{kind}, and so no failure: {listed(ids, _MOST_ROWS)}",)
-    yield from ((line,) for line in neighbour_lines(results))
+    yield from ((line,) for line in (*excused_lines(results, _MOST_ROWS), *neighbour_lines(results)))
     findings = [
         *(results.regression.findings if results.regression else ()),
         *cautions(results),
@@ -206,9 +246,11 @@ def _remarks(run: RouterRun) -> Iterator[_Block]:
 
 
 def _tables(results: Results, runs: Sequence[RouterRun], is_verbose: bool) -> Iterator[str]:
+    # A table would push the failed cases off the screen.
+    names_cases = any(sorted_failures(run.results) for run in runs)
     for own in (run.results for run in runs):
         is_gated = any(gate.metric in _METRICS_OF_TABLES for gate in own.gates)
-        if is_verbose or is_gated or any(step.probabilities for step in own.steps):
+        if is_verbose or is_gated or (not names_cases and any(step.probabilities for step in own.steps)):
             from pytest_jev.plugin.figure_tables import table_lines
 
             yield ""
@@ -238,21 +280,54 @@ def _next_command(runs: Sequence[RouterRun], lineup: Lineup) -> str | None:
     steps = [step for results in parts for step in results.steps]
     if any(step.error for step in steps) or any(run.baseline and run.baseline.is_unreadable for run in runs):
         return None
+    missing = [run.evaluator.target for run in runs if run.baseline and run.baseline.is_missing]
+    if parts[0].is_accepting:
+        missing = []
+    for restore in filter(None, (restore_command(target.baseline_path) for target in missing)):
+        return f"next: accepting would compare nothing, so restore the deleted baseline with: {restore}"
     if any(map(awaits_retries, parts)):
+        if any(step.verdict and step.verdict.is_unusable for step in steps):
+            return (
+                f"next: ask again with: {lineup.record_command()} "
+                "(if the replies stay unusable, your change causes that: undo it, or accept)"
+            )
         return f"next: ask for the retries with: {lineup.record_command()}"
     missed = next(filter(is_missed_must, steps), None)
     if missed:
         return f"next: see why it missed with: {shlex.join(['jev-routing', 'explain', missed.id])}"
     failed = [gate for results in parts for gate in results.gates if gate.verdict == "fail"]
-    if any(gate.metric for gate in failed):
+    if any(map(_has_misses_to_read, failed)):
         return f"next: accepting cannot pass a threshold, so read the misses with: {commands.report}"
-    if any(run.baseline and run.baseline.is_missing for run in runs) and not parts[0].is_accepting:
+    if missing:
         return f"next: to judge later runs against this one, accept it with: {commands.accept}"
     if any(map(failed_cases, parts)) or any(
         each.regression and each.regression.failures and not each.is_accepting for each in parts
     ):
-        return f"next: mend or undo the change or, if it is meant, accept it with: {commands.accept}"
+        return f"next: fix or undo the change. If it is meant, accept it with: {commands.accept}"
+    passing = {step_id for run in runs for step_id in _newly_passing(run)}
+    if passing and not failed:
+        cases = counted(len(passing), "new or fixed case")
+        return f"next: to keep {cases} passing, accept with: {commands.accept}"
     return None
+
+
+def _has_misses_to_read(gate: GateResult) -> bool:
+    """A threshold can also fail for want of steps, and then its own line says what to do."""
+    figure = gate.figure
+    if figure is None:
+        return False
+    return not ((gate.max is None and figure.hits == figure.n) or (gate.min is None and figure.hits == 0))
+
+
+def _newly_passing(run: RouterRun) -> Iterator[str]:
+    """Until they are accepted, a fixed case may break again as a known miss, and a new one is not retried."""
+    regression = run.results.regression
+    if regression is None or run.results.is_accepting:
+        return
+    for step_id in (*regression.new, *(flip.id for flip in regression.fixed)):
+        step, anchor = run.measured[step_id].outcome, run.measured[step_id].anchor
+        if step.written and step.hit and DRAFT_TAG not in step.tags and not (anchor and anchor.hit):
+            yield step_id
 
 
 def acceptance_lines(results: Results) -> Iterator[Line]:

@@ -33,15 +33,20 @@ def find_request_edits(evaluator: Evaluator, baseline: Baseline) -> list[Change]
         before, after = ("".join(parts.get(each, "") for each in ids) for ids in (frame.before, frame.after))
         old, new = outline_of(before + pieces.conversation + after), outline_of(request.body)
         changes += setting_changes(frame.url, old, request.endpoint.url, new)
-        if target.tables[0].is_the_agent:
-            # Middleware may change these where the catalog does not show it.
-            changes += prompt_changes(frame.url, old, request, new)
+        # An agent's middleware may change its tools where the catalog does not show it.
+        is_the_agent = target.tables[0].is_the_agent
+        changes += [
+            change
+            for change in prompt_changes(frame.url, old, request, new)
+            if is_the_agent or change.kind == "prompt"
+        ]
     return list(dict.fromkeys(changes))
 
 
 def add_request_edits(known: Sequence[Change], edits: Sequence[Change]) -> tuple[Change, ...]:
-    """Leave out each edit that the comparison of catalogs and instructions has already named."""
+    """Merge the edits with what the comparison of results found, naming each change once."""
     details = {change.detail for change in known if change.kind == "instructions"}
     tools = {(change.kind, change.tool) for change in known if change.tool or change.kind == "order"}
     new = [edit for edit in edits if edit.detail not in details and (edit.kind, edit.tool) not in tools]
-    return tuple(dict.fromkeys([*new, *known]))
+    repeats = {str(edit).replace("the model changed", "the answering model changed") for edit in new}
+    return tuple(dict.fromkeys([*new, *(change for change in known if str(change) not in repeats)]))

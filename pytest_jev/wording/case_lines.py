@@ -97,3 +97,22 @@ def sorted_failures(results: Results) -> list[Outcome]:
         failed_cases(results), key=lambda step: FAILING_KINDS.index(step.verdict.kind) if step.verdict else 0
     )
     return list({step.id: step for step in [*cases, *filter(is_missed_must, results.steps)]}.values())
+
+
+def excused_lines(results: Results, most: int) -> Iterator[str]:
+    """Name the cases that newly missed and fail nothing, by the reason."""
+    ids: dict[str, list[str]] = {}
+    for step in results.steps:
+        verdict = step.verdict
+        if not verdict or verdict.fails or not verdict.before or is_missed_must(step):
+            continue
+        if step.forbidden:
+            reason = "made a forbidden call, though not reliably (`risky` fails on the first)"
+        elif verdict.kind == "known miss":
+            continue
+        elif verdict.retries and verdict.missed_retries == verdict.retries:
+            reason = "also missed with the baseline's request, and so no failure"
+        else:
+            reason = f"{verdict.kind}, and so no failure"
+        ids.setdefault(reason, []).append(step.id)
+    return (f"{reason}: {listed(each, most)}" for reason, each in ids.items())

@@ -58,7 +58,7 @@ def test_decisive_breaks_fail_and_say_where_the_picks_went(project, workers):
     [
         ({"id": "other"}, "removed or renamed"),
         ({"skip": "hard"}, "skipped"),
-        ({"user": "easy"}, "its id now holds another step"),
+        ({"user": "easy"}, "edited, or its id went to another step"),
     ],
 )
 def test_a_step_that_is_no_longer_measured_fails_until_accepted(project, edit, reason):

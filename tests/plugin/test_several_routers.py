@@ -172,9 +172,9 @@ def test_a_router_that_fails_only_by_a_must_step_says_so(listing):
     Path("cases/bug.yaml").write_text("catalog: shop\ncases: [{user: Hi, forbid: refund, must: true}]")
     Path("a-1.broken").touch()
     lines = [
-        "FAIL  1 must step missed",
+        "FAIL  1 must step missed ?b-1?",
         "*a-1: * right",
-        "*b-1: * (fails)",
+        "*b-1: * right",
         "",
         "must step missed: bug::1 ?b-1?",
     ]

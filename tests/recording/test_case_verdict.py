@@ -6,13 +6,13 @@ import shutil
 from collections import Counter
 
 import pytest
-from recording_project import PYTEST, TOOLS, Project, number_of
-from scripted_chat import calling, completion, saying
+from recording_project import PYTEST, TOOLS, number_of
+from support import choice_answer
+from written_suite import EDITED, Model
+from written_suite import suite as suite
 
 from pytest_jev import evaluate
 from pytest_jev.gate.retry_rules import retry_case
-
-EDITED = TOOLS | {"search": "Search, and whatever else."}
 
 
 def scripted(new, old=""):
@@ -65,53 +65,6 @@ def test_the_exact_chance_of_being_called_broken(chance, broken):
                     longer[score] = new + answer, longer.get(score, ("", 0))[1] + weight * share
         paths = longer
     assert total == pytest.approx(broken, abs=1e-6)
-
-
-class Model:
-    """Picks `read`, unless `script[case, is_edited]` lists picks, of which the last stays. "" is no reply."""
-
-    def __init__(self):
-        self.script, self.asked = {}, Counter()
-
-    def __call__(self, body):
-        key = number_of(body), "whatever" in json.dumps(body) or body["model"] == "small"
-        picks = self.script.get(key, ["read"])
-        self.asked[key] += 1
-        pick = picks[min(self.asked[key], len(picks)) - 1]
-        if body["messages"][-1]["role"] == "tool":
-            return completion(saying("Done.")) | {"model": body["model"]}
-        message = calling((pick, {"path": "a.txt"})) if pick else saying("")
-        return completion(message, completion_tokens=50) | {"model": body["model"]}
-
-
-class Suite(Project):
-    def configure(self, top="", **router):
-        keys = {"kind": "chat", "key_env": None, "usd_per_million_output": 1}
-        super().configure(f'require_baseline = true\ncassette_requests = "digest"\n{top}', **keys | router)
-
-    def edit(self, **picks):
-        self.service.answer.script |= {(int(case[1:]), True): each for case, each in picks.items()}
-        self.catalog(EDITED)
-        self.asked()
-
-    def verdicts(self):
-        return {step.id[5:]: step.verdict.kind for step in evaluate().steps if step.verdict}
-
-    def listed(self, count, **keys):
-        """The usual cases, with more keys for some."""
-        usual = {f"c{n}": {"id": f"c{n}", "user": f"request {n}", "expect": ["read"]} for n in range(count)}
-        return [case | keys.get(name, {}) for name, case in usual.items()]
-
-
-@pytest.fixture
-def suite(project, pytester, service, capsys):
-    """Eight accepted cases, of which c7 is a known miss."""
-    service.answer = Model()
-    service.answer.script = {(7, False): ["write"], (7, True): ["search"]}
-    suite = Suite(pytester, service, capsys)
-    suite.cases(8)
-    assert suite.record("--routing-accept").ret == 0
-    return suite
 
 
 def test_one_broken_case_of_forty_fails_by_name_in_under_200_words(suite):
@@ -176,6 +129,50 @@ def test_a_flaky_miss_that_is_accepted_is_still_retried_after_the_next_edit(suit
     assert suite.record().ret == 1 and suite.verdicts()["c3"] == "broken"
 
 
+def test_a_miss_that_was_accepted_without_retries_is_a_known_miss_and_never_a_pass(suite):
+    suite.edit(c3=["search"])
+    assert suite.record("--routing-accept").ret == 0
+    suite.catalog(EDITED | {"write": "Write."})
+    suite.record().assert_outcomes(passed=7, xfailed=2)
+    assert suite.verdicts()["c3"] == "known miss"
+
+
+def chance_of_read(project, chance):
+    """Edits the catalog, and c0's answer with it."""
+    answer = choice_answer("read" if chance > 0.5 else "write", {"read": chance, "write": 1 - chance})
+    project.service.answer = lambda body: choice_answer("read") if number_of(body) else answer
+    project.catalog(TOOLS | {"search": f"Search {chance}."})
+    project.asked()
+
+
+@pytest.mark.parametrize(
+    ("accepted", "kind", "retries"),
+    [([0.6], "near tie", 0), ([0.65], "broken", 16), ([0.9, 0.6], "broken", 16)],
+)
+def test_a_near_tie_is_a_small_fall_since_both_baseline_and_anchor(project, accepted, kind, retries):
+    answers = {}
+    for chance in [*accepted, 0.4]:
+        chance_of_read(project, chance)
+        answers[f"Search {chance}."] = project.service.answer
+        project.service.answer = lambda body: next(answers[k] for k in answers if k in json.dumps(body))(body)
+        result = project.record(*["--routing-accept"] * (chance in accepted))
+    assert (evaluate().steps[0].verdict.kind, result.ret) == (kind, kind == "broken")
+    assert len(project.asked()) == 4 + retries
+    assert ("top1_strict" in result.text) == (kind == "near tie")
+
+
+def test_a_narrow_miss_of_a_router_without_noise_is_broken(project):
+    project.write("pyproject.toml", '[tool.pytest.ini_options]\n[tool.jev-routing]\nrouter = "local"\n')
+    project.cases([{"id": "c0", "user": "open notes", "expect": ["read"]}])
+    project.catalog({"read": "Open notes.", "write": "Open notes quickly."})
+    assert project.record("--routing-accept").ret == 0
+    before = evaluate().steps[0].probabilities["read"]
+    project.catalog({"read": "Open notes quickly.", "write": "Open notes."})
+    assert project.record().ret == 1
+    step = evaluate().steps[0]
+    assert step.verdict.kind == "broken" and before - step.probabilities["read"] < 0.25
+
+
 def test_a_new_or_edited_case_that_misses_fails_with_no_retry_until_it_is_accepted(suite):
     suite.service.answer.script[8, False] = ["write"]
     suite.cases(suite.listed(9, c0={"expect": ["write"]}))
@@ -195,7 +192,7 @@ def test_a_known_miss_may_not_start_to_make_a_forbidden_call(suite):
 def test_after_five_broken_cases_no_more_are_retried(suite):
     suite.edit(**{f"c{n}": ["search"] for n in range(7)})
     recorded = suite.record()
-    assert len(suite.asked()) == 8 + 5 * 16 and "next: mend" in recorded.text
+    assert len(suite.asked()) == 8 + 5 * 16 and "next: fix" in recorded.text
     assert Counter(suite.verdicts().values()) == {"broken": 5, "not retried": 2, "known miss": 1}
     assert suite.record().parseoutcomes()["failed"] >= 7 and suite.asked() == []
 
