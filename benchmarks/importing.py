@@ -1,10 +1,12 @@
 """How `jev-routing import` scales: its time for ten times the steps, and its memory on a large log.
 
 Run: python benchmarks/importing.py [--megabytes 500]. Exits 1 when a bound is missed. Needs Linux or macOS.
+With --against PYTHON, it only compares CPU time with the version that this other Python has installed.
 """
 
 import argparse
 import json
+import os
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
@@ -17,6 +19,7 @@ from measuring import measured_run
 STEPS_A_RUN = 20
 MOST_TIME_RATIO = 12
 MOST_SAMPLING_MB = 150
+MOST_SLOWDOWN = 2
 TOOLS = [{"name": f"tool_{n}", "description": f"Does job number {n} of the agent."} for n in range(12)]
 IMPORT = "import sys; from pytest_jev.cli.main import main; sys.exit(main(sys.argv[1:]))"
 
@@ -53,7 +56,7 @@ def events(run: int, result: str) -> Iterator[dict[str, Any]]:
 
 
 def measure(
-    shape: Shape, result: str, runs: int | None, size: float, *options: str
+    shape: Shape, result: str, runs: int | None, size: float, *options: str, python: str = sys.executable
 ) -> tuple[float, float, int]:
     """Import this many runs, or bytes, in a new project: seconds, peak megabytes and steps."""
     with tempfile.TemporaryDirectory() as folder:
@@ -64,7 +67,7 @@ def measure(
                 if log.tell() >= size:
                     break
         steps = (run + 1) * STEPS_A_RUN
-        command = [sys.executable, "-c", IMPORT, "import", "log.jsonl", *options]
+        command = [python, "-c", IMPORT, "import", "log.jsonl", *options]
         seconds, megabytes, output = measured_run(command, folder)
     if f" {steps:,} steps" not in output:
         sys.exit(f"the import did not give {steps:,} steps:\n{output}")
@@ -83,11 +86,34 @@ def samples_within_bounds(result: str) -> bool:
     return is_within
 
 
+def compare_cpu_time(other: str, result: str, steps: int) -> bool:
+    """Print each log's CPU time here and with the other Python, and return whether all are within bounds."""
+    customer = {"first_name": "Ann", "last_name": "Leeds", "email": "ann@mail.test", "dob": "1982-10-19"}
+    logs = [(shape.__name__, shape, result) for shape in (conversations, requests, events)]
+    logs.append(("a customer in each result", conversations, json.dumps(customer | {"orders": result})))
+    is_within = True
+    for name, shape, text in logs:
+        seconds = []
+        for python in (sys.executable, other):
+            before = sum(os.times()[2:4])
+            measure(shape, text, steps // STEPS_A_RUN, float("inf"), python=python)
+            seconds.append(sum(os.times()[2:4]) - before)
+        own, others = seconds
+        print(f"{name}: {steps:,} steps, {own:.1f} s against {others:.1f} s, ratio {own / others:.2f}")
+        is_within &= own <= MOST_SLOWDOWN * others
+    return is_within
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--megabytes", type=int, default=500, help="size of the large log; 0 leaves it out")
-    megabytes = parser.parse_args().megabytes
+    parser.add_argument("--against", metavar="PYTHON", help="a Python with another version installed")
+    parser.add_argument("--steps", type=int, default=30_000, help="size of the logs for --against")
+    args = parser.parse_args()
+    megabytes = args.megabytes
     line = "2026-01-01 parcel 4711 left the depot on route 12, status: in transit\n"
+    if args.against:
+        return int(not compare_cpu_time(os.path.abspath(args.against), line * 3, args.steps))
     missed = False
     for shape in (conversations, requests, events):
         small, large = (

@@ -115,3 +115,27 @@ def test_an_eval_case_that_expects_no_call_is_kept(project, labels_of):
 
     assert labels_of({"eval_cases": [case("a", [{"name": "find"}]), case("b", [])]}) == ["find", "none"]
     assert [run.sample for run in project.runs()] == [False, False]
+
+
+def test_the_linked_agents_output_tool_needs_no_logged_result(project):
+    pytest.importorskip("langchain")
+    source = """
+from dataclasses import make_dataclass
+from langchain.agents import create_agent
+from langchain.agents.structured_output import ToolStrategy
+from langchain_openai import ChatOpenAI
+
+def find(query: str):
+    "Finds."
+
+model = ChatOpenAI(model="m", api_key="none", base_url="http://127.0.0.1:9/v1")
+agent = create_agent(model, [find], response_format=ToolStrategy(make_dataclass("Receipt", [("total", int)])))
+"""
+    project.write("receipt_app.py", source)
+    calls = [
+        {"role": "assistant", "tool_calls": [{"name": name, "args": {}}]} for name in ("find", "Receipt")
+    ]
+    (run,) = project.imported(
+        "log.json", [{"role": "user", "content": "Go"}, *calls], "--catalog", "receipt_app:agent"
+    )
+    assert project.tools() == [[["find"], []]] and not any(step.skip for step in run.steps)
