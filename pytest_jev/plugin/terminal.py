@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import zip_longest
+from itertools import filterfalse, zip_longest
 from typing import Literal, NamedTuple
 
 import pytest
@@ -28,6 +28,7 @@ from pytest_jev.grading.outcomes import (
     headline_steps,
     is_missed_must,
 )
+from pytest_jev.runner.asking import RETRIES_SUFFIX
 from pytest_jev.runner.judging import RouterRun
 from pytest_jev.settings.commands import STARTED_BY_CHECK, Commands
 from pytest_jev.settings.targets import Lineup
@@ -127,7 +128,8 @@ def _causes(run: RouterRun) -> Iterator[str]:
         yield "there is no baseline yet"
     if run.baseline and run.baseline.is_unreadable:
         yield "the baseline cannot be read"
-    yield from cases_in_words(results)
+    # A `must` step is counted below, whatever its retries say.
+    yield from cases_in_words(replace(results, steps=tuple(filterfalse(is_missed_must, results.steps))))
     missed = sum(map(is_missed_must, results.steps))
     if missed:
         yield f"{counted(missed, 'must step')} missed"
@@ -137,8 +139,9 @@ def _causes(run: RouterRun) -> Iterator[str]:
         yield f"{counted(len(thresholds), 'threshold')} not met: {listed(thresholds, _MOST_ROWS)}"
     for gate in (gate for gate in failed if not gate.metric):
         if gate.name == REGRESSION_GATE and results.regression:
-            rules = (breach.rule for breach in results.regression.breaches)
-            yield from (_BREACHES[rule] for rule in rules if rule != "cases")
+            # The cases are counted above.
+            said = {"cases", *(step.verdict.kind for step in failed_cases(results) if step.verdict)}
+            yield from (_BREACHES[each.rule] for each in results.regression.breaches if each.rule not in said)
         elif not (gate.name == REGRESSION_GATE and run.baseline and run.baseline.is_unreadable):
             yield f"failed: {gate.name}"
 
@@ -291,7 +294,11 @@ def _next_command(runs: Sequence[RouterRun], lineup: Lineup) -> str | None:
                 f"next: ask again with: {lineup.record_command()} "
                 "(if the replies stay unusable, your change causes that: undo it, or accept)"
             )
-        return f"next: ask for the retries with: {lineup.record_command()}"
+        # `git commit -a` leaves a new folder out, and its author's own run then passes.
+        return (
+            f"next: commit the {RETRIES_SUFFIX} cassettes if you have them, "
+            f"or else ask for the retries with: {lineup.record_command()}"
+        )
     missed = next(filter(is_missed_must, steps), None)
     if missed:
         return f"next: see why it missed with: {shlex.join(['jev-routing', 'explain', missed.id])}"

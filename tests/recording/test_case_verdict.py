@@ -204,7 +204,7 @@ def test_missing_or_unusable_retries_are_not_measured_and_a_recording_asks_again
     assert suite.cli("status")[0] == 1
     assert suite.record(mode="fallbacks").ret == 1 and suite.verdicts()["c3"] == "broken"
     shutil.rmtree(suite.root / "cassettes/mock/default@again")
-    assert "NOT MEASURED" in suite.run().text
+    suite.run().stdout.fnmatch_lines(["NOT MEASURED *", "next: commit the @again cassettes*record=stale"])
 
 
 @pytest.mark.parametrize("change", [{"model": "small"}, {"prompt": "Do whatever."}])

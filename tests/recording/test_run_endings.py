@@ -91,6 +91,13 @@ def test_the_headline_says_what_failed(suite):
     suite.run().stdout.fnmatch_lines(["FAIL  steps of the baseline were edited or removed"])
 
 
+def test_the_headline_counts_a_must_step_and_a_risky_call_once(suite):
+    suite.configure('risky = ["search"]')
+    suite.cases(suite.listed(8, c2={"must": True}))
+    suite.edit(c2=["write"], c3=["search"], c7=["write"])
+    suite.record().stdout.fnmatch_lines(["FAIL  1 case newly called a risky tool; 1 must step missed"])
+
+
 def test_a_threshold_without_a_miss_sends_nobody_to_read_the_misses(suite):
     suite.cases(7)
     suite.configure(tables='[[tool.jev-routing.gates]]\nmetric = "top1"\nmin = 0.9')
