@@ -23,7 +23,7 @@ _WORDING = {
     "withheld": "tool {tool} is no longer offered, though the catalog has it",
     "description": "tool {tool} reworded",
     "examples": "tool {tool} has other examples",
-    "parameters": "tool {tool} has other parameters",
+    "parameters": "the arguments of {tool} changed",
     "priority": "tool {tool} has another priority",
     "kind": "tool {tool} has another kind",
     "server": "tool {tool} has another server",

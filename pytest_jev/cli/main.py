@@ -17,19 +17,19 @@ _COMMANDS_BY_JOB = {
         "init": "add settings for your tools and models, or a small sample suite",
         "check": "run the suite and give the verdict, as `pytest -m routing` does",
         "import": "turn logs or labelled tables into case files",
-        "catalog": "pull a catalog from MCP servers or skills, or compare two",
+        "catalog": "save the tool list of MCP servers or skills, or compare two lists",
         "synth": "draft cases for tools that have none",
-        "split": "freeze the tune and validation halves",
+        "split": "divide the steps into a half to tune on and a half to check on",
     },
     "Review a run": {
-        "explain": "show how one step was routed and scored",
+        "explain": "show one step's request and answer, and why it is right or wrong",
         "report": "render saved results as Markdown or HTML",
         "compare": "compare saved results step by step",
-        "relabel": "apply a table of corrected labels to the case files",
+        "relabel": "correct the tools that steps expect, from a CSV file",
     },
-    "Change a catalog": {
-        "try": "judge a candidate catalog against today's answers",
-        "improve": "propose a better catalog, and confirm it on validation",
+    "Reword your tools": {
+        "try": "test new tool descriptions against today's, without changing any file",
+        "improve": "propose better tool descriptions, and test them on held-out steps",
     },
     "Keep recordings fresh": {
         "status": "show which recordings are stale, why, and what re-recording costs",
@@ -37,7 +37,7 @@ _COMMANDS_BY_JOB = {
         "costs": "show what recording has cost",
     },
     "Run a router in production (testing needs none of these)": {
-        "serve": "serve a router or a planner over HTTP, as the Decisions API",
+        "serve": "serve a router over HTTP; a planner adds a time-out and a fallback",
         "shadow": "see whether a model picks the same tool from a router's short list",
         "ab": "run tasks live, with and without a router, and compare them",
         "probe": "count the picks that change when the tools are shuffled or added to",

@@ -28,17 +28,19 @@ _OTHER_SUITES = pytest.StashKey[set[str]]()
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     add = parser.getgroup("routing", "tool-routing tests (pytest -m routing)").addoption
-    add("--routing-router", action="append", metavar="NAME", help="only this listed router, or try another")
-    add("--routing-state", metavar="NAME", help="try another state; no regression gate")
+    add("--routing-router", action="append", metavar="NAME", help="only this model or router, listed or not")
+    add("--routing-state", metavar="NAME", help="send conversations as states.NAME says; no baseline")
     add("--routing-partial", action="store_true", help="this CI run is meant to be partial")
     add(
-        "--routing-record", choices=("stale", "fallbacks", "all"), help="first ask the router for these steps"
+        "--routing-record",
+        choices=("stale", "fallbacks", "all"),
+        help="first ask the model for these answers",
     )
     add("--routing-budget", metavar="USD", help="cap for this recording (default 1.00)")
     add("--routing-concurrency", metavar="N", help="requests at once while recording (default 8)")
     add("--routing-report", action="append", metavar="FILE", help="write .json, .md or .html; repeatable")
-    add("--routing-accept", action="store_true", help="save this run as the regression baseline")
-    add("--routing-split", choices=("tune", "validation"), help="run one half of the frozen split")
+    add("--routing-accept", action="store_true", help="save this run as the baseline for later runs")
+    add("--routing-split", choices=("tune", "validation"), help="run one half of `jev-routing split`")
     add("--routing-tag", action="append", metavar="TAG", help="run the steps with this tag; repeatable")
 
 

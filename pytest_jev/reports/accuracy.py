@@ -8,7 +8,16 @@ from itertools import pairwise
 
 from pytest_jev.gate.misses import cascade, labels_of
 from pytest_jev.grading.metrics import RATES, Slice, by_agent, slice_of, slices
-from pytest_jev.grading.outcomes import DRAFT_TAG, STRICT, Figure, GateResult, Results, Verdict
+from pytest_jev.grading.outcomes import (
+    DRAFT_TAG,
+    STRICT,
+    Figure,
+    GateResult,
+    Outcome,
+    Results,
+    Verdict,
+    only_forbids,
+)
 from pytest_jev.reports.blocks import Badge, Cell, Plot, Prose, Section, Table, plot_rate, section
 from pytest_jev.reports.plain_names import explain_gate, gives_probabilities, rate_title
 from pytest_jev.reports.scoreboard import figure_before
@@ -87,17 +96,17 @@ def accuracy_section(study: Study) -> Section:
         is_repeat = name.endswith("_strict") and figure == figures[name.removesuffix("_strict")]
         is_idle = name in RATES and not shows(study, name)
         if figure.n and not is_idle and (gates or not is_repeat):
-            names = (rate_title(name), name) if name in RATES else (_SHORTLIST_TITLE, UNKNOWN)
+            title, key = (rate_title(name), name) if name in RATES else (_SHORTLIST_TITLE, UNKNOWN)
             before = [figure_before(study.results, name)] * is_compared
             plot = plot_rate(figure, _limits(gates))
-            rows.append([*names, *before, figure, clustered(figure), plot])
+            rows.append([title, *before, figure, clustered(figure), plot, key])
     rates = ("Baseline", "Now") if is_compared else ("Rate",)
-    header = ("What is counted", "Name in the settings", *rates, "95% interval", "")
+    header = ("What is counted", *rates, "95% interval", "", "Name in the settings")
     state = study.results.state
     latency, cost = study.metrics["latency_p95_ms"], study.metrics["cost_per_step"]
     return section(
         "Accuracy",
-        Table("", header, rows, words=(0, 1)),
+        Table("", header, rows, words=(0, len(header) - 1)),
         f"Answer time, 95th percentile: {_known(latency, milliseconds(latency.value or 0), study)}. "
         f"Cost per step: {_known(cost, dollars(cost.value), study)}.",
         _baselines_table(study) if gives_probabilities(study.results) else None,
@@ -131,18 +140,16 @@ def _baselines_table(study: Study) -> Table:
         for name, each in study.baselines.items()
     ]
     return Table(
-        "Against two simple guesses, on the same steps",
+        "Against simple guesses, on the same steps",
         (
             "Guess",
             "The guess is right",
             "The router is right",
-            "Only the guess / only the router",
+            "Only the guess is right / only the router",
             "The router's lead (95% interval)",
             "",
         ),
         rows,
-        note="repeat-last offers the previous tool again, so it has no pick on a run's first call. "
-        "most-frequent offers the tool that other groups called most.",
     )
 
 
@@ -178,10 +185,15 @@ def slices_section(study: Study) -> Section:
     return section(
         "Breakdown",
         _slice_table("", "Steps", parts, study, note=note),
-        _slice_table("By label", "Label", slices(steps, view, labels_of), study),
+        _slice_table("By expected tool", "Expected", slices(steps, view, _expected_names), study),
         _slice_table("By agent", "Agent", by_agent(steps, view), study),
         _slice_table("By tag", "Tag", slices(steps, view, lambda step: step.tags), study),
     )
+
+
+def _expected_names(step: Outcome) -> tuple[str, ...]:
+    """A step that forbids several tools gets one row, since a miss is not the fault of each."""
+    return (", ".join(labels_of(step)),) if only_forbids(step) else labels_of(step)
 
 
 def drafts_section(study: Study) -> Section:

@@ -11,6 +11,7 @@ from pytest_jev.wording.phrases import share
 Tone = Literal["good", "bad", "open"]
 Span = tuple[float | None, float | None]
 
+_SMALLEST_VISIBLE_GAP = 0.002
 _CODE_SPAN = re.compile(r"`([^`\n]+)`")
 
 
@@ -55,6 +56,12 @@ class Plot:
     clustered: Span
     limits: Sequence[float] = ()
     axis: tuple[float, float] = (0, 1)
+
+    @property
+    def has_two_intervals(self) -> bool:
+        """Whether allowing for conversations moves an end of the interval far enough to see."""
+        ends = zip(self.plain, self.clustered, strict=True)
+        return any(a is not None and (b is None or abs(a - b) > _SMALLEST_VISIBLE_GAP) for a, b in ends)
 
 
 @dataclass(frozen=True)
@@ -209,6 +216,12 @@ def plot_rate(figure: Figure, limits: Sequence[float] = ()) -> Plot:
     return Plot(
         figure.value, (figure.low, figure.high), (figure.clustered_low, figure.clustered_high), limits
     )
+
+
+def plots_in(part: Section) -> list[Plot]:
+    """List the rates that a section draws."""
+    cells = (cell for block in part.blocks if isinstance(block, Table) for row in block.rows for cell in row)
+    return [cell for cell in cells if isinstance(cell, Plot) and cell.value is not None and not cell.axis[0]]
 
 
 def text_rows(table: Table) -> tuple[list[list[str]], list[bool]]:

@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from pytest_jev.base.changes import server_instruction_changes
 from pytest_jev.base.findings import finding
 from pytest_jev.base.json_values import tokens_in
-from pytest_jev.base.tools import NO_TOOL, Catalog
+from pytest_jev.base.tools import Catalog
 from pytest_jev.experiments.candidates import Comparison
 from pytest_jev.gate.regression_rules import interval_in_words, remarks_on, verdict_in_words
 from pytest_jev.grading.outcomes import Regression, Results
+from pytest_jev.reports.plain_names import rate_title
 from pytest_jev.wording.case_lines import failed_case_lines
 from pytest_jev.wording.cautions import cautions, error_lines
 from pytest_jev.wording.phrases import at_most, counted, dollars, share
@@ -44,9 +45,7 @@ def comparison_lines(comparison: Comparison) -> Iterator[str]:
     # A candidate that was pulled or typed without them is measured without them.
     today, candidate = comparison.today, comparison.candidate
     lines += map(str, server_instruction_changes(today.instructions, candidate.instructions))
-    lines += [
-        f"{name}: {_from_to(before, after, name)}" for name in ("top1", "abstain") if before.metrics[name].n
-    ]
+    lines += [_from_to(before, after, name) for name in ("top1", "abstain") if before.metrics[name].n]
     lines.append(_size_line(comparison))
     yield from (f"  {line}" for line in lines)
     yield from error_lines({step.id: step.error for step in after.steps if step.error}, _MOST_LINES)
@@ -66,8 +65,7 @@ def _moves(comparison: Comparison) -> list[str]:
 
 
 def _from_to(before: Results, after: Results, metric: str) -> str:
-    meaning = f" (abstention: {NO_TOOL} where none is needed)" if metric == "abstain" else ""
-    return f"{share(before.metrics[metric])} -> {share(after.metrics[metric])}{meaning}"
+    return f"{rate_title(metric).lower()}: {share(before.metrics[metric])} -> {share(after.metrics[metric])}"
 
 
 def _size_line(comparison: Comparison) -> str:

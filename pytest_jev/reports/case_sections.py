@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterable
 from typing import TypeVar
 
 from pytest_jev.grading.answer import Answer
-from pytest_jev.grading.outcomes import Outcome, Results, is_missed_must, results_by_router
+from pytest_jev.grading.outcomes import CaseVerdict, Outcome, Results, is_missed_must, results_by_router
 from pytest_jev.reports.blocks import CaseAnswer, CaseCard, Cases, Cell, Section, Table, Tone, section
 from pytest_jev.reports.label_words import label_in_words
 from pytest_jev.reports.mistakes import full_request, step_cell
@@ -23,14 +23,16 @@ _Said = TypeVar("_Said", bound=Hashable)
 
 def broken_section(results: Results) -> Section:
     found = _find(results, sorted_failures)
-    is_undecided = all(
-        step.verdict and step.verdict.kind == "not retried" and not is_missed_must(step)
+    kinds = {
+        step.verdict.kind if step.verdict and not is_missed_must(step) else "broken"
         for steps in found.values()
         for step in steps.values()
-    )
-    if is_undecided:
+    }
+    if kinds == {"not retried"}:
         return section("Cases to retry", _cards(results, found, "open"))
-    return section("Broken cases", _cards(results, found, "bad"))
+    # A case that has never passed did not break.
+    title = "Failed cases" if kinds <= {"new", "edited"} else "Broken cases"
+    return section(title, _cards(results, found, "bad"))
 
 
 def flaky_section(results: Results) -> Section:
@@ -39,7 +41,8 @@ def flaky_section(results: Results) -> Section:
         return section("")
     return section(
         "Flaky cases",
-        "These were right in the baseline and missed this time, but not reliably. They do not fail the run.",
+        "These were right in the baseline and missed this time, but it may be chance. "
+        "They do not fail the run.",
         _cards(results, found, "open"),
     )
 
@@ -62,7 +65,7 @@ def known_misses_section(results: Results) -> Section:
     header, is_long = ("Request", "Expected", "Answer"), len(rows) > _MOST_UNFOLDED
     return section(
         "Known misses",
-        f"The baseline has {counted(len(rows), 'case')} wrong as well. A known miss does not fail the run.",
+        f"{counted(len(rows), 'case')} missed, as in the baseline. A known miss does not fail the run.",
         Table("The cases" if is_long else "", header, rows, words=range(3), cards=True, folded=is_long),
     )
 
@@ -122,14 +125,21 @@ def _describe(step: Outcome) -> CaseAnswer:
     if step.miss and (step.forbidden or step.repeats or step.rule or step.choice in step.expected):
         notes.append(("What is wrong", step.miss))
     if verdict and verdict.retries:
-        retries = (
-            f"Asked again, it was wrong {verdict.missed_retries:,} of {counted(verdict.retries, 'time')}."
-        )
-        notes.append(("Retries", retries))
+        notes.append(("Retries", _describe_retries(verdict)))
     if verdict and verdict.kind == "near tie":
         notes.append(("Near tie", "The right tool is about as likely as it was, and lost narrowly."))
     title = verdict_title(verdict) if verdict and not is_missed_must(step) else "must be right, and missed"
     return CaseAnswer(title, tuple(calls), tuple(notes))
+
+
+def _describe_retries(verdict: CaseVerdict) -> str:
+    times = counted(verdict.retries, "time")
+    if not verdict.missed_retries:
+        return f"Asked again, it was right {verdict.retries:,} of {times}."
+    words = f"Asked again, it was wrong {verdict.missed_retries:,} of {times}."
+    if verdict.kind == "flaky" and verdict.missed_retries == verdict.retries:
+        return f"{words} But it now misses with the baseline's tools and prompt too."
+    return words
 
 
 def _calls(answer: Answer) -> str:

@@ -8,6 +8,7 @@ from pytest_jev.gate.misses import cascade
 from pytest_jev.grading.metrics import View, figure, rate
 from pytest_jev.grading.outcomes import STRICT, Figure, Half, Outcome, Results, headline_steps, is_right_pick
 from pytest_jev.reports.blocks import Cell, Table, text_rows
+from pytest_jev.reports.plain_names import gives_probabilities, model_or_router
 from pytest_jev.wording.phrases import (
     UNKNOWN,
     answering_model,
@@ -30,15 +31,21 @@ def variant_lines(
 ) -> Iterator[str]:
     """Set the results side by side, and compare each with the first."""
     for name, results in variants.items():
-        setup = f"router {routers_in_words(results)}, state {results.state}, menu {results.menu}"
-        yield f"{name}: answered by {answering_model(results)} ({setup})"
+        setup = [f"{model_or_router(results)} {routers_in_words(results)}"]
+        # The other settings matter only where they set the results apart.
+        setup += [
+            f"{key} {getattr(results, key)}"
+            for key in ("state", "menu")
+            if len({getattr(each, key) for each in variants.values()}) > 1
+        ]
+        yield f"{name}: {', '.join(setup)}; answered by {answering_model(results)}"
     reference = next(iter(variants))
     if not shared[reference]:
         return
-    yield f"\nOn the {counted(len(shared[reference]), 'step')} that all of them measured, drafts apart:"
+    yield f"\nOn the {counted(len(shared[reference]), 'step')} that all of them measured:"
     yield from _table_lines(_figures_table(variants, shared))
     if variants[reference].rules:
-        yield "\ntop1 by exact name, then with each equivalence rule:"
+        yield "\nThe right tool, by exact name and then with each equivalence rule:"
         yield from _table_lines(_cascade_table(variants[reference], shared))
     yield ""
     yield from _choice_lines(shared, regressed)
@@ -67,7 +74,11 @@ def _figures_table(variants: Mapping[str, Results], shared: Aligned) -> Table:
                 dollars(figure("cost_per_step", steps, view).value),
             ]
         )
-    return Table("", ("", "top1", "against the first (95%)", "overall", "coverage", "cost/step"), rows)
+    header = ["", "right tool", "against the first (95%)", "right answers", "right tool in menu", "cost/step"]
+    if not any(map(gives_probabilities, variants.values())):
+        for row in (header, *rows):
+            del row[-2]
+    return Table("", header, rows)
 
 
 def _cascade_table(reference: Results, shared: Aligned) -> Table:
@@ -81,10 +92,10 @@ def _choice_lines(shared: Aligned, regressed: Collection[str]) -> Iterator[str]:
     tune, validation = top1_on("tune", shared), top1_on("validation", shared)
     winners, confirmed = leaders(tune), leaders(validation)
     if not winners:
-        yield "No winner is named: no step is in the tune half. Run `jev-routing split`, then save again."
+        yield "To have a winner named, run `jev-routing split` and save the results again."
         return
     rows: list[list[Cell]] = [[name, tune[name], validation[name]] for name in shared]
-    yield from _table_lines(Table("", ("", "top1 on tune", "on validation"), rows))
+    yield from _table_lines(Table("", ("", "right tool on tune", "on validation"), rows))
     if len(winners) > 1:
         yield f"No winner on tune: {listed(winners)} tie."
     elif winners[0] in regressed:

@@ -69,19 +69,13 @@ def _other_changes(results: Results) -> Iterator[str]:
     ]
     for change in changes_by_harm(regression):
         if change.kind not in _DIFFED_KINDS and not _is_among(change, reworded):
-            yield _describe_change(change)
+            yield str(change)
     if regression.new:
         yield f"{counted(len(regression.new), 'step')} added: {listed(regression.new, 3)}"
 
 
 def _is_among(change: Change, reworded: list[tuple[str, str]]) -> bool:
     return any(change.tool == tool and change.detail.startswith(start) for tool, start in reworded)
-
-
-def _describe_change(change: Change) -> str:
-    if change.kind == "parameters" and change.detail:
-        return f"the arguments of {change.tool}: {change.detail}"
-    return str(change)
 
 
 def _instruction_diffs(regression: Regression) -> Iterator[WordDiff]:

@@ -24,6 +24,7 @@ from pytest_jev.wording.phrases import counted, listed
 from pytest_jev.wording.regression_lines import loss_line
 
 _MOST_LINES = 3
+_STALE = "its recording is stale: "
 
 
 @dataclass(frozen=True)
@@ -85,10 +86,13 @@ def _describe_missing_answers(parts: list[Results]) -> str:
 
 def _summarize_failure(parts: list[Results]) -> Iterator[str]:
     """Say in a few words why these routers failed. A step counts once, however many of them missed it."""
+    lacks_baseline = all(any(g.reason.startswith(NO_BASELINE) for g in _failed_gates(p)) for p in parts)
+    if parts and lacks_baseline:
+        yield NO_BASELINE
     for kind, fate in CASE_FATES.items():
         ids = {s.id for each in parts for s in failed_cases(each) if s.verdict and s.verdict.kind == kind}
         if ids:
-            yield f"{counted(len(ids), 'case')} {fate}"
+            yield f"{counted(len(ids), 'case')} {'missed' if lacks_baseline and kind == 'new' else fate}"
     missed = {step.id for each in parts for step in each.steps if is_missed_must(step)}
     if missed:
         yield f"{counted(len(missed), 'step')} missed that must always be right"
@@ -174,13 +178,19 @@ def explain_verdict(results: Results) -> list[str]:
 def _explain_router(results: Results) -> Iterator[str]:
     errors = Counter(step.error for step in results.steps if step.error is not None)
     for why, steps in errors.most_common(_MOST_LINES):
-        yield f"{counted(steps, 'step')} not measured: {why}"
+        changes = why.removeprefix(_STALE)
+        lead = "not measured" if changes == why else "recorded before this change"
+        yield f"{counted(steps, 'step')} {lead}: {changes}"
     regression = results.regression
     if regression and has_lost(results):
         yield from _describe_losses(regression)
     for gate in _failed_gates(results):
         if gate.name == REGRESSION_GATE and regression:
-            yield from (breach.words for breach in regression.breaches if breach.rule != "cases")
+            # A loss is judged without the written cases, so its size is not the one in the table.
+            scope = "leaving out the written cases, " * any(step.written for step in results.steps)
+            for breach in regression.breaches:
+                if breach.rule != "cases":
+                    yield scope + breach.words if breach.rule == "loss" else breach.words
         else:
             yield f"{gate_title(gate)}: {explain_gate(gate)}"
 

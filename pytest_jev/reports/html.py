@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from pytest_jev.base.text import printable
 from pytest_jev.grading.outcomes import Results
-from pytest_jev.reports.blocks import code_spans
+from pytest_jev.reports.blocks import code_spans, plots_in
 from pytest_jev.reports.outline import outline_report
 from pytest_jev.reports.page_data import page_data
 from pytest_jev.reports.step_details import answer_details
@@ -50,6 +50,7 @@ def _environment() -> Environment:
         section_terms=section_terms,
         terms_in=terms_in,
         code_spans=code_spans,
+        plots_in=plots_in,
         answer_details=answer_details,
     )
     pages.filters["runs"] = lambda blocks: [(kind, list(run)) for kind, run in groupby(blocks, _kind)]

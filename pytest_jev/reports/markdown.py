@@ -29,7 +29,7 @@ from pytest_jev.reports.plain_names import gives_probabilities
 from pytest_jev.reports.terms import terms_in
 from pytest_jev.wording.phrases import shortened, when_and_where
 
-_UNFOLDED = ("broken-cases", "cases-to-retry", "what-was-edited", "flaky-cases", "warnings")
+_UNFOLDED = ("broken-cases", "failed-cases", "cases-to-retry", "what-was-edited", "flaky-cases", "warnings")
 # GitHub refuses a comment of over 65,536 characters.
 _MOST_BYTES = 60_000
 _MOST_ROWS = 20

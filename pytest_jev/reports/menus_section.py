@@ -58,8 +58,15 @@ def menus_section(study: Study) -> Section:
             words=(0, 1),
         ),
         Table(
-            "Coverage is a ceiling",
-            ("Policy", "", "Guaranteed", "Contested", "Right there: pick / previous / other", "Lost"),
+            "What is left for the chat model to choose",
+            (
+                "Policy",
+                "",
+                "Guaranteed",
+                "Contested",
+                "Of those, the right tool is the pick / the previous / another",
+                "Lost",
+            ),
             list(map(_ceiling_row, study.menus)),
             note="Steps, from left to right: guaranteed (every option is a hit), contested (the chat model "
             "must still choose well) and lost (no option is a hit).",
@@ -124,8 +131,9 @@ def confidence_section(study: Study) -> Section:
     )
     safe = lowest_safe_threshold(curve, study.target)
     if safe:
+        condition = f"From a confidence of {safe.threshold:g}" if safe.threshold else "At any confidence"
         advice = (
-            f"From a confidence of {safe.threshold:g}, the pick alone can be offered: that restricts "
+            f"{condition}, the pick alone can be offered: that restricts "
             f"{percent(safe.restricted.value)} of steps with a tool and is right on "
             f"{share(safe.right)}, with a lower bound of {percent(safe.right.clustered_low)} "
             f"against a target of {limit(study.target)}. {_on_steps_without_a_tool(study, safe.threshold)}"
@@ -175,7 +183,7 @@ def _on_steps_without_a_tool(study: Study, threshold: float) -> str:
         return "But no step is without a tool, so what it does when none is needed is not measured."
     wrong = rate((step.group, not step.hit and (confidence_of(step) or 0) >= threshold) for step in steps)
     if not wrong.hits:
-        return f"It is that sure of a tool on none of the {counted(wrong.n, 'step')} that needed none."
+        return f"It would offer a tool on none of the {counted(wrong.n, 'step')} that needed none."
     return (
         f"But it is as sure of a tool on {share(wrong)} of the steps that needed none, "
         "so never force the call: leave the model free to answer in words."

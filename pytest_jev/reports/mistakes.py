@@ -15,6 +15,8 @@ from pytest_jev.wording.regression_lines import neighbour_lines
 
 _MOST_IN_HEAT_MAP = 16
 _MOST_NAMED = 60
+# With fewer misses, their list says it all.
+_FEWEST_TO_TALLY = 6
 _LONGEST_REQUEST = 160
 MISS_HEADER = ("Step", "Request", "Expected", "Called", "Cause", "Confidence")
 
@@ -28,7 +30,7 @@ def causes_section(study: Study) -> Section:
         for cause, meaning in CAUSES.items()
         if causes[cause]
     ]
-    counts = mix_ups(study.steps)
+    counts = mix_ups(study.steps) if causes.total() >= _FEWEST_TO_TALLY else Counter()
     pairs = [(label, pick, f"{n:,}") for (label, pick), n in counts.most_common()]
     return section(
         "Misses",
@@ -78,7 +80,7 @@ def _heat_map(counts: Counter[tuple[str, str]]) -> HeatMap | None:
     del picks[_MOST_IN_HEAT_MAP:]
     rows = [(label, [counts[label, pick] for pick in picks]) for label in labels]
     rows = [row for row in rows if any(row[1])]
-    note = "Each number counts misses, and more have a stronger colour. Choose one to list them."
+    note = "Each number counts misses. Choose one to list them."
     if any(label == pick for label, pick in counts):
         note += " Where the expected tool was called, its arguments or other calls were wrong."
     if max(len(by_label), len(by_pick)) > _MOST_IN_HEAT_MAP:
@@ -114,7 +116,7 @@ def catalog_section(study: Study) -> Section:
         *(f"{what} ({len(names):,}): {listed(names, _MOST_NAMED)}." for what, names in idle.items() if names),
         None if any(idle.values()) else "Every tool is tested by a step, and every tool was picked.",
         Table(
-            "Look-alike descriptions that steal from each other",
+            "Similar descriptions, whose tools are mistaken for each other",
             ("Tool", "Look-alike", "Steps taken by each", "Similarity, 0 to 1", "Shared words"),
             rows,
             words=(0, 1, 4),

@@ -9,7 +9,7 @@ from pytest_jev.gate.misses import cause_of_miss, missed_labels, most_confident_
 from pytest_jev.gate.pairs import tools_of
 from pytest_jev.grading.answer import Checks
 from pytest_jev.grading.checks import forbidding_entry
-from pytest_jev.grading.outcomes import Outcome, confidence_of, only_forbids
+from pytest_jev.grading.outcomes import Outcome, Results, confidence_of, only_forbids
 from pytest_jev.reports.accuracy import shows
 from pytest_jev.reports.label_words import call_in_words, label_in_words
 from pytest_jev.reports.mistakes import full_request, pick_or_fallback
@@ -20,6 +20,7 @@ from pytest_jev.reports.study.figures import Study
 from pytest_jev.wording.cautions import FLAWS
 from pytest_jev.wording.phrases import listed
 
+_SINCE_A_PASS = ("broken", "not retried", "flaky", "near tie")
 _MOST_OPTIONS = 10
 _MOST_DOUBTS = 300
 _MOST_STATE_CHARACTERS = 16_000_000
@@ -32,7 +33,8 @@ def page_data(studies: Mapping[str, Study]) -> dict[str, Any]:
     """Gather the data from each router's study, by its prefix. A text that steps share is stored once."""
     texts: dict[str, int] = {}
     prefixes = {study.results.router: prefix for prefix, study in studies.items()}
-    doubts = doubtful_labels({study.results.router: study.steps for study in studies.values()})
+    broken = {step_id for study in studies.values() for step_id in _right_before(study.results)}
+    doubts = doubtful_labels({study.results.router: study.steps for study in studies.values()}, broken)
     open_doubts = [doubt for doubt in doubts if not doubt.step.reviewed]
     queue = [_queued(doubt, prefixes, texts) for doubt in open_doubts[:_MOST_DOUBTS]]
     catalogs = {key: each for study in studies.values() for key, each in study.results.catalogs.items()}
@@ -56,6 +58,13 @@ def page_data(studies: Mapping[str, Study]) -> dict[str, Any]:
         },
         "texts": list(texts),
     }
+
+
+def _right_before(results: Results) -> Iterator[str]:
+    """Yield the ids of the steps that miss now, and were right when they were accepted."""
+    if results.regression:
+        yield from (flip.id for flip in results.regression.broken)
+    yield from (step.id for step in results.steps if step.verdict and step.verdict.kind in _SINCE_A_PASS)
 
 
 def _queued(doubt: Doubt, prefixes: Mapping[str, str], texts: dict[str, int]) -> dict[str, Any]:

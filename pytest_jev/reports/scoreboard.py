@@ -44,8 +44,8 @@ def verdicts_table(results: Results) -> Table | None:
         kept.append(3)
     if 3 in kept and not is_trial(results):
         note = (
-            f"The baseline is the last run that was accepted. What fails a {noun} is getting worse than its "
-            "own baseline, or missing a threshold where one is set."
+            f"The baseline is the last run that was accepted. A {noun} need not get everything right: it "
+            "fails if it gets worse than its own baseline, or misses a threshold that the project has set."
         )
     return Table(
         "",

@@ -34,6 +34,8 @@ TERMS = {
     "pick-or-last menu": "the pick and the previous tool",
     "top2-or-last menu": "the two likeliest tools and the previous one",
     "restricted": "offered fewer tools than the catalog has",
+    "repeat-last": "guessing the previous tool again, which gives no guess for a conversation's first call",
+    "most-frequent": "guessing the tool that the other conversations and cases call most",
     "ECE": "the mean gap between a pick's probability and its hit rate",
     "Brier": "the mean squared error of the pick's probability",
 }

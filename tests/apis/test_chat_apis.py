@@ -63,7 +63,7 @@ def test_an_edit_to_a_parameters_description_stales_the_steps_and_is_named(proje
     path = project.root / "cases/catalogs/tools.json"
     path.write_text(path.read_text().replace("Where it is.", "Where it was."))
     status, text = project.cli("status")
-    assert status == 1 and 'tool read has other parameters: path reworded: "is." -> "was." (4 steps)' in text
+    assert status == 1 and 'the arguments of read changed: path reworded: "is." -> "was." (4 steps)' in text
 
 
 def test_the_body_is_sent_and_stored_and_headers_are_only_sent(project, service, api):

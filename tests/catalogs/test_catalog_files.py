@@ -142,7 +142,7 @@ def test_diff_takes_files_names_and_code(capsys):
     assert capsys.readouterr().out == "The catalogs are the same: 2 tools.\n"
     assert main(["catalog", "diff", "ours", "new.json"]) == 1
     output = capsys.readouterr().out
-    assert output.startswith("tool 会议 removed\ntool x\\x1b[2J added\ntool no has other parameters\n")
+    assert output.startswith("tool 会议 removed\ntool x\\x1b[2J added\nthe arguments of no changed\n")
     assert "1 removed, 1 added, 1 changed" in output and "  [renames]" in output
     assert main(["catalog", "diff", "ours", "theirs"]) == 2
 

@@ -49,7 +49,7 @@ def text(description):
 def test_a_diff_names_the_parameter_and_the_words(old, new, changes):
     catalogs = (Catalog((Tool("t", parameters=parameters),)) for parameters in (old, new))
     assert list(map(str, catalog_changes(*catalogs))) == [
-        f"tool t has other parameters: {change}" for change in changes
+        f"the arguments of t changed: {change}" for change in changes
     ]
 
 

@@ -25,7 +25,7 @@ def test_noise_passes_and_gives_the_routers_agreement_with_itself(compare):
     assert status == 0
     assert output.startswith("PASS")
     assert "agrees with itself on 95.0% (19/20)" in output
-    assert "a.json: answered by model-1" in output
+    assert "; answered by model-1" in output
     assert "identical" not in output
 
 

@@ -74,7 +74,12 @@ def test_a_better_candidate_is_paid_for_once_and_changes_no_committed_file(shop)
     assert "estimated cost" in lines[0] and lines[2].startswith(
         "Better: overall +90.9 points on 66 steps (95%: +"
     )
-    for words in ("alpha gained 20 steps", "from no_tool to alpha: 20", "abstain: 100.0%", "tokens (+"):
+    for words in (
+        "alpha gained 20 steps",
+        "from no_tool to alpha: 20",
+        "no tool, where none is expected: 100.0%",
+        "tokens (+",
+    ):
         assert words in said
     assert "Steps that were fixed (60)" in (shop.root / "r.html").read_text()
     assert "the cost is $0" in shop.cli("try", "new.json")[1]
@@ -127,7 +132,7 @@ def test_improve_confirms_examples_counts_its_looks_and_edits_nothing_shipped(sh
     for words in (
         "Confirmed on validation",
         "no tool lost",
-        "abstain: ",
+        "no tool, where none is expected: ",
         "tokens (+",
         "cost a step",
     ):

@@ -4,6 +4,7 @@ import re
 import subprocess
 import sys
 from contextlib import chdir
+from html import unescape
 
 import pytest
 from chat_reports import MARKUP, Models, write_desk, write_tools
@@ -29,7 +30,8 @@ def desk(tmp_path_factory):
     folder = tmp_path_factory.mktemp("desk")
     with chdir(folder), Service(SCRIPTED["completions"](Models())) as service:
         write_desk(service.url, ["steady", "touchy"], THRESHOLD)
-        assert run("first", "--routing-record=stale", "--routing-accept") == 0
+        assert run("first", "--routing-record=stale") == 1
+        assert run("accepted", "--routing-accept") == 0
         write_tools(is_edited=True)
         assert (run("stale"), run("red", "--routing-record=stale")) == (1, 1)
     return folder
@@ -43,8 +45,8 @@ def test_it_opens_on_the_broken_cases_then_the_edit_then_what_does_not_fail(visi
     expect(page.locator("#verdict h2")).to_have_text("Failed: 3 cases broke; a threshold was missed")
     refund, parcel, angry = map(text_of, page.locator("#broken-cases .case").all())
     assert refund.startswith("I want my money back for order 77")
-    assert "broken steady, touchy Before refund(order=77) Now refund(order=9001)" in refund
-    assert MARKUP in parcel and "broken touchy Before track_order Now refund(order=1)" in parcel
+    assert "broken with steady, touchy Before refund(order=77) Now refund(order=9001)" in refund
+    assert MARKUP in parcel and "broken with touchy Before track_order Now refund(order=1)" in parcel
     assert "Before no tool Now refund(order=1)" in angry and "forbidden" in angry
     assert "desk::invoice" in page.inner_text("#flaky-cases")
     assert "desk::leave" in page.inner_text("#known-misses")
@@ -64,8 +66,7 @@ def test_a_reworded_argument_is_named_with_a_word_diff_once_for_all_models(visit
     edits = visit(desk / "red.html").locator("#what-was-edited")
     (argument,) = edits.locator(".diff", has_text="argument order").all()
     assert [argument.locator(tag).inner_text() for tag in ("del", "ins")] == ["order.", "invoice."]
-    assert edits.locator("li").all_inner_texts() == ["the arguments of refund: order became required"]
-    assert "has other parameters" not in edits.inner_text()
+    assert edits.locator("li").all_inner_texts() == ["the arguments of refund changed: order became required"]
 
 
 def test_steps_that_expect_a_tool_and_steps_that_forbid_it_are_counted_apart(visit, desk):
@@ -99,3 +100,26 @@ def test_a_stale_run_is_not_measured_and_no_model_has_failed(visit, desk):
     for text in (page.text_content("main"), (desk / "stale.md").read_text()):
         assert "Not measured: 20 of 20 steps lack an up-to-date recording" in text
         assert "--routing-record=stale" in text and not re.search("(?i)failed|missed", text)
+        assert 'the arguments of refund changed: order reworded: "order." -> "invoice."' in unescape(text)
+
+
+def test_without_a_baseline_nothing_is_called_broken(visit, desk):
+    page = visit(desk / "first.html")
+    expect(page.locator("#verdict h2")).to_have_text("Failed: there is no baseline yet; 1 case missed")
+    assert (
+        "desk::leave" in page.inner_text("#failed-cases") and "broke" not in page.inner_text("main").lower()
+    )
+    assert "### Failed cases" in (desk / "first.md").read_text()
+
+
+def test_a_case_that_broke_is_not_offered_for_relabelling(visit, desk):
+    doubts = visit(desk / "red.html").locator(".doubt").all()
+    assert [doubt.get_attribute("data-step") for doubt in doubts] == ["desk::leave"]
+
+
+def test_on_a_phone_the_baselines_figure_and_todays_need_no_scrolling(visit, desk):
+    row = visit(desk / "red.html", 390).locator('[id="steady/accuracy"] tbody tr').first
+    before, now = row.locator("td").all()[1:3]
+    assert (text_of(before), text_of(now)) == ("95.0% 19 of 20", "85.0% 17 of 20")
+    box = now.bounding_box()
+    assert box["x"] + box["width"] < 350

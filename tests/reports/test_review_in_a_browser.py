@@ -216,7 +216,7 @@ def test_choosing_a_tool_and_then_pressing_wrong_keeps_the_correction(page):
         "suite::c110,spare1,",
     ]
     row.get_by_text("Undo").click()
-    expect(page.locator("#marked")).to_contain_text("0 of 72")
+    expect(page.locator("#marked")).to_contain_text("0 of 62")
 
 
 def test_marks_outlast_the_tab_and_the_count_stays_beside_the_row(page):
@@ -227,7 +227,7 @@ def test_marks_outlast_the_tab_and_the_count_stays_beside_the_row(page):
     for part in ("#marked", "#download", ".doubt:focus button.right"):
         expect(other.locator(part)).to_be_in_viewport(ratio=0.99)
     other.close()
-    expect(page.locator("#marked")).to_contain_text("12 of 72")
+    expect(page.locator("#marked")).to_contain_text("12 of 62")
     page.reload()
     page.click("#resume")
     expect(page.locator(".doubt").nth(12)).to_be_focused()
@@ -267,7 +267,7 @@ def test_labels_go_from_the_page_to_the_changed_figure(page, project, tmp_path):
     expect(rows.nth(3).get_by_text("CI then fails until you accept")).to_be_visible()
     expect(rows.nth(2).get_by_text("CI then fails")).to_be_hidden()
     page.reload()
-    expect(page.locator("#marked")).to_contain_text("5 of 72 steps marked")
+    expect(page.locator("#marked")).to_contain_text("5 of 62 steps marked")
     with page.expect_download() as download:
         page.click("#download")
     copy = Path(shutil.copytree(project.path, tmp_path / "copy"))
@@ -285,7 +285,7 @@ def test_labels_go_from_the_page_to_the_changed_figure(page, project, tmp_path):
     assert json.loads((copy / "cases/suite.yaml").read_text())["cases"][111]["expect"] == ["write"]
     page.goto((copy / "next.html").as_uri())
     # Of the five, two are now hits and one is skipped. The other two still miss, and were reviewed.
-    expect(page.locator("#marked")).to_have_text("0 of 67 steps marked")
+    expect(page.locator("#marked")).to_have_text("0 of 57 steps marked")
     expect(page.locator("#labels")).to_contain_text("reviewed: 2 labels")
 
 
@@ -297,26 +297,28 @@ def downloaded_rows(page):
 
 def test_a_later_report_downloads_earlier_marks_and_names_those_that_it_cannot(page, project, tmp_path):
     page.click("#more-doubts")
-    for number, verdict in enumerate(["right", "skip", "wrong", "wrong", "right"], 1):
+    for number, verdict in enumerate(["right", "skip", "wrong", "wrong", "right"], 11):
         page.locator(f'.doubt[data-step="suite::c{number}"] .{verdict}').click()
     marked = downloaded_rows(page)
     later = Project(Folder(Path(shutil.copytree(project.path, tmp_path / "later"))))
     later.settings(before='[project]\nname = "desk"')
     later.catalog(*TOOLS)
     # Every step is now a hit, so none is in doubt. One is edited and one is deleted.
-    cases = [{"id": f"c{n}", "user": f"r{n}", "expect": ["write"]} for n in (1, 2, 3, 4)]
+    cases = [{"id": f"c{n}", "user": f"r{n}", "expect": ["read"]} for n in (11, 12, 13, 14)]
     cases[3]["user"] = "Something else"
     later.cases(cases, sample=True)
-    later.answers({case["user"]: "write" for case in cases})
+    later.answers({case["user"]: "read" for case in cases})
     with chdir(later.path):
         save_report(stamped(evaluate(), later.path), later.path / "r.html")
     page.goto((later.path / "r.html").as_uri())
     page.click('nav a[href="#labels"]')
     expect(page.locator("#marked")).to_have_text("3 marked in an earlier report; 2 left out of the download")
-    assert downloaded_rows(page) == marked[:3] == ["suite::c1,write,", "suite::c2,,yes", "suite::c3,read,"]
+    assert (
+        downloaded_rows(page) == marked[:3] == ["suite::c11,read,", "suite::c12,,yes", "suite::c13,search,"]
+    )
     assert page.locator("#stranded-marks li").all_inner_texts() == [
-        "suite::c4 was edited after you marked it.",
-        "suite::c5 is not in this run.",
+        "suite::c14 was edited after you marked it.",
+        "suite::c15 is not in this run.",
     ]
     page.locator("#earlier-marks .undo").first.click()
     page.get_by_text("Forget these marks").click()

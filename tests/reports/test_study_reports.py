@@ -107,7 +107,7 @@ def test_a_single_step_is_enough_for_a_report_that_names_the_model(render, only)
 
 def test_drafts_are_reported_apart():
     text = render_markdown(results_of([step("read", "write"), *[step("read", "read", tags=("synth",))] * 3]))
-    assert "| Right tool, where one is expected | top1 | 0.0% (0/1) |" in text
+    assert "| Right tool, where one is expected | 0.0% (0/1) |" in text
     assert "| all drafts | 3 | 100.0% (3/3) |" in text
 
 
@@ -119,8 +119,8 @@ def test_shortlists_chains_and_odd_picks_are_reported_where_present():
         step("read write", "shell", shortlist=("shell",), expected_chain=("read", "write"), chain_hit=False),
     ]
     text = render_markdown(results_of(steps))
-    assert re.search(r"shortlist has a right tool \|[^|]+\| 50.0% \(1/2\)", text)
-    assert "| Every expected tool, in order | chain | 0.0% (0/1)" in text
+    assert re.search(r"shortlist has a right tool \| 50.0% \(1/2\)", text)
+    assert "| Every expected tool, in order | 0.0% (0/1)" in text
     assert "| run::1 | read (0.10) | shell (0.90) |" in text
 
 

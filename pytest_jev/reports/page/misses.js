@@ -91,7 +91,7 @@ class MissList {
   show(wanted) {
     const filters = this.filters();
     this.matching = this.misses.filter((miss) => matches(miss, filters));
-    this.part("count").value = `${number(this.matching.length)} of ${number(this.misses.length)} misses`;
+    this.part("count").value = `${number(this.matching.length)} of ${number(this.misses.length)} ${this.misses.length === 1 ? "miss" : "misses"}`;
     const place = this.matching.findIndex((miss) => miss.id === wanted);
     this.start = this.end = place < 0 ? 0 : place - (place % MISSES_A_PAGE);
     this.part("list").replaceChildren();

@@ -1,7 +1,7 @@
 """The labels that are likeliest to be wrong. A label is only what the agent did."""
 
 from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Container, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
 from pytest_jev.base.text import counted, listed
@@ -24,8 +24,11 @@ class Doubt:
     reasons: tuple[str, ...]
 
 
-def doubtful_labels(by_router: Mapping[str, Sequence[Outcome]]) -> list[Doubt]:
-    """Rank labels by doubt, averaged over the routers, so that one which all dispute comes first."""
+def doubtful_labels(by_router: Mapping[str, Sequence[Outcome]], broken: Container[str] = ()) -> list[Doubt]:
+    """Rank labels by doubt, averaged over the routers, so that one which all dispute comes first.
+
+    The steps in `broken` were right in the baseline, so to relabel them would hide a regression.
+    """
     answers: dict[str, dict[str, Outcome]] = {}
     for router, outcomes in by_router.items():
         for outcome in outcomes:
@@ -43,7 +46,8 @@ def doubtful_labels(by_router: Mapping[str, Sequence[Outcome]]) -> list[Doubt]:
     for step, like in zip(steps, likenesses, strict=True):
         others = Counter(labels.get(like, ()))
         others[votes.get((like, step.group), ())] -= 1
-        doubts.append(_doubt(answers[step.id], +others))
+        if step.id not in broken:
+            doubts.append(_doubt(answers[step.id], +others))
     return sorted((doubt for doubt in doubts if doubt.reasons), key=lambda doubt: -doubt.score)
 
 
