@@ -5,6 +5,7 @@ import json
 import math
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
@@ -25,18 +26,21 @@ from pytest_jev.experiments.candidates import (
     steps_on,
     targets_on,
 )
-from pytest_jev.experiments.improve.proposal import propose
+from pytest_jev.experiments.improve.proposal import Proposal, propose
 from pytest_jev.gate.regression_rules import SUITE_LEVEL, fewest_groups
+from pytest_jev.gate.run_status import cases_in_words
 from pytest_jev.gate.statistics import growth_to_settle
-from pytest_jev.grading.outcomes import Regression
+from pytest_jev.grading.outcomes import Regression, failed_cases
 from pytest_jev.reports.candidate import comparison_lines, edit_lines, signed_change
 from pytest_jev.settings.commands import Commands
 from pytest_jev.suite.loading import Suite, existing_suite
 from pytest_jev.suite.named_catalogs import linked_catalogs
 from pytest_jev.suite.router_building import chat_router
+from pytest_jev.wording.case_lines import failed_case_lines
 
 _NOT_CONFIRMED = 1
 _VERSION = 1
+_MOST_CASES = 5
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -76,6 +80,8 @@ def run(args: argparse.Namespace) -> int:
 
     comparison = judge.compare(on_validation, proposal.catalog, retrying=True)
     confirmations = count_confirmation(suite)
+    if is_confirmed(comparison.regression) and _breaks_written_cases(judge, proposal):
+        return _NOT_CONFIRMED
     say(_verdict(comparison))
     say("\n".join(comparison_lines(comparison)))
     say("\n".join(_advice(comparison, confirmations, args.output, Commands(suite.settings).record())))
@@ -87,6 +93,22 @@ def run(args: argparse.Namespace) -> int:
     if is_confirmed(comparison.regression):
         return 0
     return _NOT_CONFIRMED
+
+
+def _breaks_written_cases(judge: CandidateJudge, proposal: Proposal) -> bool:
+    """Say which written cases of the tune half break. One fails the gate, whatever validation gains."""
+    if proposal.on_tune is None:
+        return False
+    on_tune = proposal.on_tune.before
+    written = tuple(step for step in on_tune.steps if step.written)
+    if not written:
+        return False
+    after = judge.compare(replace(on_tune, steps=written), proposal.catalog, retrying=True).after
+    if not failed_cases(after):
+        return False
+    say(f"Not confirmed: validation gains, but on tune {', '.join(cases_in_words(after))}")
+    say("\n".join(failed_case_lines(after, _MOST_CASES)))
+    return True
 
 
 def _require_output(path: Path, suite: Suite) -> None:

@@ -155,6 +155,24 @@ def test_with_a_router_that_examples_make_worse_improve_exits_1(shop):
     assert status == 1 and "Not confirmed" in said and "alpha lost" in said
 
 
+@pytest.mark.parametrize("half", ["tune", "validation"])
+def test_improve_confirms_no_catalog_that_breaks_a_written_case(shop, half):
+    victim = next(
+        key for key in shop.requests if "none" in key and (key in shop.validation) == (half != "tune")
+    )
+
+    def with_one_break(body):
+        is_hit = shop.requests[victim] in json.dumps(body["state"]) and "examples" in json.dumps(
+            body["questions"]
+        )
+        return choice_answer("alpha") if is_hit else keywords(body)
+
+    shop.service.answer = with_one_break
+    shop.start(VAGUE)
+    status, said = shop.cli("improve", "-o", "better.yaml")
+    assert status == 1 and "1 case broke" in said and f"broken: {victim}" in said
+
+
 def test_an_edit_that_sinks_a_neighbour_is_dropped_on_tune(shop):
     def greedy_gamma(body):
         has_examples = isinstance(body["questions"]["route"]["criteria"]["gamma"], dict)
