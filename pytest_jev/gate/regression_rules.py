@@ -260,7 +260,8 @@ def _finding(regression: Regression) -> str:
     gain = f"overall it gained {change_in_words(regression)}"
     if regression.failures:
         failures = "; ".join(regression.failures)
-        if regression.difference > 0 and not regression.unconfirmed:
+        # With steps left out, the gain may be only that of the rest.
+        if regression.difference > 0 and not (regression.unconfirmed or regression.lost):
             return f"{gain}, but {failures}"
         return failures
     steps = counted(regression.paired, "paired step")

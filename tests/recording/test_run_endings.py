@@ -87,8 +87,11 @@ def test_an_edited_context_and_a_new_model_are_each_named_once(suite):
 
 
 def test_the_headline_says_what_failed(suite):
-    suite.cases(7)
-    suite.run().stdout.fnmatch_lines(["FAIL  steps of the baseline were edited or removed"])
+    suite.edit(c3=["search"], c7=["read"])
+    suite.cases(suite.listed(8, c3={"skip": "later"}))
+    suite.record().stdout.fnmatch_lines(
+        ["FAIL  steps of the baseline were edited or removed", "FAIL  regression: 1 of *: run::c3"]
+    )
 
 
 def test_the_headline_counts_a_must_step_and_a_risky_call_once(suite):
