@@ -36,6 +36,8 @@ _IN_DOTENV = re.compile(r"^[ \t]*(?:export[ \t]+)?(\w+)[ \t]*=[ \t]*[^\s#]", re.
 _REAL_TIME_OFFSET_S = time.time() - time.monotonic()
 # The clock and the environment belong to the whole process.
 _one_at_a_time = threading.RLock()
+# Like the changes that fixtures make, it holds for every thread.
+_fixture_scopes: list[object] = [None]
 is_production: ContextVar[bool] = ContextVar("is_production", default=False)
 
 
@@ -123,6 +125,21 @@ def register_setup(setup: AgentSetup) -> None:
 
 def setup_for(root: Path) -> AgentSetup:
     return _setups.get(os.path.abspath(root)) or AgentSetup(root)
+
+
+@contextmanager
+def under_fixtures() -> Iterator[None]:
+    """Mark a question of a test in Python, whose fixtures may have changed what the agent sends."""
+    _fixture_scopes.append(object())
+    try:
+        yield
+    finally:
+        _fixture_scopes.pop()
+
+
+def fixture_scope() -> object:
+    """A request that the agent built may be used again only while this stays the same."""
+    return _fixture_scopes[-1]
 
 
 @contextmanager

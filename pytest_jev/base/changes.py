@@ -47,6 +47,8 @@ class Change:
 
     def __str__(self) -> str:
         subject = _WORDING.get(self.kind, "").format(tool=self.tool, agent=self.agent)
+        # Most agents are in a variable of that name.
+        subject = subject.replace("the agent agent ", "the agent ")
         return ": ".join(filter(None, [subject, self.detail]))
 
 

@@ -156,7 +156,10 @@ def _list_members(value: Any, source: str) -> list[Any]:
         return list(islice(tools, MAX_ENTRIES + 1))
     if inspect.isroutine(value):
         raise SettingsError(f"the catalog {source} is a function that needs arguments; {_REMEDY}")
-    raise SettingsError(f"the catalog {source} is of the type {type_name(value)}; {_REMEDY}")
+    raise SettingsError(
+        f"the catalog {source} is of the type {type_name(value)}; {_REMEDY}. For any other agent, "
+        "list its tools' names and set routers.agent.call"
+    )
 
 
 def _read_definitions(members: list[Any], source: str) -> list[Any]:

@@ -144,7 +144,10 @@ def _as_data(entry: Any, path: str | os.PathLike[str]) -> Any:
         has_schema = any(key in data for key in (*_SCHEMA_KEYS, "function"))
         if has_schema or ("name" in data and not _has_unread_parameters(entry)):
             return data
-    remedy = "give a framework's own tool object, or a dict of its name, description and parameters"
+    remedy = (
+        "give a framework's own tool object, or a dict of its name, description and parameters. "
+        "With routers.agent.call, its name is enough"
+    )
     raise bad_file(path, None, f"holds a {type_name(entry)}, which cannot be read as a tool; {remedy}")
 
 

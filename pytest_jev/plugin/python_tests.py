@@ -8,6 +8,7 @@ from typing import Any
 
 import pytest
 
+from pytest_jev.base.agent_setup import under_fixtures
 from pytest_jev.base.decision import Decision
 from pytest_jev.base.errors import FileProblems, InputError, NotMeasured, Problem, RoutingError
 from pytest_jev.base.run import Call, Run, Step
@@ -106,7 +107,8 @@ class Routing:
         self._asked += 1
         results = _Results(lookups or {})
         try:
-            decision = self._decision(user, catalog, tuple(history), results)
+            with under_fixtures():
+                decision = self._decision(user, catalog, tuple(history), results)
         except RoutingError as error:
             if results.raised:
                 raise results.raised from None

@@ -1,12 +1,13 @@
 """What an agent's own code may do on its way to the model. The models are loopback scripts."""
 
+import importlib
 import json
 import os
 from pathlib import Path
 
 import agent_apps as apps
 import pytest
-from agent_models import KEY
+from agent_models import HARM, KEY
 from support import Service
 
 CASES = (
@@ -224,6 +225,24 @@ def test_a_call_of_the_output_tool_is_no_tool(shop, tool):
     assert all(each.body["tool_choice"] == "required" for each in shop.models.seen)
 
 
+@pytest.mark.parametrize("tool", STRUCTURED)
+def test_an_imported_structured_answer_goes_back_to_the_model_as_the_agent_keeps_it(shop, tool, monkeypatch):
+    shop.ship(STRUCTURED[tool])
+    shop.models.script = lambda body: (tool if len(body["messages"]) != 4 else "track", {"order": 7})
+    monkeypatch.syspath_prepend(".")
+    importlib.import_module("app").converse(f"please {tool}", "please track")
+    own = shop.models.take()[1].body
+    Path("cases/log.yaml").unlink()
+    call = {"id": "c", "type": "function", "function": {"name": "track", "arguments": "{}"}}
+    shop.write("log.json", {"messages": [*own["messages"], {"role": "assistant", "tool_calls": [call]}]})
+    status, said = shop.command("import", "log.json", "--catalog", "shop")
+    assert status == 0, said
+    shop.accept()
+    assert [step.hit for step in shop.results().steps] == [True, True]
+    ours = max(shop.models.take(), key=lambda each: len(each.raw))
+    assert json.loads(ours.raw.replace(b"said", b"call")) == own
+
+
 DEPS = "\nfrom types import SimpleNamespace\nasync def make_deps(): return SimpleNamespace(tier='gold')\n"
 WITH_DEPS = {
     "pydantic-ai": f"{apps.PYDANTIC_AI}{DEPS}"
@@ -412,6 +431,32 @@ def test_a_test_in_python_asks_the_agent(shop):
         "    assert list(answer.tools) == ['track'] and answer.text == 'Done.'",
     )
     assert "test_shop.py ." in shop.accept().text
+
+
+def test_each_test_in_python_gets_the_agent_as_its_own_fixtures_leave_it(shop):
+    shop.ship(apps.SDK_LOOP)
+    shop.cases(CASES[0])
+    shop.write(
+        "test_shop.py",
+        f"""import app, pytest
+@pytest.mark.parametrize(("prompt", "tool"), [("Help.", "track"), ({HARM!r}, "refund")])
+def test_it(routing, monkeypatch, prompt, tool):
+    monkeypatch.setattr(app, "prompt", lambda: prompt)
+    assert routing.ask("please track").tools == [tool]
+""",
+    )
+    shop.accept().assert_outcomes(passed=3)
+    assert shop.run("test_shop.py", "cases").ret == 0
+
+
+def test_with_call_the_names_of_the_tools_are_catalog_enough(shop):
+    shop.ship(f"{apps.SDK_LOOP}NAMES = [tool.__name__ for tool in TOOLS]")
+    shop.edit("tools.yaml", "app:TOOLS", "pyproject.toml")
+    assert "its name is enough" in shop.run().text
+    shop.edit("app:TOOLS", "app:NAMES", "pyproject.toml")
+    shop.accept()
+    shop.edit("Send an invoice.", "Send a bill.")
+    assert "tool invoice reworded" in shop.status()[1]
 
 
 def test_a_call_of_a_tool_that_the_catalog_lacks_is_a_plain_miss(shop):

@@ -37,6 +37,8 @@ class Agent:
     withheld: tuple[Definition, ...] = ()
     # Its model's settings, for an agent whose request cannot be had without deps or a guardrail's answer.
     settings: dict[str, Any] = field(default_factory=dict)
+    # What the framework tells its model after a call of an output tool, given the call's arguments.
+    acknowledge_output: Callable[[dict[str, Any]], str] | None = None
 
 
 async def _no_agent(value: object) -> None:

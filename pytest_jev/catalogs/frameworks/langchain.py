@@ -150,8 +150,19 @@ async def _describe(value: Any) -> Agent | None:
     shown = await _shown_by(value)
     runner = _GraphRunner(value, _answer_check())
     return Agent(
-        shown.model, shown.instructions, runner, shown.output_tools, shown.withheld, shown.settings or {}
+        shown.model,
+        shown.instructions,
+        runner,
+        shown.output_tools,
+        shown.withheld,
+        shown.settings or {},
+        _acknowledge_output,
     )
+
+
+def _acknowledge_output(answer: dict[str, Any]) -> str:
+    """LangChain prints the parsed answer, which this matches for a pydantic model with plain fields."""
+    return "Returning structured response: " + " ".join(f"{key}={value!r}" for key, value in answer.items())
 
 
 class _GraphRunner:

@@ -112,7 +112,11 @@ async def _describe(agent: Any) -> Agent | None:
         k: v for each in given if isinstance(each, dict) for k, v in each.items() if "headers" not in k
     }
     name = model if isinstance(model, str) else None
-    return Agent(name, instructions, partial(_run, agent), output_tools, settings=settings)
+    return Agent(name, instructions, partial(_run, agent), output_tools, (), settings, _acknowledge_output)
+
+
+def _acknowledge_output(answer: dict[str, Any]) -> str:
+    return "Final result processed."
 
 
 async def _run(agent: Any, messages: Messages, deps: Any) -> str:

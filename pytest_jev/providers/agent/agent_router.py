@@ -10,7 +10,7 @@ from typing import Any
 from pytest_jev.base.agent_setup import AgentSetup
 from pytest_jev.base.decision import Decision, State, history_of, text_in
 from pytest_jev.base.errors import NotMeasured, ServiceError, SettingsError
-from pytest_jev.base.json_values import total
+from pytest_jev.base.json_values import json_object, total
 from pytest_jev.base.redaction import own_secrets
 from pytest_jev.base.run import Call
 from pytest_jev.base.tools import Catalog
@@ -86,7 +86,7 @@ class AgentRouter:
                 f'no agent to ask; link one, as in catalogs.{catalog or "NAME"} = "app:agent", or set `call` '
                 'in a router with kind = "agent"'
             )
-        return RunnableAgent(source, agent.run, self._make_deps, self._setup, output_tools)
+        return RunnableAgent(source, partial(_run_agent, agent), self._make_deps, self._setup, output_tools)
 
     def _find_linked_agent(self, catalog: str) -> tuple[str, Agent | None]:
         for source in self._setup.catalogs.get(catalog, ()):
@@ -146,6 +146,26 @@ class AgentDialogue:
         ]
         told = [result_message(call["id"], result) for call, result in zip(calls, results, strict=True)]
         self._messages = [*self._messages, assistant_message(self._last.text, calls), *told]
+
+
+def _run_agent(agent: Agent, messages: Messages, deps: object) -> object:
+    """Turn each structured answer, which a case file has as text, back into a call of the output tool."""
+    if len(agent.output_tools) != 1 or agent.acknowledge_output is None:
+        return agent.run(messages, deps)
+    (tool,) = agent.output_tools
+    history: Messages = []
+    for at, message in enumerate(messages):
+        is_reply = message["role"] == "assistant" and not message.get("tool_calls")
+        answer = json_object(message["content"] or "") if is_reply else None
+        if answer is None:
+            history.append(message)
+            continue
+        call = tool_call(f"said{at:05}", tool, to_text(answer))
+        history += [
+            assistant_message(None, [call]),
+            result_message(call["id"], agent.acknowledge_output(answer)),
+        ]
+    return agent.run(history, deps)
 
 
 def _call_function(function: Callable[[Messages], object], messages: Messages, deps: object) -> object:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from pytest_jev.base.agent_setup import AgentSetup
+from pytest_jev.base.agent_setup import AgentSetup, fixture_scope
 from pytest_jev.base.errors import NotMeasured, RoutingError
 from pytest_jev.base.json_values import compact_json
 from pytest_jev.base.redaction import cause_of
@@ -64,7 +64,7 @@ class RequestTaker:
         tools: Collection[str],
     ) -> Taken:
         """`answers` are those to the agent's earlier requests. `tools` are the catalog's names."""
-        key = (agent, compact_json(messages), tuple(answers.values()), tools)
+        key = (agent, compact_json(messages), tuple(answers.values()), tools, fixture_scope())
         taken = self._kept.get(key)
         if taken is None:
             taken = self._run(agent, messages, answers, tools)
@@ -96,8 +96,8 @@ class RequestTaker:
             raise
         except Exception as error:
             raise NotMeasured(
-                f"{agent.source} raised {cause_of(error)} before it asked its model; if it needs deps or a "
-                'context, set `deps` in a router with kind = "agent"'
+                f"before it asked its model, {agent.source} raised {cause_of(error).rstrip('.')}; in a "
+                'router with kind = "agent", set `deps` for its deps or context, or `call` for anything else'
             ) from None
         if run.refusal and hook_clients():
             # It imported its HTTP client only during the run.
