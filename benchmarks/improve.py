@@ -71,7 +71,8 @@ def share_of_false_gains(root, suites):
     ]
     (root / "cases/catalogs").mkdir(parents=True)
     (root / "cases/catalogs/all.json").write_text(json.dumps([{"name": name} for name in tools]))
-    (root / "cases/steps.yaml").write_text(json.dumps({"catalog": "all", "cases": cases}))
+    # As written cases, any one that broke would refuse the proposal, and the test of a gain would go untried.
+    (root / "cases/steps.yaml").write_text(json.dumps({"catalog": "all", "sample": True, "cases": cases}))
     (root / "noisy.py").write_text(NOISY_ROUTER)
     confirmed = 0
     for seed in range(suites):

@@ -49,7 +49,8 @@ def run(args: argparse.Namespace) -> int:
 
 def _report(pairs: Sequence[PickPair]) -> Iterator[str]:
     by_change = {change: [pair for pair in pairs if pair.change == change] for change in CHANGES}
-    yield f"\n{'change':<12}{'flipped':>12}{'rate':>8}  {'95% Wilson':<17}{'clustered':<17}fallbacks"
+    intervals = f"{'95% interval':<17}{'by conversation':<17}"
+    yield f"\n{'change':<12}{'other pick':>12}{'rate':>8}  {intervals}no answer"
     for change, some in by_change.items():
         figure = flip_rate(some)
         share = "-" if figure.value is None else f"{figure.value:.1%}"

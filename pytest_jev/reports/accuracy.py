@@ -18,7 +18,7 @@ from pytest_jev.grading.outcomes import (
     Verdict,
     only_forbids,
 )
-from pytest_jev.reports.blocks import Badge, Cell, Plot, Prose, Section, Table, plot_rate, section
+from pytest_jev.reports.blocks import Badge, Cell, Plot, Prose, Section, StepCell, Table, plot_rate, section
 from pytest_jev.reports.plain_names import explain_gate, gives_probabilities, rate_title
 from pytest_jev.reports.scoreboard import figure_before
 from pytest_jev.reports.study.figures import Study
@@ -75,9 +75,12 @@ def unmeasured_section(results: Results) -> Section:
 
 def _by_reason(title: str, reasons: dict[str, str], folded: bool) -> Table:
     example = {reason: step_id for step_id, reason in reversed(reasons.items())}
-    rows = [(Prose(why), f"{n:,}", example[why]) for why, n in Counter(reasons.values()).most_common()]
+    counts = Counter(reasons.values()).most_common()
+    rows: list[list[Cell]] = [
+        [StepCell(counted(n, "step"), f"such as {example[why]}"), Prose(why)] for why, n in counts
+    ]
     return Table(
-        f"{title} ({len(reasons):,})", ("Why", "Steps", "Such as"), rows, words=(0, 2), folded=folded
+        f"{title} ({len(reasons):,})", ("Steps", "Why"), rows, words=(0, 1), folded=folded, cards=True
     )
 
 

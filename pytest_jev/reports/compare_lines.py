@@ -76,7 +76,8 @@ def _figures_table(variants: Mapping[str, Results], shared: Aligned) -> Table:
         )
     header = ["", "right tool", "against the first (95%)", "right answers", "right tool in menu", "cost/step"]
     if not any(map(gives_probabilities, variants.values())):
-        for row in (header, *rows):
+        del header[-2]
+        for row in rows:
             del row[-2]
     return Table("", header, rows)
 
