@@ -13,7 +13,7 @@ from pathlib import Path
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
 
 from free_routers import TAU, TAU_TOOLS, find, make_suite
-from replay import pytest_run
+from measuring import measured_run
 from suites import SETTINGS, answer_to, record, words, write_project, write_suite
 from support import Service
 
@@ -22,6 +22,7 @@ from pytest_jev.base.text import write_text
 from pytest_jev.suite.case_files import dump_cases
 
 MOST_BYTES_A_STEP, MOST_RECORDING_MB, MOST_DIFF_MB = 1000, 500, 5
+RECORD = [sys.executable, "-m", "pytest", "-q", "-m", "routing", "--routing-record=stale"]
 
 
 def bytes_a_step(folder):
@@ -41,26 +42,26 @@ def megabytes_to_record_one_step(folder):
         write_text(path, dump_cases(Run(steps=tuple(steps), catalog="all", independent=True)))
         record(folder, draw)
         write_text(path, path.read_text().replace("user: 7 ", "user: seven ", 1))
-        peak = pytest_run(folder, "-m", "routing", "--routing-record=stale")[1]
+        peak = measured_run(RECORD, folder)[1]
     assert len(service.requests) == 1
     return peak
 
 
 def megabytes_of_diff(folder, data):
     """With `local`, which gives most of the 14 tools some probability."""
-    make_suite(folder, '[tool.jev-routing]\ncassette_requests = "digest"\n')
+    make_suite(folder, "[tool.jev-routing]\nrequire_baseline = false\n")
     tools = json.loads(Path(find(data, TAU_TOOLS)).read_text())
     (folder / "tools.json").write_text(json.dumps(tools))
     run = [sys.executable, "-c", "import sys; from pytest_jev.cli.main import main; main(sys.argv[1:])"]
     subprocess.run(
         [*run, "import", find(data, TAU), "--catalog", "tools.json"], cwd=folder, capture_output=True
     )
-    pytest_run(folder, "-m", "routing", "--routing-record=stale")
+    measured_run(RECORD, folder)
     for command in ("init -q", "add cassettes"):
         subprocess.run(["git", *command.split()], cwd=folder, check=True)
     tools[0]["function"]["description"] += " Use it only once the user has agreed."
     (folder / "tools.json").write_text(json.dumps(tools))
-    pytest_run(folder, "-m", "routing", "--routing-record=stale")
+    measured_run(RECORD, folder)
     return len(subprocess.run(["git", "diff"], cwd=folder, capture_output=True, check=True).stdout) / 1e6
 
 
