@@ -26,6 +26,7 @@ from pytest_jev.importers.spool import spooling
 from pytest_jev.settings.commands import Commands
 from pytest_jev.settings.editing import save_settings, with_catalog
 from pytest_jev.settings.load import Settings, load_settings
+from pytest_jev.settings.targets import baseline_routers
 
 _MOST_WARNINGS = 20
 
@@ -110,7 +111,10 @@ def run(args: argparse.Namespace) -> int:
     catalog = args.catalog or find_skills_catalog(args.paths, logs, settings.root)
     sample = Sample(args.sample, args.min_per_tool or 0) if args.sample else None
     _import(logs, reading, settings, catalog, sample, keeps_personal=args.keep_personal)
-    say(f"Next: read the cases before you commit them, then run: {Commands(settings).record()}")
+    commands = Commands(settings)
+    # Accepting over a baseline would also accept whatever broke since.
+    record = commands.record() if baseline_routers(settings) else commands.record_and_accept
+    say(f"Next: read the cases before you commit them, then run: {record}")
     return 0
 
 

@@ -140,3 +140,14 @@ def test_a_replay_on_a_catalog_file_loads_no_reader_of_servers_skills_or_code(ru
     ours = {name.removeprefix("pytest_jev.catalogs.") for name in loaded if "pytest_jev.catalogs." in name}
     assert "catalog_files" in ours and "mcp" not in loaded
     assert not [name for name in ours if name.startswith(("mcp", "live", "skills", "code", "frameworks"))]
+
+
+def test_an_import_advises_accepting_only_while_there_is_no_baseline(run, save):
+    assert run("init", "--from", START)[0] == 0
+    save("requests.csv", "request,expected\nMy money please,refund\n")
+    status, output = run("import", "requests.csv", "--catalog", "tools")
+    assert status == 0 and output.endswith("run: jev-routing check --record --accept\n")
+    assert run("check", "--record", "--accept")[0] == 0
+    assert run("import", "requests.csv", "--catalog", "tools")[1].endswith(
+        "run: jev-routing check --record\n"
+    )
