@@ -86,7 +86,7 @@ def test_steps_that_send_the_same_bytes_keep_their_own_answers(project, service)
 def test_a_chat_routers_causes_are_named_too(project, service):
     service.answer = lambda body: {"choices": [{"message": {"content": "Done."}}]}
     project.configure(kind="chat", usd_per_million_input=None, prompt="Pick a tool.")
-    assert "4 of the answers gave no cost" in project.record().text
+    assert "cost of 4 of the answers is unknown" in project.record().text
     project.configure(kind="chat", usd_per_million_input=None, prompt="Pick one tool.")
     project.catalog(TOOLS | {"write": "Write a new file."})
     text = project.cli("status")[1]
