@@ -14,15 +14,17 @@ sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
 
 from free_routers import TAU, TAU_TOOLS, find, make_suite
 from measuring import measured_run
-from suites import SETTINGS, answer_to, record, words, write_project, write_suite
-from support import Service
+from suites import SETTINGS, record, words, write_project, write_suite
+from support import Service, choice_answer
 
 from pytest_jev import Run, Step
 from pytest_jev.base.text import write_text
 from pytest_jev.suite.case_files import dump_cases
 
 MOST_BYTES_A_STEP, MOST_RECORDING_MB, MOST_DIFF_MB = 1000, 500, 5
-RECORD = [sys.executable, "-m", "pytest", "-q", "-m", "routing", "--routing-record=stale"]
+PYTEST = [sys.executable, "-m", "pytest", "-q", "-m", "routing"]
+RECORD = [*PYTEST, "--routing-record=stale"]
+MODEL = "vendor/mock-1.14-20261101"
 
 
 def bytes_a_step(folder):
@@ -32,16 +34,18 @@ def bytes_a_step(folder):
 
 def megabytes_to_record_one_step(folder):
     draw = random.Random(0)
-    with Service(lambda body: answer_to(names[0], names, draw)) as service:
+    with Service(lambda body: choice_answer(steps[-1].expect[0], model=MODEL)) as service:
         names = write_project(folder, 100, draw, SETTINGS.replace("http://127.0.0.1:9", service.url))
         steps = [
             Step(id=f"c{n}", user=f"{n} {words(15, draw)}", expect=(draw.choice(names),))
             for n in range(20_000)
         ]
         path = folder / "cases/table.yaml"
-        write_text(path, dump_cases(Run(steps=tuple(steps), catalog="all", independent=True)))
+        write_text(path, dump_cases(Run(steps=tuple(steps[:-1]), catalog="all", independent=True)))
         record(folder, draw)
-        write_text(path, path.read_text().replace("user: 7 ", "user: seven ", 1))
+        # Without a baseline, each of the thousands of misses would fail.
+        measured_run([*PYTEST, "--routing-accept"], folder)
+        write_text(path, dump_cases(Run(steps=tuple(steps), catalog="all", independent=True)))
         peak = measured_run(RECORD, folder)[1]
     assert len(service.requests) == 1
     return peak
