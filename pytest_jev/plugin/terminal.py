@@ -347,6 +347,8 @@ def acceptance_lines(results: Results) -> Iterator[Line]:
 
 
 _MOST_UNMEASURED_SHOWN = 3
+# pytest searches every report for each failure that it prints, which takes minutes for thousands.
+_MOST_MISSES_SHOWN = 50
 _COLOURS = {"pass": "green", "fail": "red", "not measured": "red"}
 
 
@@ -361,7 +363,8 @@ class Summary:
         stats = self._config.pluginmanager.getplugin("terminalreporter").stats
         failed = stats.get("failed", [])
         unmeasured = [report for report in failed if hasattr(report, "routing_unmeasured")]
-        hidden = {id(report) for report in unmeasured[_MOST_UNMEASURED_SHOWN:]}
+        misses = [r for r in failed if hasattr(r, "routing_step") and not hasattr(r, "routing_unmeasured")]
+        hidden = {id(r) for r in (*unmeasured[_MOST_UNMEASURED_SHOWN:], *misses[_MOST_MISSES_SHOWN:])}
         if STARTED_BY_CHECK.get():
             # Its users know no pytest ids, and the summary says all that these reports do.
             hidden = {id(r) for r in failed if hasattr(r, "routing_step") or r.nodeid.startswith("routing::")}

@@ -264,3 +264,12 @@ def test_the_users_asserts_are_still_rewritten(project):
     project.cases(1)
     project.pytester.makepyfile(test_own="def test_own():\n    one = 1\n    assert one == 2")
     project.pytester.runpytest().stdout.fnmatch_lines(["E*assert 1 == 2"])
+
+
+def test_pytest_prints_fifty_of_many_failed_cases_and_counts_them_all(project):
+    project.settings("require_baseline = true")
+    project.hits(0, of=60)
+    for options, printed in ((), 50), (("-v",), 60):
+        run = project.run(*options)
+        assert sum(line.startswith("FAILED cases/") for line in run.outlines) == printed
+        assert run.parseoutcomes()["failed"] == 61
