@@ -48,7 +48,7 @@ def read_code(name: str, source: str, root: Path) -> Source:
             definitions, agent = _read_definitions(_list_members(value, source), source), None
         if agent and setup.routing(source).is_the_agent:
             # The agent itself decides at each step which of its tools to offer.
-            definitions += agent.withheld
+            definitions += agent.list_withheld([each.get("name") for each in definitions])
         elif agent and setup.now is None and not is_production.get():
             agent = _without_dated_instructions(agent, value, source)
     if not definitions:

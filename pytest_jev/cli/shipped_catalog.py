@@ -50,7 +50,9 @@ def shipped_catalog(given: str, settings: Settings, destination: Destination) ->
         catalog, agent = read_sources([given], "", settings.root)
         if agent and lacks_router(settings):
             # The agent is about to become the router, and may offer these later in a conversation.
-            catalog = replace(catalog, tools=catalog.tools + catalog_from(agent.withheld).tools)
+            catalog = replace(
+                catalog, tools=catalog.tools + catalog_from(agent.list_withheld(catalog.names)).tools
+            )
     else:
         raise InputError(
             f"--catalog {given} is not a file, a folder of skills, module:attr, a catalog in "

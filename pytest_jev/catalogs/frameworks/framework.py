@@ -3,7 +3,7 @@
 No framework is a dependency. A reader imports its own only once it is handed one of its objects.
 """
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Container
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
@@ -33,12 +33,16 @@ class Agent:
     run: Callable[[Messages, Any], Any]
     # The tools by which its model gives a structured answer. They are in no catalog.
     output_tools: frozenset[str] = frozenset()
-    # Its tools that the first request of a conversation does not offer.
+    # The tools that the first request of a conversation does not offer, such as those after a hand-off.
     withheld: tuple[Definition, ...] = ()
     # Its model's settings, for an agent whose request cannot be had without deps or a guardrail's answer.
     settings: dict[str, Any] = field(default_factory=dict)
     # What the framework tells its model after a call of an output tool, given the call's arguments.
     acknowledge_output: Callable[[dict[str, Any]], str] | None = None
+
+    def list_withheld(self, offered: Container[str]) -> list[Definition]:
+        """Two agents of a team may each have a tool of one name, and a catalog has it once."""
+        return [tool for tool in self.withheld if tool.get("function", tool)["name"] not in offered]
 
 
 async def _no_agent(value: object) -> None:

@@ -7,7 +7,6 @@ import inspect
 import sys
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from dataclasses import replace
 from functools import cache, partial
 from importlib import import_module
 from itertools import groupby
@@ -23,6 +22,7 @@ from pytest_jev.catalogs.frameworks.framework import (
     hosted_server,
     is_a,
 )
+from pytest_jev.catalogs.frameworks.handoffs import find_current_agent, list_handoffs, list_team_tools
 from pytest_jev.catalogs.frameworks.interception import check_model_answer
 from pytest_jev.catalogs.frameworks.isolation import isolated
 
@@ -79,8 +79,7 @@ async def _read_offered_tools(agent: Any) -> list[Definition]:
 
 async def _enabled_handoffs(agent: Any, context: Any) -> list[Any]:
     enabled = []
-    for target in agent.handoffs:
-        handoff = target if is_a(target, _PACKAGE, "Handoff") else import_module(_PACKAGE).handoff(target)
+    for handoff in list_handoffs(agent):
         is_enabled = handoff.is_enabled
         if callable(is_enabled):
             is_enabled = is_enabled(context, agent)
@@ -117,15 +116,13 @@ async def _describe(agent: Any) -> Agent | None:
         key: value for key, value in agent.model_settings.to_json_dict().items() if "headers" not in key
     }
     run = partial(_run, agent, config)
-    return Agent(model if isinstance(model, str) else None, instructions, run, settings=settings)
+    name = model if isinstance(model, str) else None
+    return Agent(name, instructions, run, withheld=list_team_tools(agent), settings=settings)
 
 
 async def _run(agent: Any, config: Any, messages: Messages, context: Any) -> str:
     package = import_module(_PACKAGE)
-    if agent.input_guardrails:
-        # Run beside the model's request, a guardrail would only sometimes get its own out in time.
-        guardrails = [replace(each, run_in_parallel=False) for each in agent.input_guardrails]
-        agent = agent.clone(input_guardrails=guardrails)
+    agent = find_current_agent(agent, messages)
     items = [item for message in messages for item in _input_items(message)]
     try:
         async with _connected(agent):
