@@ -91,7 +91,7 @@ class RequestTaker:
                 isolated(lambda outgoing: answers.get(identify_request(outgoing))) as run,
             ):
                 deps = _finish(agent.make_deps(), agent.source)
-                last_words = _finish(agent.run(messages, deps), agent.source)
+                last_words = _finish(_run_with_room(agent, messages, deps), agent.source)
         except RoutingError:
             raise
         except Exception as error:
@@ -109,6 +109,18 @@ class RequestTaker:
         return Taken(
             self._convert(run.stopped_at, tools), identify_request(run.stopped_at), answered=run.answered
         )
+
+
+def _run_with_room(agent: RunnableAgent, messages: Messages, deps: Any) -> Any:
+    """CPython keeps frames in 16 KB chunks, and maps and unmaps one whenever a call crosses their edge.
+
+    Under pytest's deep stack, that took a fifth of a LangChain agent's replay. This function's frame is
+    made so large that it gets a chunk of 1 MB, half of which is left for the agent's calls.
+    """
+    return agent.run(messages, deps)
+
+
+_run_with_room.__code__ = _run_with_room.__code__.replace(co_stacksize=2**16)
 
 
 def _send_directly(request: Request) -> Reply:
