@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from findings import found
 from scripted_chat import calling, completion, saying, tools_in
@@ -31,9 +33,10 @@ ANSWERS = {
 }
 
 
-def answer(body):
+def answer(body, context=10_000):
     user = [message["content"] for message in body["messages"] if message["role"] == "user"][-1]
-    return completion(ANSWERS[user][len(tools_in(body)) < 3])
+    tokens = min(len(json.dumps(body)) // 4, context)
+    return completion(ANSWERS[user][len(tools_in(body)) < 3], prompt_tokens=tokens)
 
 
 @pytest.fixture
@@ -107,6 +110,12 @@ def test_a_dead_key_keeps_what_was_answered(suite):
     assert "picks agree" not in suite.out
     assert shadow(suite) == 0
     assert len(suite.chat.requests) == 9
+
+
+def test_a_truncated_prompt_is_no_measurement(suite):
+    suite.serve(lambda body: answer(body, context=20))
+    assert shadow(suite) == 3
+    assert "truncated the prompt" in suite.err and "picks agree" not in suite.out
 
 
 def test_the_router_must_have_been_recorded(suite):
