@@ -31,11 +31,13 @@ class AnswerBatch:
     exchanges: Sequence[Exchange]
     # Asked for by `--routing-record=all`.
     is_renewal: bool = False
+    # Paid for by a recording that did not finish, as one on another branch.
+    is_unfinished: bool = False
 
     def line(self) -> str:
         entries = [entry_of(exchange) for exchange in self.exchanges]
         entry = {"version": _VERSION, "file": self.file, "all": self.is_renewal, "interactions": entries}
-        return json.dumps(entry)
+        return json.dumps(entry | ({"unfinished": True} if self.is_unfinished else {}))
 
 
 class AnswerLog:
@@ -61,7 +63,9 @@ class AnswerLog:
             try:
                 exchanges = [exchange_from(each) for each in entry["interactions"]]
                 left = [each for each in exchanges if each.key not in without]
-                batches.append(AnswerBatch(str(entry["file"]), left, bool(entry["all"])))
+                batches.append(
+                    AnswerBatch(str(entry["file"]), left, bool(entry["all"]), "unfinished" in entry)
+                )
             except (LookupError, TypeError):
                 continue
         return [batch for batch in batches if batch.exchanges]
@@ -69,11 +73,21 @@ class AnswerLog:
     def discard(self, answers: Container[AnswerKey]) -> None:
         self._write([batch.line() for batch in self.batches(without=answers)])
 
+    def add_unfinished(self, batches: Sequence[AnswerBatch]) -> None:
+        """Only the latest unfinished recording is protected, so that the log cannot grow without end."""
+        if batches:
+            earlier = [replace(batch, is_unfinished=False) for batch in self.batches()]
+            latest = [replace(batch, is_renewal=False, is_unfinished=True) for batch in batches]
+            self._write([batch.line() for batch in (*earlier, *latest)])
+
     def keep_only(self, is_needed: Callable[[Exchange], bool]) -> int:
-        """Keep all turns of each step that has a needed answer, and return how many answers went."""
+        """Keep an unfinished recording, and all turns of each step that has a needed answer.
+
+        Returns how many answers went.
+        """
         lines, dropped = [], 0
         for batch in self.batches():
-            slots = {each.slot for each in batch.exchanges if is_needed(each)}
+            slots = {each.slot for each in batch.exchanges if batch.is_unfinished or is_needed(each)}
             kept = [each for each in batch.exchanges if each.slot in slots]
             dropped += len(batch.exchanges) - len(kept)
             if kept:

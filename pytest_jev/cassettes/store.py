@@ -115,7 +115,7 @@ class CassetteStore:
         if not opened.damage or not playback.requests:
             return playback
         if opened.refusal:
-            # Not stale: recording would not mend it.
+            # Not stale: recording would not fix it.
             return Playback(None, error=opened.damage)
         return playback._replace(answer=None, error=opened.damage, damage=opened.damage)
 
@@ -136,6 +136,11 @@ class CassetteStore:
             return 0
         turns = len(self.open(job.file).by_slot.get(job.slot, ())) or job.turns
         return max(turns - len(playback.requests), 0)
+
+    def drop_replaced_answers(self) -> None:
+        """Drop the spare answers, except for those of an unfinished recording."""
+        self.work_files.spare.keep_only(lambda _: False)
+        self.reload()
 
     def drop_spare_answers(self) -> None:
         self.work_files.spare.clear()

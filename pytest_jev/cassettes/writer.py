@@ -199,8 +199,7 @@ class CassetteWriter:
             files.spare.discard(stored)
         files.journal.discard(stored)
         if is_finished:
-            for batch in files.journal.batches():
-                files.spare.add(batch.file, batch.exchanges)
+            files.spare.add_unfinished(files.journal.batches())
             files.journal.clear()
 
     def _in_form(self, exchange: Exchange, job: Job, playback: Playback) -> Exchange:

@@ -63,8 +63,8 @@ def accept(
     for asker in evaluator.askers.values():
         # Both were kept for the old baseline: to compare with it, and to go back to it.
         asker.retry_store.delete()
-        asker.store.drop_spare_answers()
-        asker.python_test_store.drop_spare_answers()
+        asker.store.drop_replaced_answers()
+        asker.python_test_store.drop_replaced_answers()
 
 
 def require_acceptable(results: Results, baseline: Baseline | None, commands: Commands) -> None:
@@ -85,7 +85,7 @@ def require_acceptable(results: Results, baseline: Baseline | None, commands: Co
         )
     fallbacks = [step.fallback for step in results.steps if step.fallback]
     if 2 * len(fallbacks) > len(results.steps):
-        remedy = f"mend the router, then ask again with: {commands.record('fallbacks')}"
+        remedy = f"fix the router, then ask again with: {commands.record('fallbacks')}"
         late = lateness(results.steps, results)
         if late and 2 * fallbacks.count("deadline") > len(fallbacks):
             remedy = late.text

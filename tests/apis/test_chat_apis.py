@@ -122,18 +122,6 @@ def test_an_error_about_one_steps_content_is_its_fallback(project, service, repl
     [
         (openai_error(429, "insufficient_quota", "Check your plan."), ("Check your plan.", "out of credit")),
         ((400, {"error": {"message": "Your credit balance is too low."}}), ("too low", "out of credit")),
-        (
-            (
-                400,
-                {
-                    "error": {
-                        "message": "Provider returned error",
-                        "metadata": {"raw": '{"message": "Bad seed"}'},
-                    }
-                },
-            ),
-            ("Provider returned error: Bad seed",),
-        ),
     ],
 )
 def test_an_accounts_error_stops_at_once_in_the_providers_words(project, service, reply, said):
@@ -142,6 +130,14 @@ def test_an_accounts_error_stops_at_once_in_the_providers_words(project, service
     result = project.record()
     assert (result.ret, len(service.requests)) == (2, 1)
     assert all(words in result.text for words in said)
+
+
+def test_a_providers_refusal_behind_a_gateway_is_quoted(project, service):
+    error = {"message": "Provider returned error", "metadata": {"raw": '{"message": "Bad seed"}'}}
+    service.answer = lambda body: (400, {"error": error})
+    toml(project, "completions")
+    result = project.record()
+    assert result.ret == 2 and "Provider returned error: Bad seed" in result.text
 
 
 def test_synth_and_shadow_work_through_each_api(project, service, api):

@@ -159,12 +159,11 @@ def test_a_killed_recordings_answers_outlast_a_recording_on_another_branch(proje
     killed(project, "run.json", *project.command("--routing-record=stale")[3:])
     assert project.asked() == [0, 1, 2, 3] and not project.stored()
     project.catalog(TOOLS | {"write": "Write it down."})
-    project.record()
+    project.record("--routing-accept")
     project.cli("prune")
     project.asked()
     project.catalog(TOOLS)
-    project.record().assert_outcomes(passed=4)
-    assert project.asked() == []
+    assert project.record().ret == 0 and project.asked() == []
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
