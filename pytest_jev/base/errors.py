@@ -16,7 +16,7 @@ class RoutingError(Exception):
 
 @dataclass(frozen=True, slots=True)
 class Problem:
-    """One thing wrong in a file. The message says what, and how to mend it."""
+    """One thing wrong in a file. The message says what, and how to fix it."""
 
     path: str | PathLike[str]
     line: int | None

@@ -45,7 +45,7 @@ def json_remedy(text: str, position: int) -> str:
         return "remove the comma after the last entry"
     if not text[-_NEARBY:].rstrip().endswith(("]", "}")) and text[:_NEARBY].lstrip().startswith(("[", "{")):
         return "it seems cut short, so restore it"
-    return slip_at(rest[:3], 1) or "mend it or restore it"
+    return slip_at(rest[:3], 1) or "fix it or restore it"
 
 
 def _line(text: str, line: int | None) -> str:

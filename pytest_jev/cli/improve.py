@@ -89,7 +89,7 @@ def run(args: argparse.Namespace) -> int:
     if note:
         say(note)
     if comparison.regression.lost:
-        raise NotMeasured("some steps of validation got no answer; mend that, and run it again")
+        raise NotMeasured("some steps of validation got no answer; fix that, and run it again")
     if is_confirmed(comparison.regression):
         return 0
     return _NOT_CONFIRMED

@@ -82,13 +82,13 @@ def _prune(
     jobs_of: Callable[[str], Iterable[Job]],
     tally: _Tally,
     *,
-    mends: bool = False,
+    repairs: bool = False,
 ) -> None:
-    """With `mends`, a damaged cassette is written anew from what can be read of it."""
+    """With `repairs`, a damaged cassette is written anew from what can be read of it."""
     writer, readable = CassetteWriter(store, form), []
     for file in dict.fromkeys([*store.files(), *files]):
         opened = store.open(file)
-        if opened.refusal or (opened.damage and not mends):
+        if opened.refusal or (opened.damage and not repairs):
             say(f"left alone: {opened.damage}")
             continue
         readable.append(file)
@@ -119,7 +119,9 @@ def _prune_retries(evaluator: Evaluator, asker: Asker, tally: _Tally) -> None:
     if baseline.is_unreadable:
         say(f"left alone: {os.path.relpath(store.folder)}, since the baseline cannot be read")
         return
-    _prune(store, choose_form(target), (), evaluator.retries(asker, baseline).stored_jobs, tally, mends=True)
+    _prune(
+        store, choose_form(target), (), evaluator.retries(asker, baseline).stored_jobs, tally, repairs=True
+    )
 
 
 def _find_todays_requests(asker: Asker) -> Iterator[str]:

@@ -109,7 +109,7 @@ def load_baseline(target: Target) -> Baseline | None:
 
 
 def _unreadable(path: Path, problem: Problem) -> Baseline:
-    """The file's own remedy is left out: a baseline that is mended by hand is no longer what was accepted."""
+    """The file's own remedy is left out: a baseline that is fixed by hand is no longer what was accepted."""
     name = os.path.relpath(path)
     fault = Problem(name, problem.line, problem.message.partition("; ")[0])
     command = restore_command(path, _MAIN_BRANCHES) or _checkout("main", path)

@@ -29,7 +29,7 @@ class Measured:
 
     outcome: Outcome
     stale: Staleness | None = None
-    # What keeps the step from being measured, and no recording would mend.
+    # What keeps the step from being measured, and no recording would fix.
     fault: str | None = None
     # Each router that a planner called, with the model that answered for it.
     inner_models: tuple[tuple[str, str], ...] = ()

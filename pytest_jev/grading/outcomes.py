@@ -83,7 +83,7 @@ class Outcome(Graded):
     expected: tuple[str, ...]
     confidence: float | None = None
     error: str | None = None
-    # Whether a recording would mend the error.
+    # Whether a recording would fix the error.
     needs_recording: bool = False
     checks: Checks | None = None
     # Why some call does not meet its tool's parameters, or "" if all do. None where none could be checked.

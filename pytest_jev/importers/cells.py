@@ -194,7 +194,7 @@ def _needs_a_tool(columns: Columns, record: Record, names_tools: bool) -> bool |
     for cell, flag, with_a_tool in flags:
         if flag is not None and flag != with_a_tool and names_tools:
             raise record.problem(
-                f"expects a tool, but `{cell.name}` says that none is right; mend one of them"
+                f"expects a tool, but `{cell.name}` says that none is right; fix one of them"
             )
     said = [flag == with_a_tool for _, flag, with_a_tool in flags if flag is not None]
     if said:
@@ -231,7 +231,7 @@ def _entries(cell: Cell, record: Record) -> tuple[list[Expectation], bool]:
             # As a data frame saves them.
             value = ast.literal_eval(value.strip())
         except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError) as error:
-            raise record.problem(f"`{cell.name}` is not valid JSON; mend it") from error
+            raise record.problem(f"`{cell.name}` is not valid JSON; fix it") from error
     if isinstance(value, str):
         value = _split_with_repeats(value)
     if isinstance(value, bool) or is_blank(value):
@@ -272,7 +272,7 @@ def _entry(item: Any, cell: Cell, record: Record) -> Expectation:
         [(name, args)] = item.items()
     if not isinstance(name, str) or not name.strip():
         raise record.problem(
-            f"`{cell.name}` should be a name, an object with a `name` and `args`, or a list of these; mend it"
+            f"`{cell.name}` should be a name, an object with a `name` and `args`, or a list of these; fix it"
         )
     entry = _entry(name, cell, record)
     if entry.tool == NO_TOOL or not isinstance(args, dict):

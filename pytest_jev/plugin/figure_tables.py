@@ -16,6 +16,7 @@ from pytest_jev.wording.phrases import (
     in_columns,
     routers_in_words,
     share,
+    state_in_words,
 )
 from pytest_jev.wording.router_rows import says_something
 
@@ -44,8 +45,8 @@ def table_lines(results: Results) -> Iterator[str]:
 
 
 def _heading(results: Results) -> Iterator[str]:
-    variant = f"router {routers_in_words(results)}, state {results.state}, menu {results.menu}"
-    yield f"{variant}; answered by {answering_model(results)}"
+    router = f"router {routers_in_words(results)}{state_in_words(results.state)}"
+    yield f"{router}; answered by {answering_model(results)}"
     facts = [f"{counted(sum(step.error is None for step in results.steps), 'step')} measured"]
     if results.skipped:
         facts.append(f"{len(results.skipped):,} skipped")

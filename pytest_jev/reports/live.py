@@ -24,6 +24,7 @@ from pytest_jev.wording.phrases import (
     percent,
     share,
     shortened,
+    state_in_words,
 )
 
 _MOST_CHANGES_SHOWN = 10
@@ -210,7 +211,8 @@ def _cautions(arms: Arms) -> Iterator[Finding]:
 
 
 def _subject(target: Target) -> str:
-    return f"Router {target.router}, state {target.state}, menu {target.settings.menu}"
+    router = f"Router {target.router}{state_in_words(target.state)}"
+    return f"{router}, passing tools on by the {target.settings.menu} policy"
 
 
 def _size(plan: Plan) -> str:

@@ -207,7 +207,7 @@ class Recording:
 
 
 def _tidy_retries(asker: Asker, renewed: Sequence[Case]) -> None:
-    """Mends conflicts, and drops the retries of renewed steps, since the model may have changed."""
+    """Repairs conflicts, and drops the retries of renewed steps, since the model may have changed."""
     store, steps = asker.retry_store, {(case.file, case.step.id) for case in renewed}
     writer = CassetteWriter(store, choose_form(asker.target))
     files = [file for file in store.files() if not store.open(file).refusal]

@@ -185,7 +185,7 @@ def _flaw_in_replies(playbacks: Sequence[Playback], target: Target) -> str | Non
 _WORDS_FOR_NO_TOOL = ("none", "nothing", "no", "n/a", "-", "no tool")
 _PROMPT_TRUNCATED = (
     "the server counted far fewer tokens than it was sent. Either it truncated the prompt (raise Ollama's "
-    "OLLAMA_CONTEXT_LENGTH), or the model's template has no place for tools. Mend that, and record again"
+    "OLLAMA_CONTEXT_LENGTH), or the model's template has no place for tools. Fix that, and record again"
 )
 
 

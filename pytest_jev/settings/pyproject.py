@@ -35,7 +35,7 @@ def _parse(text: str, path: Path) -> dict[str, Any]:
         refuse_conflict(text, path)
         at = re.search(r"at line (\d+), column \d+\)$", str(error))
         line = int(at[1]) if at else None
-        remedy = slip_at(text, line) or (_VALUE_REMEDY if "Invalid value" in str(error) else "mend it")
+        remedy = slip_at(text, line) or (_VALUE_REMEDY if "Invalid value" in str(error) else "fix it")
         raise bad_file(path, line, f"is not valid TOML: {error}; {remedy}") from None
     except RecursionError:
         raise bad_file(path, None, too_deep()) from None

@@ -83,7 +83,7 @@ def _pattern(text: str) -> str:
     try:
         re.compile(text)
     except (re.error, OverflowError, RecursionError) as error:
-        raise ValueError(f"is not a regular expression ({error}); mend it") from error
+        raise ValueError(f"is not a regular expression ({error}); fix it") from error
     return text
 
 

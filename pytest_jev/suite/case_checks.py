@@ -93,7 +93,7 @@ def entry_faults(keys: dict[str, Any]) -> Iterator[tuple[tuple[str | int, ...], 
             try:
                 schema = argument_schema(as_json(entry["args_schema"]))
             except UnusableSchema as error:
-                yield (key, index, "args_schema"), f"args_schema is not a valid JSON Schema: {error}; mend it"
+                yield (key, index, "args_schema"), f"args_schema is not a valid JSON Schema: {error}; fix it"
                 continue
             for fault in schema.idle_keywords():
                 yield (key, index, "args_schema"), f"in args_schema, {fault}"

@@ -125,3 +125,8 @@ def _width(text: str) -> int:
     from rich.cells import cell_len
 
     return cell_len(text)
+
+
+def state_in_words(state: str) -> str:
+    """Most users have only the default state, and never learn the word."""
+    return "" if state == "default" else f", state {state}"

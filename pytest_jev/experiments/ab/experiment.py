@@ -129,7 +129,7 @@ class Experiment:
             raise bad_file(path, None, "is not an experiment's plan; restore it, or use another --out")
         if self.runs:
             self.prompt_caching = saved.get("prompt_caching") is True
-        # What no finished run rests on may still be mended, such as a wrong model id.
+        # What no finished run rests on may still be fixed, such as a wrong model id.
         for name in saved["chats"].keys() & wanted["chats"].keys() - {run.chat for run in self.runs}:
             saved["chats"][name] = wanted["chats"][name]
         fixed_keys = list(wanted) if self.runs else ["rule"]

@@ -104,7 +104,7 @@ def require_sound_check(task: Task, sandbox: Sandbox) -> None:
     solved = _checked_with(task, sandbox, "start", "solution")
     if solved.status != 0:
         output = "It ran out of time." if solved.status is None else solved.output[-1000:].strip()
-        raise bad_file(path, None, f"has a check that fails with solution/ in place; mend either.\n{output}")
+        raise bad_file(path, None, f"has a check that fails with solution/ in place; fix either.\n{output}")
 
 
 def _checked_with(task: Task, sandbox: Sandbox, *parts: str) -> Finished:

@@ -72,7 +72,7 @@ def _case(record: Record, answers: dict[str, Any], reading: Reading) -> Step:
         for tool, accepted in call.items()
     )
     if truth and not calls:
-        raise record.problem(f"the answer for {case_id} is not a list of {{tool: arguments}}; mend it")
+        raise record.problem(f"the answer for {case_id} is not a list of {{tool: arguments}}; fix it")
     # A relevance case takes any call as right, and an irrelevance case none.
     any_tool = tools.names if tools and truth is None and "irrelevance" not in case_id else ()
     return Step(

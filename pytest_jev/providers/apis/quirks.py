@@ -1,4 +1,4 @@
-"""What single providers refuse, though their API allows it. It is mended in delivery, and only for them."""
+"""What single providers refuse, though their API allows it. It is fixed in delivery, and only for them."""
 
 import re
 from collections.abc import Mapping

@@ -78,7 +78,7 @@ def _pattern(text: str) -> str:
     try:
         re.compile(text)
     except (re.error, RecursionError, OverflowError) as error:
-        raise ValueError(f"is not a regular expression ({error}); mend it, or make it a keyword") from error
+        raise ValueError(f"is not a regular expression ({error}); fix it, or make it a keyword") from error
     return text
 
 
