@@ -199,7 +199,7 @@ def _explain_failure(error: BaseException) -> str:
         if isinstance(cause, Unreadable | NotMeasured):
             return str(cause)
     return (
-        f"{cause_of(error)}; mend that, or name a list of its tools, or a file from jev-routing catalog pull"
+        f"{cause_of(error)}; fix that, or name a list of its tools, or a file from jev-routing catalog pull"
     )
 
 

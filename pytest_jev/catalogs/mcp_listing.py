@@ -48,7 +48,7 @@ class ToolListing:
             if page.next_cursor is None:
                 return _each_once([_checked(tool) for tool in self._tools])
             if page.next_cursor == cursor:
-                raise NotMeasured("it sends the same page again and again; mend its paging")
+                raise NotMeasured("it sends the same page again and again; fix its paging")
             cursor = page.next_cursor
         raise NotMeasured(f"its list is over the limit of {_MOST_TOOLS:,} tools or {_MOST_PAGES:,} pages")
 
@@ -90,9 +90,9 @@ def _checked(tool: Any) -> dict[str, Any]:
         raise NotMeasured("it lists a tool without a name; give it one")
     name, schema = shortened(tool["name"]), tool.get("inputSchema") or {}
     if not all(isinstance(tool.get(key), str | None) for key in ("description", "title")):
-        raise NotMeasured(f"the description or title of {name} is not text; mend it")
+        raise NotMeasured(f"the description or title of {name} is not text; fix it")
     if not isinstance(schema, dict):
-        raise NotMeasured(f"the inputSchema of {name} is not an object; mend it")
+        raise NotMeasured(f"the inputSchema of {name} is not an object; fix it")
     if is_too_deep([[schema]]):
         raise NotMeasured(f"the schema of {name} {too_deep()}")
     # Arguments are always an object, and the model APIs refuse a schema that does not say so.

@@ -112,7 +112,7 @@ def _run_build(build: Build, server: Server, root: Path) -> None:
             with ServerProcesses() as processes:
                 if processes.run(run(log)) == 0:
                     return
-            cause = "failed; mend the build"
+            cause = "failed; fix the build"
         except TimeoutError:
             cause = f"did not end in {timeout_s:g} s; run it yourself, or set MCP_TIMEOUT, in milliseconds"
         # The build has the whole environment, as a typed command does, so all its secrets are removed.

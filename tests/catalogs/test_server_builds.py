@@ -153,7 +153,7 @@ def test_half_a_build_fails_the_next_run_too(save):
     save("bin/npm", "#!/bin/sh\ntouch dist/helper.js; exit 1\n")
     age(save("src/index.ts", EDITED), 30)
     for _ in range(2):
-        with pytest.raises(NotMeasured, match="mend the build"):
+        with pytest.raises(NotMeasured, match="fix the build"):
             listed()
 
 
