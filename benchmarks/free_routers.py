@@ -120,7 +120,12 @@ def main():
         importing_tau = ["import", find(data, TAU), "--catalog", find(data, TAU_TOOLS)]
         tau = make_suite(Path(scratch, "tau"), settings, importing_tau, ["split"])
         multiple = make_suite(Path(scratch, "multiple"), settings, ["import", find(data, MULTIPLE)])
-        irrelevance = make_suite(Path(scratch, "irrelevance"), settings, ["import", find(data, IRRELEVANCE)])
+        # An import in which no step has a tool is refused, so the other set comes along and is deleted.
+        both = ["import", find(data, IRRELEVANCE), find(data, MULTIPLE)]
+        irrelevance = make_suite(Path(scratch, "irrelevance"), settings, both)
+        for path in irrelevance.glob("cases/**/*.yaml"):
+            if "multiple" in str(path.relative_to(irrelevance)):
+                path.unlink()
         on_tau = print_routers(routers, tau, multiple, irrelevance)
         print_shortlists(multiple)
     lead = on_tau["learned"]["top1"].value - on_tau["repeat-last"]["top1"].value

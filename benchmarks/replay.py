@@ -1,7 +1,7 @@
 """Replay speed, scale and idle start-up, each as a ratio of whole pytest runs.
 
 Usage: python benchmarks/replay.py [--rounds N] [--keep DIR] [--python PATH] [PART ...]
-The parts are replay, tools, routers, scale, long-run and idle.
+The parts are replay, conftest, tools, routers, scale, long-run and idle.
 The answers in the cassettes are drawn at random. They are no model's.
 """
 
@@ -50,6 +50,12 @@ def main(folder, parts, rounds):
     empty = (write_empty_tests(folder / "empty", 3000),)
     if "replay" in parts:
         report("3,000 steps and the regression gate, over 3,000 empty tests", rounds, usual, empty)
+    if "conftest" in parts:
+        # With code of the user's loaded, Python must search the heap as it exits.
+        coded = (write_suite(folder / "coded", 100, 30), *routing)
+        write_text(coded[0] / "conftest.py", "")
+        pytest_run(*coded, "--routing-accept")
+        report("the same with a conftest.py", rounds, coded, empty)
     if "tools" in parts:
         wide = (write_suite(folder / "wide", 100, 30, tools=117), *routing)
         pytest_run(*wide, "--routing-accept")
@@ -77,7 +83,7 @@ def main(folder, parts, rounds):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument(
-        "parts", nargs="*", default=["replay", "tools", "routers", "scale", "long-run", "idle"]
+        "parts", nargs="*", default=["replay", "conftest", "tools", "routers", "scale", "long-run", "idle"]
     )
     parser.add_argument("--rounds", type=int, default=21)
     parser.add_argument("--keep", type=Path, help="write the suites here, to profile them")

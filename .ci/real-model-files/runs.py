@@ -74,9 +74,7 @@ def replay(name):
         )
     assert any(step.get("calls") for step in steps), f"{name}: no call of the model's was read"
     if name == "turns":
-        assert any(attempt.get("turns") for attempt in steps[0]["repeats"]), (
-            "no lookup was followed by a turn"
-        )
+        assert any(attempt.get("turns") for attempt in steps[0]["repeats"]), "no call was followed by a turn"
     misses = Counter(step["verdict"]["kind"] for step in steps if step.get("verdict"))
     counts = [f"{sum(step['hit'] for step in steps)} of {len(steps)} hit"]
     counts += [f"{count} {kind}" for kind, count in misses.most_common()]

@@ -1,9 +1,10 @@
-# A model wrote and labelled these cases. They make the server read a tool's result, and answer a request twice.
+# A model wrote and labelled this case. With `forbid`, the model is given its call's result and asked again.
 version: 1
 catalog: shop
 cases:
-  - id: lookup
-    user: Track order 12, and cancel it if it has not shipped.
-    lookups: {track_order: Order 12 has not shipped.}
-    expect: [cancel_order]
+  - id: second-turn
+    user: Track order 12
+    lookups: {track_order: Order 12 arrives on Friday.}
+    expect: [track_order]
+    forbid: [refund_order]
     repeat: 3

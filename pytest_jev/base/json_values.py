@@ -7,6 +7,7 @@ from numbers import Real
 from typing import Any
 
 Json = dict[str, Any]
+_CONTAINERS = (dict, list)
 
 compact_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
@@ -25,8 +26,10 @@ def json_object(text: str) -> Json | None:
 def dig(data: Any, *keys: str | int) -> Any:
     """The value at a path through untrusted JSON, or None."""
     for key in keys:
+        if not isinstance(data, _CONTAINERS):
+            return None
         try:
-            data = data[key] if isinstance(data, dict | list) else None  # type: ignore[index]
+            data = data[key]  # type: ignore[index]
         except (LookupError, TypeError):
             return None
     return data
@@ -39,17 +42,17 @@ def list_in(value: Any) -> list[Any]:
 
 
 _LARGEST = 1e15
+# The usual types come first, since asking about `Real` is slow.
+_NUMBERS = (float, int, Real)
 # An estimate for English and JSON, whichever the tokenizer.
 BYTES_A_TOKEN = 4
 
 
 def amount(value: object) -> float | None:
     """A finite number from zero up, or None for anything else."""
-    if type(value) is float or (isinstance(value, Real) and not isinstance(value, bool)):
-        if value < _LARGEST and not value < 0:
-            return float(value)
+    if value is None or isinstance(value, bool) or not isinstance(value, _NUMBERS):
         return None
-    return None
+    return float(value) if value < _LARGEST and not value < 0 else None
 
 
 def tokens_in(text: str) -> float:

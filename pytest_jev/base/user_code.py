@@ -5,6 +5,7 @@ import os
 import pkgutil
 import re
 import sys
+import sysconfig
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -39,6 +40,17 @@ def import_function(reference: str, root: Path) -> Callable[..., Any]:
     if not callable(function):
         raise SettingsError(f"{reference} is not a function; point the setting at one")
     return function
+
+
+def has_loaded_user_code() -> bool:
+    """Whether the settings named any code, or a module that is not installed was loaded, as a conftest is."""
+    paths = sysconfig.get_paths()
+    folders = [paths[key] for key in ("stdlib", "purelib", "platlib", "scripts")] + [
+        Path(__file__).parents[1]
+    ]
+    installed = tuple(os.path.join(folder, "") for folder in folders)
+    files = (getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values()))
+    return bool(_project_folders) or any(file and not str(file).startswith(installed) for file in files)
 
 
 @contextmanager

@@ -101,10 +101,26 @@ def _scalars_in(value: Any) -> Iterator[str | float]:
 
 
 def _stands_earlier(run: Run, index: int, word: str) -> bool:
-    texts = [run.context, run.steps[index].user]
-    for step in () if run.independent else run.steps[:index]:
-        texts += [step.user, step.text]
+    return any(text and _contains_word(text, word) for text in _earlier_texts(run, index))
+
+
+def _earlier_texts(run: Run, index: int) -> Iterator[str | None]:
+    """The latest first, which is where an identifier mostly stands."""
+    yield run.steps[index].user
+    for step in () if run.independent else reversed(run.steps[:index]):
         for call in step.calls:
-            texts += [call.result, *map(str, _scalars_in(call.args))]
-    whole_word = re.compile(rf"(?<!\w){re.escape(word)}(?!\w)")
-    return any(text and word in text and whole_word.search(text) for text in texts)
+            yield call.result
+            yield from map(str, _scalars_in(call.args))
+        yield from (step.text, step.user)
+    yield run.context
+
+
+def _contains_word(text: str, word: str) -> bool:
+    """Compiling a pattern for each word would take longer than the rest of grading."""
+    start = text.find(word)
+    while start >= 0:
+        end = start + len(word)
+        if not _WORD.search(text[max(start - 1, 0) : start] + text[end : end + 1]):
+            return True
+        start = text.find(word, start + 1)
+    return False

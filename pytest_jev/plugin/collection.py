@@ -11,7 +11,7 @@ import pytest
 from pytest_jev.base.errors import NotMeasured, RoutingError, SettingsError
 from pytest_jev.base.text import printable
 from pytest_jev.grading.equivalence import Predicate
-from pytest_jev.plugin.garbage import frozen_heap, rare_searches
+from pytest_jev.plugin.garbage import WHILE_GRADING, frozen_heap, rare_searches
 from pytest_jev.plugin.left_out import log_result
 from pytest_jev.plugin.pytest_internals import GeneratedModule
 from pytest_jev.plugin.run_options import Options
@@ -73,6 +73,7 @@ class Collection:
         self._is_worker = is_worker
         self._files: dict[Path, Sequence[Case]] = {}
         self._folders: set[Path] = set()
+        self._cassette_folders = {part.folder for target in runner.lineup.targets for part in target.routers}
         # Why an MCP server gave no tools.
         self._server_failure: str | None = None
 
@@ -81,8 +82,11 @@ class Collection:
         with rare_searches():
             self._load(session)
             collected = yield
-        if session.items and all(map(case_of, session.items)):
-            self._cleanup.enter_context(frozen_heap())
+            has_only_steps = bool(session.items) and all(map(case_of, session.items))
+            if has_only_steps:
+                self._cleanup.enter_context(frozen_heap())
+        if has_only_steps:
+            self._cleanup.enter_context(rare_searches(WHILE_GRADING))
         return collected
 
     def _load(self, session: pytest.Session) -> None:
@@ -107,6 +111,8 @@ class Collection:
     @pytest.hookimpl(tryfirst=True)
     def pytest_ignore_collect(self, collection_path: Path, config: pytest.Config) -> bool | None:
         """An agent called `build` or `dist` keeps its cases, whatever norecursedirs says."""
+        if collection_path in self._cassette_folders:
+            return True
         if collection_path not in self._folders:
             return None
         is_named = any(collection_path.match(pattern) for pattern in config.getini("norecursedirs"))

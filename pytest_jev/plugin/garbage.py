@@ -1,11 +1,12 @@
 """Keeps Python's garbage collector from searching the loaded suite again and again, for this run only."""
 
+import atexit
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 # Allocations between searches. A router may leave real garbage behind, so steps get the smaller number.
-_WHILE_LOADING, _WHILE_GRADING = 1_000_000, 50_000
+_WHILE_LOADING, WHILE_GRADING = 1_000_000, 50_000
 
 
 @contextmanager
@@ -27,8 +28,17 @@ def frozen_heap() -> Iterator[None]:
         yield
         return
     gc.freeze()
+    atexit.unregister(_skip_searches_at_exit)
+    atexit.register(_skip_searches_at_exit)
     try:
-        with rare_searches(_WHILE_GRADING):
-            yield
+        yield
     finally:
         gc.unfreeze()
+
+
+def _skip_searches_at_exit() -> None:
+    """They take up to a tenth of a replay, and only the user's own objects may need to be finalised."""
+    from pytest_jev.base.user_code import has_loaded_user_code
+
+    if not has_loaded_user_code():
+        gc.freeze()

@@ -175,6 +175,9 @@ def _router_lines(runs: Sequence[RouterRun]) -> Iterator[str]:
             f"{routers_in_words(results)}: {sum(bool(step.hit) for step in steps):,} of "
             f"{counted(len(steps), 'step')} right"
         )
+        other_identifiers = sum(bool(step.hit and step.wrong_identifier) for step in steps)
+        if other_identifiers:
+            line += f", but {other_identifiers:,} of those with other identifiers than the log's"
         if known:
             line += f", {counted(known, 'known miss', 'known misses')} (xfailed: wrong in the baseline too)"
         if steps:

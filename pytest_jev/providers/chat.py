@@ -72,7 +72,7 @@ class ChatRouter:
     server_instructions: bool = False
 
     def __call__(self, state: State, catalog: Catalog) -> Decision:
-        after, messages = self.conversation_for(state, catalog)
+        after, messages = self.conversation_for(state, catalog, is_final=True)
         return self.decision_in(self.complete(messages, catalog, after=after), state, catalog)
 
     def start_dialogue(self, state: State, catalog: Catalog) -> "ChatDialogue":
@@ -147,7 +147,9 @@ class ChatRouter:
             return [{"role": "system", "content": system}, *messages]
         return messages
 
-    def conversation_for(self, state: State, catalog: Catalog) -> tuple[Link | None, list[ChatMessage]]:
+    def conversation_for(
+        self, state: State, catalog: Catalog, *, is_final: bool = False
+    ) -> tuple[Link | None, list[ChatMessage]]:
         """Return the part of the run that earlier steps have written already, and the messages after it."""
         history = history_of(state)
         if not self.history or history is None or history.has_given_state:
@@ -155,7 +157,7 @@ class ChatRouter:
         system = self.prompt or history.context
         messages = self._instructed([{"role": "system", "content": system}] if system else [], catalog)
         system = messages[0]["content"] if messages else None
-        return run_before(self.api, self.model, system, dict(self.body), history)
+        return run_before(self.api, self.model, system, dict(self.body), history, is_final=is_final)
 
     def _instructed(self, messages: Sequence[ChatMessage], catalog: Catalog) -> Sequence[ChatMessage]:
         if self.server_instructions and catalog.instructions:

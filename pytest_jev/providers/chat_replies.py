@@ -80,6 +80,8 @@ def is_prompt_cut(request: Request, reply: Reply) -> bool:
     if not tokens or not tokens.input:
         return False
     sent = request.size / BYTES_A_TOKEN
+    if tokens.input >= _LEAST_SHARE_AT_A_CONTEXT * sent:
+        return False
     share = _LEAST_SHARE_AT_A_CONTEXT if tokens.input in _USUAL_CONTEXTS else _LEAST_BILLED_SHARE
     if _is_ollamas(reply) and any(tokens.input <= context < sent for context in _USUAL_CONTEXTS):
         share = max(share, _LEAST_SHARE_AT_OLLAMA)
@@ -125,7 +127,8 @@ def _holds_a_call(text: str, api: ChatApi, request: Request) -> bool:
 def _is_the_cap(spent: int, request: Request) -> bool:
     # Parsing each request again would slow every replay.
     text = request.abridged_body
-    if not spent or not any(f'_tokens":{spent}{end}' in text for end in ",}"):
+    start = f'_tokens":{spent}'
+    if not spent or start not in text or not any(start + end in text for end in ",}"):
         return False
     body = json_object(text) or {}
     return any(body.get(key) == spent for key in OUTPUT_LIMIT_KEYS)

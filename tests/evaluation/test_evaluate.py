@@ -153,14 +153,18 @@ def test_a_label_edit_under_a_learnt_shortlist_is_named_as_the_cause(command, tm
     assert "removed" not in output
 
 
-def test_nothing_that_a_run_does_keeps_a_cycle_from_being_finalised(pytester):
+@pytest.mark.parametrize(
+    ("file", "setting"), [("conftest.py", ""), ("own.py", 'equivalence = [{call = "own:never"}]')]
+)
+def test_nothing_that_a_run_does_keeps_a_users_cycle_from_being_finalised(pytester, file, setting):
     project = Project(pytester)
     project.cases([{"user": "a", "expect": []}])
-    project.write("pyproject.toml", '[tool.jev-routing]\nrouter = "repeat-last"')
+    project.write("pyproject.toml", f'[tool.jev-routing]\nrouter = "repeat-last"\n{setting}')
     project.write(
-        "conftest.py",
+        file,
         "import os\nclass Log:\n    def __init__(self):\n        self.me, self.close = self, os.mkdir\n"
-        "    def __del__(self):\n        self.close('closed')\nLOG = Log()",
+        "    def __del__(self):\n        self.close('closed')\nLOG = Log()\n"
+        "def never(chosen, call):\n    return False",
     )
     assert pytester.runpytest_subprocess("-m", "routing", "--routing-accept").ret == 0
     assert (project.path / "closed").exists()

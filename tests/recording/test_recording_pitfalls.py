@@ -118,7 +118,11 @@ def test_pitfall_the_choice_is_scored_and_explain_shows_a_wide_gap(project, serv
 
 
 def test_pitfall_long_and_climbing_run_ids_get_cassettes_of_their_own(project):
-    events = [{"event": "user", "text": "request 1"}, {"event": "model_call"}]
+    events = [
+        {"event": "user", "text": "request 1"},
+        {"event": "model_call"},
+        {"event": "tool_call", "tool": "write"},
+    ]
     runs = ["x" * 300, "x" * 299 + "y", "a/../b", "../../b"]
     lines = [
         {"timestamp": n, "run": run, **each} for run in runs for n, each in enumerate(events, 1700000000)

@@ -134,8 +134,10 @@ def test_another_process_gives_the_same_answer():
 @pytest.mark.parametrize(("category", "size", "least"), [("multiple", 200, 185), ("irrelevance", 240, 120)])
 def test_bfcl(shared_data, tmp_path, monkeypatch, category, size, least):
     monkeypatch.chdir(tmp_path)
-    assert main(["import", str(shared_data / f"logs/bfcl/BFCL_v4_{category}.json")]) == 0
-    router, cases = load_router("local"), load_suite(load_settings()).routed
+    files = [str(shared_data / f"logs/bfcl/BFCL_v4_{name}.json") for name in ("multiple", "irrelevance")]
+    assert main(["import", *files]) == 0
+    router = load_router("local")
+    cases = [case for case in load_suite(load_settings()).routed if category in case.file]
     picks = [router(State({"latest_message": case.step.user}), case.catalog).choice for case in cases]
     hits = sum(pick in (case.expected or [None]) for pick, case in zip(picks, cases, strict=True))
     print(f"BFCL {category}: {hits}/{len(cases)}")

@@ -80,3 +80,12 @@ def test_a_suspect_step_has_no_identifiers(save):
     accept_today()
     run_with(78, "Error: no such order")
     assert evaluate().regression.broken == ()
+
+
+def test_the_headline_counts_right_tools_with_other_identifiers(save, command):
+    save("refunding.py", ROUTER)
+    run_with(77)
+    accept_today()
+    run_with(78, settings='risky = ["refund"]')
+    status, output = command("check")
+    assert status == 1 and "1 of 1 step right, but 1 of those with other identifiers" in output

@@ -61,14 +61,19 @@ def build_body(
 
 
 def run_before(
-    api: ChatApi, model: str, system: str | None, extra: Json, history: History
+    api: ChatApi, model: str, system: str | None, extra: Json, history: History, *, is_final: bool = False
 ) -> tuple[Link, list[ChatMessage]]:
-    """What is settled of the run before a step, and the messages after that."""
+    """Return what is written of the run before a step, and the messages after that.
+
+    With `is_final`, no turn will be added to the request, so all of its messages are written.
+    """
     renames = frozenset(history.renames.items())
-    point = _written_run(api, model, system, compact_json(extra), _Same(history.shared_turns), renames).at(
-        history
-    )
-    return point.settled, [*point.open, *closing_messages(history, point.open)]
+    run = _written_run(api, model, system, compact_json(extra), _Same(history.shared_turns), renames)
+    point = run.at(history)
+    messages = (*point.open, *closing_messages(history, point.open))
+    if is_final:
+        return run.write(messages, point.settled), []
+    return point.settled, list(messages)
 
 
 class _Same(Generic[T]):
@@ -137,6 +142,7 @@ class _WrittenRun:
         self._api = api
         self._points = [_Point(start)]
         self._writing = threading.Lock()
+        self._last_written: tuple[Link, tuple[ChatMessage, ...], Link] | None = None
 
     def at(self, history: History) -> _Point:
         with self._writing:
@@ -151,7 +157,7 @@ class _WrittenRun:
         messages, calls = (*point.open, *new), point.calls + len(turn.calls)
         answers = [at for at, message in enumerate(new, len(point.open)) if message["role"] == "assistant"]
         if answers and self._parts_cleanly(messages, answers[0]):
-            settled = _linked(self._items(messages[: answers[0]]), point.settled)
+            settled = self.write(messages[: answers[0]], point.settled)
             return _Point(settled, messages[answers[0] :], calls)
         return _Point(point.settled, messages, calls)
 
@@ -161,9 +167,14 @@ class _WrittenRun:
             return False
         return all(_says_something(message) for message in messages[at - 1 : at + 1])
 
-    def _items(self, messages: Sequence[ChatMessage]) -> list[Any]:
-        items: list[Any] = self._api.request("", messages, ())[self._api.messages_key]
-        return items
+    def write(self, messages: tuple[ChatMessage, ...], after: Link) -> Link:
+        """The messages that end one step's request come again in the next step's, and are written once."""
+        last = self._last_written
+        if last and last[:2] == (after, messages):
+            return last[2]
+        link = _linked(self._api.request("", messages, ())[self._api.messages_key], after)
+        self._last_written = after, messages, link
+        return link
 
 
 @lru_cache(_RUNS_HELD)

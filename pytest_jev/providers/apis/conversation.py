@@ -12,7 +12,7 @@ from pytest_jev.base.decision import History, Turn
 from pytest_jev.base.errors import InputError
 from pytest_jev.base.json_values import Json, compact_json, dig, list_in
 from pytest_jev.base.run import Call
-from pytest_jev.base.text import is_too_deep
+from pytest_jev.base.text import MAX_DEPTH, is_too_deep
 from pytest_jev.base.tools import Tool, truncate_instructions
 
 # Users' agents hand us messages, and are handed them, with whatever other keys their service knows.
@@ -153,7 +153,8 @@ def parsed_arguments(arguments: Any) -> Any:
         value = _LENIENT_READER.decode(arguments or "{}")
     except (ValueError, RecursionError):
         return arguments
-    if is_too_deep(value):
+    # Counting brackets is far quicker than walking the value.
+    if arguments.count("{") + arguments.count("[") > MAX_DEPTH and is_too_deep(value):
         return arguments
     return value
 
@@ -170,7 +171,8 @@ def to_arguments_object(arguments: Any) -> Json:
 
 def read_message_text(message: ChatMessage) -> str:
     """Raises InputError for an image or another part that is not text."""
-    return "\n".join(_texts_in(message.get("content")))
+    content = message.get("content")
+    return content if isinstance(content, str) else "\n".join(_texts_in(content))
 
 
 def split_off_system(messages: Sequence[ChatMessage]) -> tuple[str, Sequence[ChatMessage]]:

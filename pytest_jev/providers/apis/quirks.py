@@ -98,13 +98,19 @@ def most_tools(endpoint: Endpoint) -> int | None:
 
 def may_cut_prompts(endpoint: Endpoint) -> bool:
     """The large providers refuse what does not fit, where a local server may drop it without a word."""
-    model = endpoint.model or ""
-    if not isinstance(endpoint.api, ChatApi) or _THINKING_MODEL.match(model):
+    if endpoint.api is None or not endpoint.api.is_chat:
         return False
-    if model and is_at(endpoint.url, _REDIRECTED_HOSTS):
+    return _may_cut_prompts_at(endpoint.url, endpoint.model or "")
+
+
+@lru_cache(maxsize=256)
+def _may_cut_prompts_at(url: str, model: str) -> bool:
+    if _THINKING_MODEL.match(model):
+        return False
+    if model and is_at(url, _REDIRECTED_HOSTS):
         # Another's model is served from a base URL, which a replay does not know.
         return not _MAKERS_MODEL.match(model)
-    return not is_at(endpoint.url, _ANTHROPIC_HOSTS + _OPENAI_HOSTS + _GOOGLE_HOSTS)
+    return not is_at(url, _ANTHROPIC_HOSTS + _OPENAI_HOSTS + _GOOGLE_HOSTS)
 
 
 @lru_cache(maxsize=256)
