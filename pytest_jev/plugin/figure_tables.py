@@ -85,7 +85,8 @@ def _rates(results: Results, steps: Sequence[Outcome]) -> Iterator[str]:
 
 def _agents(results: Results, steps: Sequence[Outcome]) -> Iterator[str]:
     view = View(results.catalogs, results.menu)
-    parts = by_agent(steps, view)
+    # One agent's row would repeat the table above.
+    parts = by_agent(steps, view) if len({step.agent for step in steps}) > 1 else []
     rows = [["agent", "steps", "top1", "clustered", "repeat_last", "abstain"]] + [
         [
             part.name,

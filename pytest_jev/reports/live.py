@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator, Sequence
 from pytest_jev.base.findings import Finding, finding
 from pytest_jev.base.tools import NO_TOOL
 from pytest_jev.experiments.ab import estimate, verdict
-from pytest_jev.experiments.ab.arm_totals import Tally
 from pytest_jev.experiments.ab.experiment import Experiment, Plan
+from pytest_jev.experiments.ab.run_counts import Tally
 from pytest_jev.experiments.ab.verdict import RULE, Arms, Ratio, Runs
 from pytest_jev.experiments.shadow_comparison import MenuAgreement
 from pytest_jev.grading.intervals import wilson

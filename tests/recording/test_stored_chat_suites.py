@@ -113,3 +113,22 @@ def test_a_stored_suite_of_two_models_and_an_agent_opens_whole(tmp_path, command
     assert command("status")[0] == 0 and command("prune")[0] == 0
     assert evaluate().routers == routers
     assert command("report", "results.json", "-o", "report.md")[0] == 0
+
+
+def test_a_stored_suite_with_hosts_retries_and_a_test_in_python_opens_whole(pytester, command):
+    """Its baselines are of version 3. It was recorded again after an edit that broke one case."""
+    shutil.copytree(SAMPLES.with_name("routers-3"), pytester.path, dirs_exist_ok=True)
+    (pytester.path / "work").rename(pytester.path / ".jev-routing")
+    pytester.chdir()
+    routers = evaluate().routers
+    assert list(routers) == ["scripted", "claude-code:scripted", "codex:scripted"]
+    for results in routers.values():
+        verdict = results.steps[0].verdict
+        assert [step.hit for step in results.steps] == [False, True, True]
+        assert (verdict.kind, verdict.missed_retries, verdict.before.choice) == ("broken", 8, "refund")
+    assert command("prune")[0] == 0
+    pytester.runpytest("-m", "routing").assert_outcomes(passed=9, failed=3)
+    # Undoing the edit takes the spare answers, and the routers are gone.
+    tools = pytester.path / "tools.yaml"
+    tools.write_text(tools.read_text().replace("Reverse a charge", "Pay an order back"))
+    assert pytester.runpytest("-m", "routing", "--routing-record=stale", "cases").ret == 0

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from pytest_jev.base.tools import function_definition
 from pytest_jev.experiments.ab.agent import INSTRUCTIONS, TOOLS
-from pytest_jev.experiments.ab.arm_totals import Tally
 from pytest_jev.experiments.ab.experiment import Plan
+from pytest_jev.experiments.ab.run_counts import Tally
 from pytest_jev.experiments.ab.sandbox import MOST_OUTPUT_BYTES
 from pytest_jev.experiments.ab.task import Task
 

@@ -12,7 +12,7 @@ from pytest_jev.base.errors import InputError, bad_file
 from pytest_jev.base.text import parse_json, read_text, write_text
 from pytest_jev.base.validation import require_version, validated
 from pytest_jev.base.workdir import append_line, read_lines
-from pytest_jev.experiments.ab.arm_totals import Arm, Slot, Tally
+from pytest_jev.experiments.ab.run_counts import Arm, Slot, Tally
 from pytest_jev.experiments.ab.task import Task
 from pytest_jev.experiments.ab.verdict import RULE
 from pytest_jev.providers.apis.services import JEV_USD_PER_MILLION

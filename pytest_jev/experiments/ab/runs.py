@@ -13,9 +13,9 @@ from pytest_jev.base.redaction import fit_to_show, without_keys
 from pytest_jev.base.user_code import import_function
 from pytest_jev.cassettes.spending.budget import BudgetedTransport
 from pytest_jev.experiments.ab.agent import reference_agent
-from pytest_jev.experiments.ab.arm_totals import Tally
 from pytest_jev.experiments.ab.estimate import reserve_usd
 from pytest_jev.experiments.ab.experiment import Experiment, Plan
+from pytest_jev.experiments.ab.run_counts import Tally
 from pytest_jev.experiments.ab.sandbox import Sandbox, throw_away_folder
 from pytest_jev.experiments.ab.task import Task, require_sound_check
 from pytest_jev.experiments.ab.trial import RunOver, Trial, TrialSetup

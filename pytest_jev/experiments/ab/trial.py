@@ -15,7 +15,7 @@ from pytest_jev.base.run import Run
 from pytest_jev.base.tools import Catalog
 from pytest_jev.cassettes.spending.budget import BudgetedTransport
 from pytest_jev.catalogs.code import catalog_of
-from pytest_jev.experiments.ab.arm_totals import Tally
+from pytest_jev.experiments.ab.run_counts import Tally
 from pytest_jev.experiments.ab.sandbox import COMMAND_SECONDS, Sandbox
 from pytest_jev.grading.grader import fallback_under
 from pytest_jev.grading.menus import menu

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from pytest_jev.experiments.ab.arm_totals import Tally
+from pytest_jev.experiments.ab.run_counts import Tally
 from pytest_jev.grading.intervals import wilson
 
 Runs = Sequence[Tally]

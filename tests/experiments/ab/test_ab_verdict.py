@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from pytest_jev.experiments.ab.arm_totals import Tally
+from pytest_jev.experiments.ab.run_counts import Tally
 from pytest_jev.experiments.ab.verdict import (
     Arms,
     completion_ratio,
