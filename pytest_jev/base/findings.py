@@ -49,7 +49,7 @@ WORDING: dict[str, tuple[Severity, str]] = {
     "stand-in-answered": (
         "warning",
         "the catalog changed, and a keyword stand-in answered (the router {router}), which says little of"
-        " your agent's own model; set `router` to that model to test the edit",
+        " a real model; set `router` to yours, or to Jev, to test the edit",
     ),
     "new-tool-untested": (
         "warning",

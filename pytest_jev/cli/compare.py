@@ -23,10 +23,10 @@ _REGRESSION, _NOT_MEASURED = 1, 3
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("first", metavar="A.json", help="the results to hold the others against")
+    parser.add_argument("first", metavar="A.json", help="the results to compare the others with")
     parser.add_argument("others", metavar="B.json", nargs="+", help="later results, or other variants")
     parser.add_argument(
-        "--router", metavar="NAME", help="only this one, from files that hold several routers"
+        "--router", metavar="NAME", help="only this one, from files that contain several routers"
     )
 
 

@@ -79,7 +79,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = _Parser(
         prog="jev-routing",
         description=_overview(),
-        epilog="Exit status: 0 fine, 1 the check found something, 2 bad input, 3 could not measure.",
+        epilog="Exit status: 0 fine, 1 the check found something, 2 bad input, 3 could not measure.\n"
+        "`check` exits as pytest does: 1 failed or not measured, 2 bad input, 4 bad settings.",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     commands = parser.add_subparsers(

@@ -77,7 +77,7 @@ def _gaps_in_sample(sampled: Pairs, differences: Differences, routers: int) -> I
         if tool and tool.lost:
             yield f"the edited {name} lost {tool.lost:,} of its {counted(tool.hits_before, 'hit')}"
         elif name in own and (hits := tool.hits_before if tool else 0) < FEWEST_HITS:
-            yield f"the edited {name} has only {counted(hits, 'hit')}"
+            yield f"the edited {name} had only {counted(hits, 'hit')} in the baseline"
     standing = [new for _, new in sampled.broken if sampled.confirmation.held.get(new.id, True)]
     for name in differences.edited_tools:
         taken = [step for step in standing if wrong_pick(step) == name]

@@ -264,7 +264,7 @@ def _finding(regression: Regression) -> str:
         if regression.difference > 0 and not (regression.unconfirmed or regression.lost):
             return f"{gain}, but {failures}"
         return failures
-    steps = counted(regression.paired, "paired step")
+    steps = counted(regression.paired, "compared step")
     if regression.changed_answers == 0:
         return f"no answer has changed on {steps}"
     flips = f"of {steps}, {flips_in_words(len(regression.broken), len(regression.fixed))}"
@@ -278,7 +278,7 @@ def _ruled_out(largest_loss: float | None) -> str:
     if largest_loss is None:
         return "one group gives no interval, so no loss is ruled out"
     if largest_loss <= 0:
-        return "any loss overall is ruled out"
+        return "overall, routing is no worse"
     return f"a loss of more than {loss_in_words(largest_loss)} is ruled out"
 
 

@@ -33,7 +33,7 @@ from pytest_jev.runner.judging import RouterRun
 from pytest_jev.settings.commands import STARTED_BY_CHECK, Commands
 from pytest_jev.settings.targets import Lineup
 from pytest_jev.suite.suite_warnings import suite_warnings
-from pytest_jev.wording.case_lines import case_lines, excused_lines, sorted_failures
+from pytest_jev.wording.case_lines import accepted_miss_lines, case_lines, excused_lines, sorted_failures
 from pytest_jev.wording.cautions import cautions, error_lines, stale_lines
 from pytest_jev.wording.phrases import in_columns, routers_in_words
 from pytest_jev.wording.regression_lines import (
@@ -342,6 +342,7 @@ def _newly_passing(run: RouterRun) -> Iterator[str]:
 
 def acceptance_lines(results: Results) -> Iterator[Line]:
     """What accepting these results let through."""
+    yield from accepted_miss_lines(results, _MOST_ROWS)
     regression = results.regression
     if regression and (regression.changed_answers or regression.failures or regression.changes):
         yield f"since the last baseline, {flips_in_words(len(regression.broken), len(regression.fixed))}"

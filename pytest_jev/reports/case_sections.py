@@ -41,8 +41,8 @@ def flaky_section(results: Results) -> Section:
         return section("")
     return section(
         "Flaky cases",
-        "These were right in the baseline and missed this time, but it may be chance. "
-        "They do not fail the run.",
+        "These were right in the baseline and missed this time, but it may be chance, so they do not fail "
+        "the run. A case counts as broken only if nearly every retry misses while the old request passes.",
         _cards(results, found, "open"),
     )
 

@@ -117,7 +117,7 @@ def catalog_section(study: Study) -> Section:
         None if any(idle.values()) else "Every tool is tested by a step, and every tool was picked.",
         Table(
             "Similar descriptions, whose tools are mistaken for each other",
-            ("Tool", "Look-alike", "Steps taken by each", "Similarity, 0 to 1", "Shared words"),
+            ("Tool", "Look-alike", "Wrong picks of each", "Similarity, 0 to 1", "Shared words"),
             rows,
             words=(0, 1, 4),
         ),

@@ -57,7 +57,7 @@ def _remedies(parts: Sequence[Results], accept_command: str) -> Iterator[NextSte
     if has_failed_cases or has_missed_must or any(map(has_lost, gated)):
         is_edited = any(regression.differences for regression in compared)
         yield NextStep(
-            "Fix or undo the edit that is shown below."
+            "Fix or undo the edit that is shown below, and record again."
             if is_edited
             else "Read the wrong answers below, and fix a description or the case."
         )

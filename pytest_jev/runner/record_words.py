@@ -46,7 +46,7 @@ def opening_lines(
         cassettes = counted(len(plan.damaged), "damaged or conflicted cassette")
         yield f"rebuilding {cassettes} from what is still fresh"
     if plan.adopted:
-        yield f"taking up the answers of {_steps(plan.adopted)} that were paid for earlier"
+        yield f"reusing the answers of {_steps(plan.adopted)} that were paid for earlier"
     if plan.resumed:
         yield f"resuming an interrupted recording, which had renewed {_steps(plan.resumed)}"
     if plan.pending:

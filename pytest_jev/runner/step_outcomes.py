@@ -208,9 +208,9 @@ def _advice_on(label: str, names: Sequence[str], file: SettingsFile) -> str:
     place = file.place("renames")
     rename = (
         f'if the tool was renamed, add {json.dumps(label)} = "NEW_NAME" {place}, '
-        "or else give the step `expect` or `skip`"
+        "or else correct the label with `expect`, or `skip` the step"
     )
-    guess = suggestion(label, names, "", cutoff=0.9)
+    guess = suggestion(label, names, "", cutoff=0.8)
     if guess:
         return f"{guess} Or, {rename}"
     return rename

@@ -104,7 +104,7 @@ def settings_at(root: Path) -> Settings:
     file = find_settings_file(root)
     try:
         if file.is_standalone and has_table(_read(root / PYPROJECT), root / PYPROJECT):
-            raise bad_file(file.path, None, f"and {PYPROJECT} both hold settings; move them all into one")
+            raise bad_file(file.path, None, f"and {PYPROJECT} both contain settings; move them all into one")
         text = _read(file.path)
         return _checked(root, file.path, parse_settings(text, file), partial(find_line, text, file))
     except FileProblems as error:

@@ -116,3 +116,18 @@ def excused_lines(results: Results, most: int) -> Iterator[str]:
             reason = f"{verdict.kind}, and so no failure"
         ids.setdefault(reason, []).append(step.id)
     return (f"{reason}: {listed(each, most)}" for reason, each in ids.items())
+
+
+def accepted_miss_lines(results: Results, most: int) -> Iterator[str]:
+    """Name the cases that accepting turns into known misses, those with a forbidden call first."""
+    missed = [
+        step
+        for step in results.steps
+        if step.verdict and step.verdict.fails and not step.hit and not is_missed_must(step)
+    ]
+    if missed:
+        yield f"accepted {counted(len(missed), 'known miss', 'known misses')}, which will fail no later run:"
+    for step in sorted(missed, key=lambda step: not step.forbidden)[:most]:
+        yield f"      {step.id}: {shortened(miss_in_words(step), _LONGEST_ANSWER)}"
+    if len(missed) > most:
+        yield f"      and {len(missed) - most:,} more"

@@ -62,10 +62,10 @@ def narrowly(choice, other):
 
 def test_a_pass_states_the_loss_that_it_rules_out_or_that_nothing_changed(suite):
     suite.start()
-    suite.says("PASS  regression: no answer has changed on 60 paired steps")
+    suite.says("PASS  regression: no answer has changed on 60 compared steps")
     suite.answer([0], sure("write"))
     suite.says(
-        "PASS  regression: of 60 paired steps, 1 step broke *; a loss of more than 8.9 points is ruled out"
+        "PASS  regression: of 60 compared steps, 1 step broke *; a loss of more than 8.9 points is ruled out"
     )
     assert suite.results["regression"]["largest_loss"] == pytest.approx(0.0886, abs=0.001)
 

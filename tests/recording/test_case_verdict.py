@@ -293,3 +293,11 @@ def test_no_edit_of_tags_skip_groups_sample_or_deadline_and_no_deletion_turns_a_
         suite.configure(deadline_ms=deadline)
         assert suite.run().ret == 1, chosen
         assert suite.record().ret == 1, chosen
+
+
+def test_accepting_names_the_cases_that_become_known_misses(suite):
+    suite.cases(3)
+    suite.edit(c1=["search"])
+    accepted = suite.record("--routing-accept")
+    accepted.stdout.fnmatch_lines(["accepted 1 known miss, *", "      run::c1: picked search, expected read"])
+    assert "known miss, which" not in suite.run("--routing-accept").stdout.str()

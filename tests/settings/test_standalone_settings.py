@@ -37,7 +37,7 @@ def test_a_message_has_its_line_and_its_headers(save, text, message):
 def test_settings_in_both_files_are_refused(save):
     save("jev-routing.toml", "")
     save("pyproject.toml", "[tool.jev-routing.renames]\n")
-    with pytest.raises(SettingsError, match="both hold settings"):
+    with pytest.raises(SettingsError, match="both contain settings"):
         load_settings()
 
 
