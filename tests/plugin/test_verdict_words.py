@@ -172,7 +172,7 @@ def test_a_doubtful_pass_gives_its_bound_and_no_warning(suite):
 def test_an_edit_to_a_tool_with_few_hits_cannot_be_judged(suite):
     suite.start(wrong=WRITES[:6])
     suite.reword("write")
-    assert "write has only 4 hits" in suite.finds("too-little-data")["gaps"]
+    assert "write had only 4 hits" in suite.finds("too-little-data")["gaps"]
 
 
 @pytest.mark.parametrize("sample", [True, False])
