@@ -70,7 +70,8 @@ def main(folder, parts, rounds):
         report("30,000 steps over 3,000", min(rounds, 3), large, usual)
     if "long-run" in parts:
         # One run has no clustered interval to gate on.
-        long = write_suite(folder / "long", 1, 3000, settings=SETTINGS.replace("clustered", "wilson"))
+        plain_intervals = SETTINGS.replace("{metric", '{interval = "wilson", metric')
+        long = write_suite(folder / "long", 1, 3000, settings=plain_intervals)
         pytest_run(long, *routing, "--routing-accept")
         report("one run of 3,000 over 100 of 30", rounds, (long, *routing), usual)
     if "idle" in parts:

@@ -30,7 +30,7 @@ model = "mock"
 router = "mock"
 cassette_requests = "digest"
 equivalence = [{chosen = ["job_0_of_agent", "job_1_of_agent"], called = ["job_0_of_agent", "job_1_of_agent"]}]
-gates = [{metric = "top1", min = 0.6, interval = "clustered"}, {metric = "fallback", max = 0.02}]
+gates = [{metric = "top1", min = 0.6}, {metric = "fallback", max = 0.02}]
 """
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 # Allocations between searches. A router may leave real garbage behind, so steps get the smaller number.
-_WHILE_LOADING, WHILE_GRADING = 1_000_000, 50_000
+_WHILE_LOADING, WHILE_GRADING = 1_000_000, 200_000
 
 
 @contextmanager

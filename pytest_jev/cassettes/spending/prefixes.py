@@ -73,9 +73,9 @@ class SharedPrefixes:
         self._uncached: dict[tuple[str | None, str], list[tuple[float, float]]] = {}
 
     def add(self, request: Request, job: int = 0, later_turns: int = 0) -> Planned:
-        own, prefixes = _Writer(job), list(list_prefixes(request))
+        own = _Writer(job)
         read, written, after = 0, 0, None
-        for prefix in prefixes:
+        for prefix in list_prefixes(request):
             writer = self._first_with.setdefault(prefix.key, own)
             if writer is own and prefix.key not in self._warm:
                 continue
@@ -85,11 +85,12 @@ class SharedPrefixes:
             writer.cached_tokens += written
             after = None if writer.job == job else writer.job
             break
-        if later_turns and prefixes and prefixes[0].tokens - read >= least_tokens(request.endpoint):
+        longest = next(list_prefixes(request), None) if later_turns else None
+        if longest and longest.tokens - read >= least_tokens(request.endpoint):
             # The step's later turns start with all of this request.
-            self.shared.add(prefixes[0].key)
-            written += prefixes[0].tokens - read
-            own.cached_tokens = prefixes[0].tokens
+            self.shared.add(longest.key)
+            written += longest.tokens - read
+            own.cached_tokens = longest.tokens
         usd = estimated_cost(request, read, written, later_turns=later_turns, later_read=own.cached_tokens)
         if not read:
             self._note_uncached(request, usd, later_turns)
