@@ -302,7 +302,8 @@ WORDING: dict[str, tuple[Severity, str]] = {
     ),
     "forbidden-call-unchecked": (
         "warning",
-        "a forbidden call of {tool} is left out, since its arguments are null, redacted or not to be checked",
+        "a case that forbids a call of {tool} is skipped, since that call's arguments are null, redacted or "
+        "not to be checked; write its `forbid`, and remove `skip`",
     ),
     "mixed-label-columns": (
         "warning",

@@ -51,14 +51,16 @@ def labelled_step(
     in_order: bool = False,
 ) -> Step:
     """A step that holds only a label. With `expected` None, any tool that is not forbidden is right."""
-    forbid = []
+    forbid, skip = [], None
     for entry in forbidden:
         # Without all its arguments, an entry would forbid more than it was meant to.
         if _checked(entry, reading) == entry:
             forbid.append(entry)
         else:
             reading.report(finding("forbidden-call-unchecked", tool=entry.tool))
-    step = Step(forbid=tuple(_distinct(forbid)))
+            # The rest of the label would pass an answer that makes the forbidden call.
+            skip = f"its forbidden call of {entry.tool} could not be imported; write it under `forbid`"
+    step = Step(forbid=tuple(_distinct(forbid)), skip=skip)
     if expected is None:
         return step
     own = {entry.tool for entry in expected}

@@ -68,3 +68,13 @@ def test_a_long_table_is_cut_into_files_with_one_catalog(project, monkeypatch):
     runs = project.imported("t.csv", CLEAN)
     assert sorted(labels(project)) == sorted(LABELS)
     assert [run.catalog for run in runs] == ["t-seen", "t-seen"]
+
+
+def test_a_case_is_skipped_where_its_forbidden_call_cannot_be_kept(project, labels_of):
+    rows = [
+        {"request": "Find it", "expected": "find", "forbidden_tools": [{"name": "pay", "args": {"to": to}}]}
+        for to in (None, "shop")
+    ]
+    assert labels_of([row | {"id": f"r{n}"} for n, row in enumerate(rows)]) == ["find !pay"]
+    assert project.found("forbidden-call-unchecked")["tool"] == "pay"
+    assert "forbidden call of pay" in project.runs()[0].steps[0].skip
