@@ -44,13 +44,12 @@ def import_function(reference: str, root: Path) -> Callable[..., Any]:
 
 def has_loaded_user_code() -> bool:
     """Whether the settings named any code, or a module that is not installed was loaded, as a conftest is."""
-    paths = sysconfig.get_paths()
-    folders = [paths[key] for key in ("stdlib", "purelib", "platlib", "scripts")] + [
-        Path(__file__).parents[1]
-    ]
-    installed = tuple(os.path.join(folder, "") for folder in folders)
+    if _project_folders:
+        return True
+    folders = [sysconfig.get_path(key) for key in ("stdlib", "purelib", "platlib", "scripts")]
+    installed = tuple(os.path.join(folder, "") for folder in (*folders, str(Path(__file__).parents[1])))
     files = (getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values()))
-    return bool(_project_folders) or any(file and not str(file).startswith(installed) for file in files)
+    return any(file and not str(file).startswith(installed) for file in files)
 
 
 @contextmanager

@@ -15,9 +15,9 @@ from pytest_jev.grading.grader import right_options
 from pytest_jev.grading.menus import menu_of
 from pytest_jev.providers.apis.conversation import calls_in
 from pytest_jev.providers.chat import ChatRouter
-from pytest_jev.providers.chat_replies import is_prompt_cut
 from pytest_jev.runner.evaluator import Evaluator
 from pytest_jev.runner.record import recording
+from pytest_jev.runner.step_outcomes import has_truncated_prompt
 from pytest_jev.settings.router_tables import folder_name
 from pytest_jev.suite.loading import Suite
 from pytest_jev.suite.router_building import chat_router
@@ -117,7 +117,7 @@ def _played(store: CassetteStore, job: Job) -> list[Call] | None:
     playback = store.play(job)
     if playback.error:
         raise NotMeasured(f"{job.file}::{job.step} has no answer: {playback.error}")
-    if any(map(is_prompt_cut, playback.requests, (exchange.reply for exchange in playback.used))):
+    if has_truncated_prompt(playback):
         raise NotMeasured(
             f"{job.file}::{job.step}: the server truncated the prompt, so the model did not see every tool; "
             "give the model a longer context, and run this again"

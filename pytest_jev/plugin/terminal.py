@@ -286,10 +286,13 @@ def _next_command(runs: Sequence[RouterRun], lineup: Lineup) -> str | None:
     steps = [step for results in parts for step in results.steps]
     if any(step.error for step in steps) or any(run.baseline and run.baseline.is_unreadable for run in runs):
         return None
-    missing = [run.evaluator.target for run in runs if run.baseline and run.baseline.is_missing]
-    if parts[0].is_accepting:
-        missing = []
-    for restore in filter(None, (restore_command(target.baseline_path) for target in missing)):
+    missing = [
+        run.evaluator.target.baseline_path
+        for run in runs
+        if run.baseline and run.baseline.is_missing and not run.results.is_accepting
+    ]
+    restore = next(filter(None, map(restore_command, missing)), None)
+    if restore:
         return f"next: accepting would compare nothing, so restore the deleted baseline with: {restore}"
     if any(map(awaits_retries, parts)):
         if any(step.verdict and step.verdict.is_unusable for step in steps):

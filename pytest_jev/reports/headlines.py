@@ -19,12 +19,12 @@ from pytest_jev.grading.outcomes import (
 )
 from pytest_jev.reports.blocks import Tone
 from pytest_jev.reports.plain_names import explain_gate, gate_title
+from pytest_jev.runner.step_outcomes import STALE_PREFIX
 from pytest_jev.wording.cautions import cautions
 from pytest_jev.wording.phrases import counted, listed
 from pytest_jev.wording.regression_lines import loss_line
 
 _MOST_LINES = 3
-_STALE = "its recording is stale: "
 
 
 @dataclass(frozen=True)
@@ -178,7 +178,7 @@ def explain_verdict(results: Results) -> list[str]:
 def _explain_router(results: Results) -> Iterator[str]:
     errors = Counter(step.error for step in results.steps if step.error is not None)
     for why, steps in errors.most_common(_MOST_LINES):
-        changes = why.removeprefix(_STALE)
+        changes = why.removeprefix(STALE_PREFIX)
         lead = "not measured" if changes == why else "recorded before this change"
         yield f"{counted(steps, 'step')} {lead}: {changes}"
     regression = results.regression

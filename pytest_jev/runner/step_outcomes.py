@@ -26,6 +26,8 @@ from pytest_jev.suite.dialogue import DecisionInTurns
 from pytest_jev.suite.state_builder import StepInput
 from pytest_jev.suite.steps import Case, is_written
 
+# How a stale step's error starts. The changes follow it.
+STALE_PREFIX = "its recording is stale: "
 _UPCOMING_STEPS = 3
 _EXCERPT = 300
 _CALL_EXCERPT = 70
@@ -197,9 +199,13 @@ def fault_of(case: Case, file: SettingsFile, *playbacks: Playback) -> str | None
     for playback in playbacks:
         if playback.error and not playback.missed and not playback.damage:
             return playback.error
-        if any(map(is_prompt_cut, playback.requests, (exchange.reply for exchange in playback.used))):
+        if has_truncated_prompt(playback):
             return _PROMPT_TRUNCATED
     return None
+
+
+def has_truncated_prompt(playback: Playback) -> bool:
+    return any(map(is_prompt_cut, playback.requests, (exchange.reply for exchange in playback.used)))
 
 
 def _advice_on(label: str, names: Sequence[str], file: SettingsFile) -> str:
@@ -222,4 +228,4 @@ def staleness_in_words(stale: Staleness) -> str:
     if stale.causes == (NEVER_RECORDED,):
         return f"its recording is missing: {NEVER_RECORDED}"
     more = f"; and {len(stale.causes) - 3} more changes" if len(stale.causes) > 3 else ""
-    return f"its recording is stale: {'; '.join(map(str, stale.causes[:3]))}{more}"
+    return f"{STALE_PREFIX}{'; '.join(map(str, stale.causes[:3]))}{more}"
